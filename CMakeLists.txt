@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.25)
+# C is enabled only because FindHDF5 needs it.
+project(shardscope VERSION 0.1.0 DESCRIPTION "Browse, partly restore and reshard model checkpoints" LANGUAGES C CXX)
+
+option(SHARDSCOPE_QT "Build the desktop window" ON)
+option(SHARDSCOPE_TESTS "Build the tests, which need Qt Test" OFF)
+option(SHARDSCOPE_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${SHARDSCOPE_WERROR})
+
+# Designated initializers leave fields at their defaults on purpose, and g++ 12 reports -Wrestrict falsely in std::string.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> -fno-semantic-interposition)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+add_subdirectory(core)
+add_subdirectory(gui)
+
+if(SHARDSCOPE_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

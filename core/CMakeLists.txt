@@ -1,0 +1,23 @@
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(HDF5 1.10 REQUIRED COMPONENTS C)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(fmt 9 REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp storage/*.cpp formats/*.cpp plan/*.cpp run/*.cpp inspect/*.cpp)
+add_library(shardscope_core STATIC ${sources})
+add_library(shardscope::core ALIAS shardscope_core)
+target_include_directories(shardscope_core PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(shardscope_core
+    PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+    PRIVATE HDF5::HDF5 PkgConfig::xxhash)
+
+# xxHash picks AVX2 or AVX-512 at run time only through these entry points, which not every build of it has.
+include(CheckLibraryExists)
+check_library_exists("${xxhash_LINK_LIBRARIES}" XXH3_64bits_dispatch "" HAVE_XXH3_DISPATCH)
+if(HAVE_XXH3_DISPATCH)
+    set_property(SOURCE storage/digest.cpp APPEND PROPERTY COMPILE_DEFINITIONS SHARDSCOPE_XXH3_DISPATCH)
+endif()
+
+add_subdirectory(cli)

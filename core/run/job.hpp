@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/formats/source.hpp"
+#include "core/plan/plan.hpp"
+#include "core/run/progress.hpp"
+
+#include <filesystem>
+
+namespace shardscope {
+
+struct JobOptions {
+    WorkOptions work;
+    /// Replace a checkpoint of the same format at the destination, once the new one is whole.
+    bool overwrite = false;
+};
+
+struct JobResult {
+    ByteCounts bytes;
+    double seconds = 0;
+    /// Sentences about what the job met on its way.
+    std::vector<std::string> warnings;
+};
+
+/// Throws Usage if run_job would refuse `destination`. Changes nothing.
+void check_destination(const Plan& plan, const std::filesystem::path& destination, bool overwrite);
+
+/// Writes the plan's target. `sources` are those of Plan::sources, in order. The destination appears whole, synced and
+/// last; after a throw, Cancelled included, it is as it was.
+JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const std::filesystem::path& destination,
+                  const JobOptions& options = {});
+
+/// Writes all of `source` as a native checkpoint with the same layouts.
+JobResult save_checkpoint(const SourcePtr& source, const std::filesystem::path& destination,
+                          const JobOptions& options = {});
+
+} // namespace shardscope
