@@ -17,8 +17,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${SHARDSCOPE_WERROR})
 
 # Designated initializers leave fields at their defaults on purpose, and g++ 12 reports -Wrestrict falsely in std::string.
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
-                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> -fno-semantic-interposition)
+# Its plain -Wshadow objects to a scoped enumerator named like a type, such as LeafKind::Value.
+add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers -fno-semantic-interposition
+                    "$<IF:$<CXX_COMPILER_ID:GNU>,-Wshadow=local;-Wno-restrict,-Wshadow>")
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
