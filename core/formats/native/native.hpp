@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/formats/probe.hpp"
+#include "core/formats/writer.hpp"
+
+#include <functional>
+
+/// Our own format, which docs/file-format.md specifies.
+namespace shardscope::native {
+
+/// The folder, or any of its files.
+SourcePtr try_open(const Probe& probe);
+
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
+                                                const std::function<void()>& poll);
+
+std::optional<std::string> overwrite_objection(const Probe& existing);
+
+} // namespace shardscope::native

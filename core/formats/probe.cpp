@@ -1,0 +1,36 @@
+#include "core/formats/probe.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/storage/input_file.hpp"
+
+#include <algorithm>
+
+namespace shardscope {
+
+Probe Probe::of(const std::filesystem::path& path)
+{
+    constexpr std::uint64_t head_bytes = 4096;
+    Probe probe{.path = path.has_filename() || !path.has_relative_path() ? path : path.parent_path()};
+    if (shardscope::is_folder(probe.path)) {
+        probe.names = list_folder(probe.path);
+        return probe;
+    }
+    try {
+        probe.file = open_input(probe.path);
+    } catch (const Error& error) {
+        if (error.kind() == ErrorKind::NotFound) {
+            fail(ErrorKind::NotFound, "{} does not exist; check the path", path.string());
+        }
+        throw;
+    }
+    reject_lfs_pointer(*probe.file);
+    probe.head = probe.file->read_string(0, std::min(head_bytes, probe.file->size_bytes()));
+    return probe;
+}
+
+bool Probe::holds(std::string_view name) const
+{
+    return std::ranges::find(names, name) != names.end();
+}
+
+} // namespace shardscope

@@ -1,0 +1,37 @@
+#include "core/formats/source.hpp"
+
+#include "core/formats/tensor_reader.hpp"
+#include "core/model/fail.hpp"
+
+namespace shardscope {
+
+Source::Source(Checkpoint checkpoint) : checkpoint_(std::move(checkpoint))
+{
+    with_context(checkpoint_.location, [&] { validate(checkpoint_); });
+}
+
+void Source::read(std::size_t leaf, const Box& box, std::span<std::byte> out) const
+{
+    const TensorReader reader(*this, leaf);
+    Buffer scratch;
+    TensorCursor(reader, scratch).read(box, out);
+    if (box.shape == reader.type().shape) {
+        reader.finish();
+    }
+}
+
+std::vector<std::byte> Source::read(std::string_view path, const std::optional<Box>& box) const
+{
+    const std::size_t position = checkpoint_.find(path);
+    const Leaf& leaf = checkpoint_.leaves[position];
+    if (!leaf.has_data() || !leaf.damage.empty()) {
+        read(position, {}, {}); // Says why.
+    }
+    const Box wanted = box.value_or(Box::whole(leaf.type->shape));
+    require_box_within(checkpoint_, leaf, wanted);
+    std::vector<std::byte> bytes(wanted.element_count() * item_bytes(leaf.type->dtype));
+    read(position, wanted, bytes);
+    return bytes;
+}
+
+} // namespace shardscope

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/model/box.hpp"
+#include "core/storage/byte_source.hpp"
+
+#include <functional>
+
+namespace shardscope {
+
+/// How one box of a tensor lies in stored bytes.
+struct Chunk {
+    ByteSourcePtr bytes;
+    /// Of the box's first element.
+    std::uint64_t offset_bytes = 0;
+    /// In elements, none negative; empty for dense C order. Zeros repeat an element, which is how a fill is given.
+    Shape strides;
+    /// Turns whole stored elements into values, in place: a byte swap, a conjugation. May be empty.
+    std::function<void(std::span<std::byte>)> decode;
+};
+
+/// All that a format says about where a tensor's bytes are.
+struct StoredTensor {
+    /// Together they cover the tensor exactly once; that is checked before anything is read.
+    std::vector<Box> boxes;
+    /// The chunk of boxes[i]. Called only when a read needs it, from any thread. It may read and throw.
+    std::function<Chunk(std::size_t i)> open;
+    /// Set if a chunk is cheap only when one cursor reads it from start to end, as a compressed one is.
+    bool sequential = false;
+};
+
+/// A tensor that lies in one chunk.
+inline StoredTensor single_chunk(const Shape& shape, Chunk chunk, bool sequential = false)
+{
+    return {{Box::whole(shape)}, [chunk = std::move(chunk)](std::size_t /*i*/) { return chunk; }, sequential};
+}
+
+} // namespace shardscope

@@ -1,0 +1,33 @@
+#include "core/formats/table.hpp"
+
+#include "core/formats/native/native.hpp"
+#include "core/formats/safetensors/safetensors.hpp"
+#include "core/model/fail.hpp"
+
+#include <array>
+
+namespace shardscope {
+
+std::span<const TryOpen> readers()
+{
+    static constexpr auto table = std::to_array<TryOpen>({
+        native::try_open,
+        safetensors::try_open,
+    });
+    return table;
+}
+
+const OutputFormat& output_format(std::string_view name)
+{
+    static constexpr auto table = std::to_array<OutputFormat>({
+        {"hdf5", native::create_writer, native::overwrite_objection},
+    });
+    for (const OutputFormat& format : table) {
+        if (format.name == name) {
+            return format;
+        }
+    }
+    fail(ErrorKind::Usage, "'{}' is not a format that can be written", name);
+}
+
+} // namespace shardscope

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/formats/probe.hpp"
+#include "core/formats/writer.hpp"
+
+#include <functional>
+
+namespace shardscope {
+
+/// A reader: null if the probed thing is not of its format, and an Error if it is but cannot be opened.
+using TryOpen = SourcePtr (*)(const Probe& probe);
+
+/// In the order in which they are tried.
+std::span<const TryOpen> readers();
+
+struct OutputFormat {
+    std::string_view name;
+    /// Creates the file or folder `path`. `target` must outlive the writer. `poll` is called now and then during
+    /// long steps, and throws to cancel them.
+    std::unique_ptr<CheckpointWriter> (*create)(const Checkpoint& target, const std::filesystem::path& path,
+                                                const std::function<void()>& poll);
+    /// Why the existing thing is not exactly one checkpoint of this format, which is all that may be overwritten.
+    std::optional<std::string> (*overwrite_objection)(const Probe& existing);
+};
+
+/// Throws Usage.
+const OutputFormat& output_format(std::string_view name);
+
+} // namespace shardscope

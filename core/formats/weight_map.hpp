@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/formats/probe.hpp"
+
+#include <functional>
+
+namespace shardscope {
+
+/// Whether the probed file is a Hugging Face index: JSON whose `weight_map` gives each tensor's file.
+bool is_weight_map(const Probe& probe);
+
+/// The tensors that the index at `index` lists, each from the file that it names, which `open_part` opens.
+/// A file that cannot be opened leaves its tensors damaged.
+SourcePtr open_weight_map(const std::filesystem::path& index, const std::string& format,
+                          const std::function<SourcePtr(const std::filesystem::path&)>& open_part);
+
+} // namespace shardscope

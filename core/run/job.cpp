@@ -1,0 +1,124 @@
+#include "core/run/job.hpp"
+
+#include "core/formats/table.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/slabs.hpp"
+#include "core/model/strided_copy.hpp"
+#include "core/plan/planner.hpp"
+#include "core/run/leaf_walk.hpp"
+#include "core/storage/staging.hpp"
+
+#include <chrono>
+
+namespace shardscope {
+namespace {
+
+std::vector<const Source*> planned_sources(const Plan& plan, const std::vector<SourcePtr>& sources)
+{
+    if (sources.size() != plan.sources.size()) {
+        fail(ErrorKind::Usage, "the plan has {} sources, but {} were given", plan.sources.size(), sources.size());
+    }
+    std::vector<const Source*> pointers;
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+        if (sources[i]->checkpoint().fingerprint != plan.sources[i].fingerprint) {
+            fail(ErrorKind::Conflict, "{} has changed since the plan was made, or is another checkpoint; plan again",
+                 sources[i]->checkpoint().location);
+        }
+        pointers.push_back(sources[i].get());
+    }
+    return pointers;
+}
+
+/// Hands each stored box its part of a slab, which is one run of that box.
+void write_slab(CheckpointWriter& writer, std::size_t leaf, std::size_t item, const Box& slab,
+                std::span<const std::byte> bytes, Buffer& regrouped)
+{
+    const BoxIndex& stored = writer.stored_boxes(leaf);
+    for (const std::size_t i : stored.overlapping(slab)) {
+        const Box& box = stored.boxes()[i];
+        const Box part = *intersect(slab, box);
+        const std::size_t size = part.element_count() * item;
+        const std::uint64_t offset_bytes = box.position_of(part.offset) * item;
+        if (is_one_run(part.shape, slab.shape)) {
+            writer.write(leaf, i, offset_bytes, bytes.subspan(slab.position_of(part.offset) * item, size));
+        } else {
+            const auto run = regrouped.take(size);
+            copy_box(part, item, bytes.data(), slab, run.data(), part);
+            writer.write(leaf, i, offset_bytes, run);
+        }
+    }
+}
+
+void copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer, Workers& workers)
+{
+    auto entry = plan.entries.begin();
+    walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
+        entry = std::find_if(entry, plan.entries.end(),
+                             [](const PlanEntry& candidate) { return !candidate.pieces.empty(); });
+        if (entry == plan.entries.end()) {
+            return std::nullopt;
+        }
+        const std::size_t leaf = *entry->target;
+        const TensorType& type = *plan.target.leaves[leaf].type;
+        return LeafWalk{type, entry++->pieces, &writer.stored_boxes(leaf),
+                        [&writer, leaf, item = item_bytes(type.dtype)](
+                            const Box& slab, std::span<const std::byte> bytes, WorkerMemory& memory) {
+                            write_slab(writer, leaf, item, slab, bytes, memory.regrouped);
+                        }};
+    });
+}
+
+/// People know the destination, not the hidden folder in which it is built.
+[[noreturn]] void rethrow_naming_destination(const Error& error, const Staging& staging,
+                                             const std::filesystem::path& destination)
+{
+    std::string sentence = error.what();
+    const std::string staged = staging.path();
+    if (error.kind() == ErrorKind::Cancelled) {
+        sentence = fmt::format("the job was cancelled, and {} is as it was", destination.string());
+    } else if (const auto at = sentence.find(staged); at != std::string::npos) {
+        sentence.replace(at, staged.size(), destination.string());
+    }
+    throw Error(error.kind(), sentence);
+}
+
+} // namespace
+
+JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const std::filesystem::path& destination,
+                  const JobOptions& options)
+{
+    const auto start = std::chrono::steady_clock::now();
+    require_no_problems(plan);
+    const auto pointers = planned_sources(plan, sources);
+    const OutputFormat& format = output_format(plan.target.format);
+    Workers workers(options.work);
+    check_destination(plan, destination, options.overwrite);
+
+    Staging staging(destination);
+    try {
+        // Again, because clearing a killed job's leftovers can put an old checkpoint back.
+        check_destination(plan, destination, options.overwrite);
+        workers.begin(Phase::Preparing, plan.totals.written);
+        const auto writer = format.create(plan.target, staging.path(), [&] { workers.poll(); });
+        workers.begin(Phase::Copying, plan.totals.written);
+        copy_leaves(plan, pointers, *writer, workers);
+        workers.begin(Phase::Syncing, plan.totals.written);
+        writer->finish();
+        staging.sync();
+        workers.poll();
+        if (options.overwrite) {
+            check_destination(plan, destination, true); // Files may have been put there meanwhile.
+        }
+        staging.publish(options.overwrite);
+    } catch (const Error& error) {
+        rethrow_naming_destination(error, staging, destination);
+    }
+    return {plan.totals, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+}
+
+JobResult save_checkpoint(const SourcePtr& source, const std::filesystem::path& destination, const JobOptions& options)
+{
+    return run_job(make_plan(source->checkpoint(), {}), {source}, destination, options);
+}
+
+} // namespace shardscope

@@ -1,0 +1,139 @@
+#include "core/run/leaf_walk.hpp"
+
+#include "core/model/slabs.hpp"
+#include "core/run/piece_reader.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace shardscope {
+namespace {
+
+/// Small enough to stay in cache from the read to the write.
+constexpr std::size_t usual_slab_bytes = std::size_t{1} << 20U;
+/// A slab that is shared among many shards grows until each gets a run of about this length.
+constexpr std::size_t wanted_run_bytes = std::size_t{256} << 10U;
+/// One thread takes this many slabs in a row, which keeps its reads and writes sequential.
+constexpr std::int64_t slabs_per_task = 16;
+
+/// A tensor on its way: cut into tasks, each a box that one thread walks.
+class ActiveLeaf {
+public:
+    ActiveLeaf(Workers& workers, std::span<const Source* const> sources, LeafWalk walk)
+        : workers_(workers), walk_(std::move(walk)), item_bytes_(item_bytes(walk_.type.dtype)),
+          whole_(Box::whole(walk_.type.shape)), elements_left_(whole_.element_count())
+    {
+        guarded([&] {
+            reader_.emplace(sources, walk_.type, std::move(walk_.pieces));
+            slab_elements_ = choose_slab_elements();
+            tasks_.emplace(whole_, slab_elements_ * slabs_per_task);
+        });
+    }
+
+    /// Not from two threads at once.
+    std::optional<Box> next_task()
+    {
+        if (!tasks_ || whole_.empty()) {
+            return std::nullopt;
+        }
+        const std::int64_t rows = whole_.dimensions() == 0 ? 1 : whole_.shape[0];
+        const std::int64_t rows_per_task =
+            std::max<std::int64_t>(slab_elements_ * slabs_per_task / (whole_.element_count() / rows), 1);
+        const auto seam = reader_->seam_from(next_row_ + rows_per_task);
+        if (!seam) {
+            return tasks_->next();
+        }
+        Box band = whole_;
+        band.offset[0] = std::exchange(next_row_, *seam);
+        band.shape[0] = *seam - band.offset[0];
+        return band.empty() ? std::nullopt : std::optional(band);
+    }
+
+    void run(const Box& task, WorkerMemory& memory)
+    {
+        guarded([&] {
+            PieceReader::Cursor cursor(*reader_, memory.scratch, workers_.buffer_bytes());
+            SlabWalker slabs(task, slab_elements_);
+            for (auto slab = slabs.next(); slab && !damaged_; slab = slabs.next()) {
+                const auto bytes = memory.slab.take(slab->element_count() * item_bytes_);
+                cursor.read(*slab, bytes);
+                walk_.consume(*slab, bytes, memory);
+                workers_.advance(bytes.size());
+            }
+            if ((elements_left_ -= task.element_count()) == 0 && !damaged_) {
+                reader_->finish();
+            }
+        });
+    }
+
+private:
+    [[nodiscard]] std::int64_t choose_slab_elements() const
+    {
+        const std::size_t most = workers_.buffer_bytes();
+        std::size_t slab_bytes = std::min(usual_slab_bytes, most);
+        if (walk_.type.size_bytes() > slab_bytes) {
+            const Box first = *SlabWalker(whole_, static_cast<std::int64_t>(slab_bytes / item_bytes_)).next();
+            const std::size_t fan = std::max(reader_->fan_in(first),
+                                             walk_.fan_out != nullptr ? walk_.fan_out->overlapping(first).size() : 1);
+            slab_bytes = fan > most / wanted_run_bytes ? most : std::max(slab_bytes, fan * wanted_run_bytes);
+        }
+        return static_cast<std::int64_t>(slab_bytes / item_bytes_);
+    }
+
+    template <typename Body>
+    void guarded(const Body& body)
+    {
+        try {
+            body();
+        } catch (const Error& error) {
+            if (!walk_.on_damage || error.kind() == ErrorKind::Cancelled) {
+                throw;
+            }
+            if (!damaged_.exchange(true)) {
+                walk_.on_damage(error);
+            }
+        }
+    }
+
+    Workers& workers_;
+    LeafWalk walk_;
+    std::size_t item_bytes_;
+    Box whole_;
+    std::optional<PieceReader> reader_;
+    std::int64_t slab_elements_ = 1;
+    std::optional<SlabWalker> tasks_;
+    std::int64_t next_row_ = 0;
+    std::atomic<std::int64_t> elements_left_;
+    std::atomic<bool> damaged_ = false;
+};
+
+} // namespace
+
+void walk_leaves(Workers& workers, std::span<const Source* const> sources,
+                 const std::function<std::optional<LeafWalk>()>& next)
+{
+    std::shared_ptr<ActiveLeaf> current;
+    workers.run([&]() -> Workers::Task {
+        while (true) {
+            if (auto task = current ? current->next_task() : std::nullopt) {
+                return [leaf = current, box = *std::move(task)](WorkerMemory& memory) { leaf->run(box, memory); };
+            }
+            current.reset();
+            auto walk = next();
+            if (!walk) {
+                return {};
+            }
+            current = std::make_shared<ActiveLeaf>(workers, sources, *std::move(walk));
+        }
+    });
+}
+
+LeafWalk whole_leaf(const Checkpoint& checkpoint, LeafRef leaf)
+{
+    // A leaf whose damage hides its type fails as soon as it is opened.
+    const TensorType type = checkpoint.leaves[leaf.leaf].type.value_or(TensorType{});
+    const Box whole = Box::whole(type.shape);
+    return {type, {{leaf, whole, whole}}};
+}
+
+} // namespace shardscope

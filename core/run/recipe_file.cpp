@@ -1,0 +1,33 @@
+#include "core/run/recipe_file.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/plan/recipe_json.hpp"
+#include "core/storage/input_file.hpp"
+#include "core/storage/staging.hpp"
+
+namespace shardscope {
+
+Recipe load_recipe(const std::filesystem::path& file)
+{
+    constexpr std::uint64_t max_recipe_bytes = std::uint64_t{64} << 20U;
+    if (!is_file(file)) {
+        fail(ErrorKind::NotFound, "the recipe file {} does not exist; check the path", file.string());
+    }
+    const std::string text = read_all(*open_input(file), max_recipe_bytes);
+    return with_context(file.string(), [&] { return recipe_from_json(text); });
+}
+
+void save_recipe(const Recipe& recipe, const std::filesystem::path& file)
+{
+    if (is_file(file) && open_input(file)->size_bytes() > 0) {
+        try {
+            load_recipe(file);
+        } catch (const Error&) {
+            fail(ErrorKind::Usage, "{} exists and is not a recipe, so it was not replaced; choose another name",
+                 file.string());
+        }
+    }
+    replace_file(file, recipe_to_json(recipe));
+}
+
+} // namespace shardscope

@@ -1,0 +1,50 @@
+#include "core/storage/digest.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#ifdef SHARDSCOPE_XXH3_DISPATCH
+#include <xxh_x86dispatch.h>
+#endif
+
+namespace shardscope {
+
+std::uint64_t digest_of(std::span<const std::byte> bytes)
+{
+    return XXH3_64bits(bytes.data(), bytes.size());
+}
+
+std::uint64_t digest_of(const ByteSource& source)
+{
+    constexpr std::uint64_t step_bytes = std::uint64_t{1} << 20U;
+    const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), XXH3_freeState);
+    XXH3_64bits_reset(state.get());
+    for (std::uint64_t at = 0; at < source.size_bytes(); at += step_bytes) {
+        const std::string bytes = source.read_string(at, std::min(step_bytes, source.size_bytes() - at));
+        XXH3_64bits_update(state.get(), bytes.data(), bytes.size());
+    }
+    return XXH3_64bits_digest(state.get());
+}
+
+std::string digest_text(std::uint64_t digest)
+{
+    return fmt::format("{:016x}", digest);
+}
+
+Fingerprint& Fingerprint::add(std::string_view metadata)
+{
+    digest_ = XXH3_64bits_withSeed(metadata.data(), metadata.size(), digest_);
+    return *this;
+}
+
+Fingerprint& Fingerprint::add_file(const std::filesystem::path& file)
+{
+    struct stat status{};
+    if (::stat(file.c_str(), &status) != 0) {
+        return add("missing");
+    }
+    return add(fmt::format("{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec));
+}
+
+} // namespace shardscope

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/storage/byte_source.hpp"
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+
+namespace shardscope {
+
+/// XXH3, 64 bits, with no seed.
+std::uint64_t digest_of(std::span<const std::byte> bytes);
+std::uint64_t digest_of(const ByteSource& source);
+
+/// 16 hexadecimal digits.
+std::string digest_text(std::uint64_t digest);
+
+/// Builds Checkpoint::fingerprint for a format that has no digest of its own content.
+class Fingerprint {
+public:
+    Fingerprint& add(std::string_view metadata);
+
+    /// Its size and modification time, or that it is missing.
+    Fingerprint& add_file(const std::filesystem::path& file);
+
+    [[nodiscard]] std::string text() const { return "files:" + digest_text(digest_); }
+
+private:
+    std::uint64_t digest_ = 0;
+};
+
+} // namespace shardscope

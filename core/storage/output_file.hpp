@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/storage/pooled_file.hpp"
+
+#include <span>
+
+namespace shardscope {
+
+/// Positioned writes, from several threads at once, into a file that Staging will sync and publish.
+class OutputFile {
+public:
+    /// Creates the file if need be, and reserves `size_bytes`, so that a full disk shows at once.
+    OutputFile(const std::filesystem::path& path, std::uint64_t size_bytes);
+
+    /// Long writes start on their way to the disk at once, so that the final sync has little left to wait for.
+    void write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) const;
+
+    /// Throws if the system reports that an earlier write was lost.
+    void close() const;
+
+private:
+    PooledFile file_;
+};
+
+/// With any parents that it lacks.
+void create_folder(const std::filesystem::path& path);
+
+/// Writes a new, small file in one go.
+void write_whole_file(const std::filesystem::path& path, std::string_view bytes);
+
+} // namespace shardscope

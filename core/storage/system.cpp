@@ -1,0 +1,73 @@
+#include "core/storage/system.hpp"
+
+#include "core/model/fail.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace shardscope {
+namespace {
+
+FileHook& hook()
+{
+    static FileHook instance;
+    return instance;
+}
+
+} // namespace
+
+void set_file_hook(FileHook new_hook)
+{
+    hook() = std::move(new_hook);
+}
+
+bool hook_allows(FileOperation operation, const std::filesystem::path& path, std::uint64_t size_bytes)
+{
+    errno = hook() ? hook()(operation, path, size_bytes) : 0;
+    return errno == 0;
+}
+
+void fail_system(std::string_view action, const std::filesystem::path& path, int error_number)
+{
+    std::string cause = std::generic_category().message(error_number);
+    if (error_number == ENOSPC || error_number == EDQUOT) {
+        cause = fmt::format("the {} is full; free some space or choose another destination",
+                            error_number == ENOSPC ? "disk" : "disk quota");
+    }
+    fail(error_number == ENOENT ? ErrorKind::NotFound : ErrorKind::Io, "cannot {} {}: {}", action, path.string(),
+         cause);
+}
+
+Descriptor& Descriptor::operator=(Descriptor&& other) noexcept
+{
+    std::swap(number_, other.number_);
+    return *this;
+}
+
+Descriptor::~Descriptor()
+{
+    if (number_ >= 0) {
+        ::close(number_);
+    }
+}
+
+Descriptor open_descriptor(const std::filesystem::path& path, int flags)
+{
+    constexpr mode_t mode = 0666;
+    Descriptor file(hook_allows(FileOperation::Open, path) ? ::open(path.c_str(), flags | O_CLOEXEC, mode) : -1);
+    if (!file) {
+        fail_system((flags & O_CREAT) != 0 ? "create" : "open", path, errno);
+    }
+    return file;
+}
+
+void sync_path(const std::filesystem::path& path)
+{
+    const Descriptor file = open_descriptor(path, O_RDONLY);
+    // Some network file systems cannot sync a folder, and say so with EINVAL.
+    if ((!hook_allows(FileOperation::Sync, path) || ::fsync(file.get()) != 0) && errno != EINVAL) {
+        fail_system("sync", path, errno);
+    }
+}
+
+} // namespace shardscope
