@@ -1,0 +1,1 @@
+add_test_program(desktop_tests shardscope::desktop)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/inspect/outline.hpp"
+
+#include <span>
+
+namespace shardscope {
+
+/// The nodes of an outline that a filter leaves on show, as rows under their parents.
+class OutlineRows {
+public:
+    /// A leaf is shown if each word of `filter` is its dtype or a part of its path, in any case. In a word, `*` stands
+    /// for any run of characters.
+    explicit OutlineRows(const Outline& outline, std::string_view filter = {});
+
+    [[nodiscard]] bool is_filtered() const { return filtered_; }
+    [[nodiscard]] std::size_t shown_leaves() const { return shown_leaves_; }
+    [[nodiscard]] bool shows(NodeId node) const { return shown_[node]; }
+    [[nodiscard]] std::span<const NodeId> children(NodeId node) const { return children_[node]; }
+    /// Position of a shown node among its parent's children.
+    [[nodiscard]] std::size_t row(NodeId node) const { return rows_[node]; }
+
+    /// Folders to open, parents first, so that about `most_rows` rows show. Siblings open together or not at all.
+    [[nodiscard]] std::vector<NodeId> folders_to_open(std::size_t most_rows) const;
+
+private:
+    bool filtered_ = false;
+    std::size_t shown_leaves_ = 0;
+    std::vector<bool> shown_;
+    std::vector<std::vector<NodeId>> children_;
+    std::vector<std::size_t> rows_;
+};
+
+/// ASCII letters only, which is all that filters and presets need.
+std::string lower_case(std::string_view text);
+
+} // namespace shardscope

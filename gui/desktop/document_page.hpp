@@ -1,0 +1,42 @@
+#pragma once
+
+#include "gui/desktop/document.hpp"
+
+#include <QWidget>
+
+class QLabel;
+class QLineEdit;
+class QMenu;
+
+namespace shardscope::desktop {
+
+class ElidedLabel;
+class OutlineModel;
+class OutlineView;
+
+/// All that is shown of one document: the tree on the left, the tabs on the right and the plan's summary below.
+class DocumentPage : public QWidget {
+    Q_OBJECT
+
+public:
+    /// The menu and the action are the window's; the page gives each a button.
+    DocumentPage(Document& document, QMenu* presets, QAction* copy_command);
+
+    void focus_filter();
+    void focus_tree();
+
+private:
+    QWidget* make_tree_pane(QMenu* presets);
+    QWidget* make_tabs();
+    void describe_filter();
+    void summarize(const PlanPreviewPtr& preview, const QString& fault);
+
+    Document& document_;
+    OutlineModel* model_;
+    OutlineView* tree_;
+    QLineEdit* filter_;
+    QLabel* hint_;
+    ElidedLabel* summary_;
+};
+
+} // namespace shardscope::desktop

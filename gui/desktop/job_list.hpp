@@ -1,0 +1,34 @@
+#pragma once
+
+#include "gui/desktop/job_row.hpp"
+
+#include <QScrollArea>
+
+class QVBoxLayout;
+
+namespace shardscope::desktop {
+
+/// The jobs of this window, newest first. It is hidden while there are none.
+class JobList : public QScrollArea {
+    Q_OBJECT
+
+public:
+    JobList();
+
+    void start(const QString& verb, const QString& destination, JobRow::Work work);
+    [[nodiscard]] bool is_busy() const;
+    void cancel_all();
+
+signals:
+    void failed(const QString& sentence);
+    /// The last running job has ended.
+    void idle();
+    void open_requested(const QString& destination);
+
+private:
+    void fit_rows();
+
+    QVBoxLayout* rows_;
+};
+
+} // namespace shardscope::desktop

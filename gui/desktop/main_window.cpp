@@ -1,0 +1,246 @@
+#include "gui/desktop/main_window.hpp"
+
+#include "core/formats/open.hpp"
+#include "core/inspect/row_text.hpp"
+#include "core/model/text.hpp"
+#include "core/plan/recipe_options.hpp"
+#include "core/run/demo.hpp"
+#include "gui/desktop/banner.hpp"
+#include "gui/desktop/buttons.hpp"
+#include "gui/desktop/document_page.hpp"
+#include "gui/desktop/job_list.hpp"
+#include "gui/desktop/plain_text.hpp"
+#include "gui/desktop/welcome_page.hpp"
+
+#include <QBoxLayout>
+#include <QClipboard>
+#include <QDir>
+#include <QDropEvent>
+#include <QGuiApplication>
+#include <QMenuBar>
+#include <QMessageBox>
+#include <QMimeData>
+#include <QStandardPaths>
+#include <QUrl>
+
+namespace shardscope::desktop {
+namespace {
+
+/// Empty unless exactly one local file or folder is being dragged.
+QString dragged_path(const QDropEvent& event)
+{
+    const QList<QUrl> urls = event.mimeData()->urls();
+    return urls.size() == 1 ? urls.front().toLocalFile() : QString();
+}
+
+QString last_name(const QString& location)
+{
+    return QFileInfo(QDir::cleanPath(location)).fileName();
+}
+
+} // namespace
+
+MainWindow::MainWindow()
+    : title_(new ElidedLabel("title")), headline_(new ElidedLabel("headline")), notice_(new ElidedLabel("notice")),
+      banner_(new Banner("banner", true)), jobs_(new JobList)
+{
+    setWindowIcon(QIcon(":/shardscope.png"));
+    setAcceptDrops(true);
+    add_file_menu();
+    add_edit_menu();
+    add_view_menu();
+    update_actions();
+
+    header_ = make_header();
+    welcome_ = make_welcome_page({actions_.open_file, actions_.open_folder, actions_.open_demo}, preferences_.recent(),
+                                 [this](const QString& path) { open(path); });
+    setCentralWidget(new QWidget);
+    column_ = new QVBoxLayout(centralWidget());
+    for (QWidget* part : std::initializer_list<QWidget*>{header_, banner_, welcome_, jobs_, notice_}) {
+        column_->addWidget(part, part == welcome_ ? 1 : 0);
+    }
+    header_->hide();
+    notice_->hide();
+    notice_timer_.setSingleShot(true);
+    connect(&notice_timer_, &QTimer::timeout, notice_, &QWidget::hide);
+    connect(jobs_, &JobList::failed, banner_, &Banner::set_text);
+    connect(jobs_, &JobList::open_requested, this, [this](const QString& path) { open(path); });
+    resize(1260, 680);
+}
+
+MainWindow::~MainWindow()
+{
+    if (document_) {
+        document_->history().disconnect(this);
+    }
+}
+
+QWidget* MainWindow::make_header()
+{
+    auto* open_button = new QPushButton(tr("Open"));
+    open_button->setMenu(actions_.open);
+    emphasize(title_, 1.15);
+    auto* header = new QWidget;
+    auto* row = new QHBoxLayout(header);
+    row->setContentsMargins({});
+    row->addWidget(open_button);
+    row->addSpacing(6);
+    row->addWidget(title_);
+    row->addSpacing(6);
+    row->addWidget(headline_);
+    row->addStretch();
+    row->addWidget(button_for(actions_.restore));
+    row->addWidget(button_for(actions_.reshard));
+    return header;
+}
+
+void MainWindow::open(const QString& path)
+{
+    open(path,
+         [file = to_path(path)] { return open_checkpoint(file.empty() ? file : std::filesystem::absolute(file)); });
+}
+
+void MainWindow::open(const QString& name, std::function<SourcePtr()> load)
+{
+    banner_->set_text({});
+    notice(tr("Opening %1…").arg(name));
+    notice_timer_.stop();
+    opening_.start([load = std::move(load)] { return std::make_shared<const OpenCheckpoint>(load()); },
+                   [this](OpenCheckpointPtr opened) { show_document(std::move(opened)); },
+                   [this](const QString& sentence) {
+                       notice_->hide();
+                       banner_->set_text(sentence);
+                   });
+}
+
+void MainWindow::open_demo()
+{
+    open(tr("the demo"), [] {
+        const auto folder = to_path(QStandardPaths::writableLocation(QStandardPaths::CacheLocation));
+        std::filesystem::create_directories(folder);
+        if (!std::filesystem::exists(folder / "demo")) {
+            write_demo(folder / "demo");
+        }
+        return open_checkpoint(folder / "demo");
+    });
+}
+
+void MainWindow::show_document(OpenCheckpointPtr opened)
+{
+    page_.reset();
+    if (document_) {
+        document_->history().disconnect(this);
+    }
+    document_ = std::make_unique<Document>(std::move(opened));
+    update_actions();
+    connect(&document_->history(), &QUndoStack::indexChanged, this, &MainWindow::update_actions);
+    connect(document_.get(), &Document::failed, banner_, &Banner::set_text);
+    connect(document_.get(), &Document::noticed, this, &MainWindow::notice);
+
+    page_ = std::make_unique<DocumentPage>(*document_, actions_.presets, actions_.copy_command);
+    column_->insertWidget(column_->indexOf(welcome_), page_.get(), 1);
+    welcome_->hide();
+    notice_->hide();
+    header_->show();
+    page_->show();
+    page_->focus_tree();
+
+    const QString location = document_->location();
+    setWindowTitle(last_name(location) + " – shardscope");
+    title_->set_text(last_name(location));
+    title_->setToolTip(plain_tooltip(location));
+    headline_->set_text(to_qt(headline(document_->outline())));
+    if (!location.isEmpty()) {
+        preferences_.add_recent(location);
+    }
+    if (const std::size_t damaged = document_->outline()[root_node].damaged; damaged != 0) {
+        banner_->set_text(tr("This checkpoint has %1. To save the rest, choose “Untick damaged leaves” under Presets.")
+                              .arg(to_qt(count_of(damaged, "damaged leaf", "damaged leaves"))));
+    }
+}
+
+QString MainWindow::suggested_destination(bool reshards) const
+{
+    const QString name = last_name(document_->location());
+    const QString stem =
+        name.endsWith('.' + to_qt(document_->outline().checkpoint().format)) ? name.section('.', 0, -2) : name;
+    return QDir(preferences_.output_folder()).filePath(stem + (reshards ? "-resharded" : "-restored"));
+}
+
+void MainWindow::ask_for_job(JobDialog::Kind kind)
+{
+    auto* dialog = new JobDialog(kind, *document_, suggested_destination(kind == JobDialog::Kind::Reshard), this);
+    connect(dialog, &JobDialog::ordered, this, &MainWindow::start_job);
+    dialog->open();
+}
+
+void MainWindow::start_job(const JobOrder& order)
+{
+    banner_->set_text({});
+    if (order.source == document_->opened()->source) {
+        document_->set_settings(order.recipe);
+    }
+    preferences_.set_output_folder(QFileInfo(QDir::cleanPath(order.destination)).path());
+    jobs_->start(order.recipe.mesh ? tr("Reshard") : tr("Restore"), order.destination,
+                 [order](const WorkOptions& work) {
+                     return run_job(order.preview->plan, {order.source}, to_path(order.destination),
+                                    {.work = work, .overwrite = order.overwrite});
+                 });
+}
+
+void MainWindow::copy_command()
+{
+    const QString line = to_qt(command_line(document_->recipe(), document_->outline().checkpoint().location,
+                                            to_path(suggested_destination(document_->reshards())).string()));
+    QGuiApplication::clipboard()->setText(line);
+    notice(tr("Copied: %1").arg(line.left(400)));
+}
+
+void MainWindow::notice(const QString& sentence)
+{
+    notice_->set_text(sentence);
+    notice_->show();
+    notice_timer_.start(5000);
+}
+
+void MainWindow::closeEvent(QCloseEvent* event)
+{
+    if (!jobs_->is_busy()) {
+        event->accept();
+        return;
+    }
+    event->ignore();
+    auto* question = new QMessageBox(QMessageBox::Question, tr("A job is running"),
+                                     tr("Closing cancels the running jobs. Their destinations stay as they were."),
+                                     QMessageBox::NoButton, this);
+    question->setAttribute(Qt::WA_DeleteOnClose);
+    QPushButton* stop = question->addButton(tr("Cancel jobs and close"), QMessageBox::DestructiveRole);
+    stop->setObjectName("stop_and_close");
+    question->setDefaultButton(question->addButton(tr("Keep working"), QMessageBox::RejectRole));
+    connect(stop, &QPushButton::clicked, this, [this] {
+        connect(jobs_, &JobList::idle, this, &QWidget::close, Qt::QueuedConnection);
+        jobs_->cancel_all();
+        if (!jobs_->is_busy()) {
+            QTimer::singleShot(0, this, &QWidget::close);
+        }
+    });
+    question->open();
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event)
+{
+    if (!dragged_path(*event).isEmpty()) {
+        // Never the proposed action: after a move, a file manager deletes the source.
+        event->setDropAction(Qt::CopyAction);
+        event->accept();
+    }
+}
+
+void MainWindow::dropEvent(QDropEvent* event)
+{
+    event->setDropAction(Qt::CopyAction);
+    event->accept();
+    open(dragged_path(*event));
+}
+
+} // namespace shardscope::desktop

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "gui/desktop/job_dialog.hpp"
+#include "gui/desktop/preferences.hpp"
+
+#include <QMainWindow>
+#include <QTimer>
+
+class QVBoxLayout;
+
+namespace shardscope::desktop {
+
+class Banner;
+class DocumentPage;
+class ElidedLabel;
+class JobList;
+
+class MainWindow : public QMainWindow {
+    Q_OBJECT
+
+public:
+    MainWindow();
+    ~MainWindow() override;
+
+    /// Returns at once. If opening fails, a banner says why and what was open stays open.
+    void open(const QString& path);
+    /// `load` runs off the GUI thread.
+    void open(const QString& name, std::function<SourcePtr()> load);
+
+protected:
+    void closeEvent(QCloseEvent* event) override;
+    void dragEnterEvent(QDragEnterEvent* event) override;
+    void dropEvent(QDropEvent* event) override;
+
+private:
+    struct Actions {
+        QAction* open_file = nullptr;
+        QAction* open_folder = nullptr;
+        QAction* open_demo = nullptr;
+        QAction* restore = nullptr;
+        QAction* reshard = nullptr;
+        QAction* copy_command = nullptr;
+        QAction* undo = nullptr;
+        QAction* redo = nullptr;
+        QAction* saved_layout = nullptr;
+        QMenu* open = nullptr;
+        QMenu* presets = nullptr;
+        QList<QAction*> need_document;
+    };
+
+    // In main_window_menus.cpp.
+    void add_file_menu();
+    void add_edit_menu();
+    void add_view_menu();
+    void update_actions();
+
+    QWidget* make_header();
+    void open_demo();
+    void show_document(OpenCheckpointPtr opened);
+    void ask_for_job(JobDialog::Kind kind);
+    void start_job(const JobOrder& order);
+    void copy_command();
+    void notice(const QString& sentence);
+    [[nodiscard]] QString suggested_destination(bool reshards) const;
+
+    Preferences preferences_;
+    Actions actions_;
+    QVBoxLayout* column_ = nullptr;
+    QWidget* header_ = nullptr;
+    ElidedLabel* title_;
+    ElidedLabel* headline_;
+    ElidedLabel* notice_;
+    QTimer notice_timer_;
+    Banner* banner_;
+    JobList* jobs_;
+    QWidget* welcome_ = nullptr;
+    /// The page refers to the document, so it is declared after it and goes first.
+    std::unique_ptr<Document> document_;
+    std::unique_ptr<DocumentPage> page_;
+    LatestRequest opening_{LatestRequest::Overlap::Allow};
+};
+
+} // namespace shardscope::desktop

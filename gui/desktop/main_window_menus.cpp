@@ -1,0 +1,110 @@
+#include "gui/desktop/main_window.hpp"
+
+#include "gui/desktop/document_page.hpp"
+#include "gui/desktop/file_chooser.hpp"
+#include "gui/desktop/plain_text.hpp"
+#include "gui/desktop/theme.hpp"
+
+#include <QMenuBar>
+
+namespace shardscope::desktop {
+namespace {
+
+QAction* add(QMenu* menu, const QString& name, const QString& text, const QKeySequence& keys,
+             const std::function<void()>& perform)
+{
+    QAction* action = menu->addAction(text);
+    action->setObjectName(name);
+    action->setShortcut(keys);
+    QObject::connect(action, &QAction::triggered, menu, perform);
+    return action;
+}
+
+} // namespace
+
+void MainWindow::add_file_menu()
+{
+    QMenu* menu = menuBar()->addMenu(tr("&File"));
+    const auto open_path = [this](const QString& path) { open(path); };
+    actions_.open_file = add(menu, "open_file", tr("&Open file…"), QKeySequence::Open, [this, open_path] {
+        choose_path(this, Choose::File, tr("Open a checkpoint file"), open_path);
+    });
+    actions_.open_folder = add(menu, "open_folder", tr("Open &folder…"), tr("Ctrl+Shift+O"), [this, open_path] {
+        choose_path(this, Choose::Folder, tr("Open a checkpoint folder"), open_path);
+    });
+    actions_.open_demo = add(menu, "open_demo", tr("Try the &demo"), {}, [this] { open_demo(); });
+    QMenu* recent = menu->addMenu(tr("Re&cent"));
+    recent->setObjectName("recent_menu");
+    connect(recent, &QMenu::aboutToShow, this, [this, recent] {
+        recent->clear();
+        for (const QString& location : preferences_.recent()) {
+            add(recent, {}, plain_caption(location), {}, [this, location] { open(location); });
+        }
+        if (recent->isEmpty()) {
+            recent->addAction(tr("Nothing yet"))->setEnabled(false);
+        }
+    });
+    actions_.open = new QMenu(this);
+    actions_.open->addActions(menu->actions());
+
+    menu->addSeparator();
+    actions_.need_document << add(menu, "load_recipe", tr("&Load recipe…"), tr("Ctrl+L"), [this] {
+        choose_path(this, Choose::RecipeToLoad, tr("Load a recipe"),
+                    [this](const QString& file) { document_->load_recipe(file); });
+    });
+    actions_.need_document << add(menu, "save_recipe", tr("&Save recipe…"), QKeySequence::Save, [this] {
+        choose_path(this, Choose::RecipeToSave, tr("Save the choices as a recipe"),
+                    [this](const QString& file) { document_->save_recipe(file); });
+    });
+    menu->addSeparator();
+    actions_.restore =
+        add(menu, "restore", tr("&Restore…"), tr("Ctrl+R"), [this] { ask_for_job(JobDialog::Kind::Restore); });
+    actions_.reshard =
+        add(menu, "reshard", tr("Res&hard…"), tr("Ctrl+Shift+R"), [this] { ask_for_job(JobDialog::Kind::Reshard); });
+    actions_.need_document << actions_.restore << actions_.reshard;
+    menu->addSeparator();
+    add(menu, "quit", tr("&Quit"), tr("Ctrl+Q"), [this] { close(); });
+}
+
+void MainWindow::add_edit_menu()
+{
+    QMenu* menu = menuBar()->addMenu(tr("&Edit"));
+    actions_.undo = add(menu, "undo", tr("&Undo"), QKeySequence::Undo, [this] { document_->history().undo(); });
+    actions_.redo = add(menu, "redo", tr("&Redo"), {}, [this] { document_->history().redo(); });
+    actions_.redo->setShortcuts({tr("Ctrl+Shift+Z"), tr("Ctrl+Y")});
+    menu->addSeparator();
+    actions_.presets = menu->addMenu(tr("&Presets"));
+    int number = 0;
+    for (const Preset& preset : presets()) {
+        actions_.need_document << add(actions_.presets, to_qt(preset.name), to_qt(preset.name),
+                                      tr("Ctrl+%1").arg(++number), [this, preset] { document_->apply(preset); });
+    }
+    actions_.saved_layout = add(menu, "saved_layout", tr("&Keep the saved layout"), {},
+                                [this] { document_->set_settings(with_saved_layout(document_->recipe())); });
+    menu->addSeparator();
+    actions_.copy_command =
+        add(menu, "copy_command", tr("&Copy as command"), tr("Ctrl+Shift+C"), [this] { copy_command(); });
+    actions_.need_document << actions_.copy_command;
+}
+
+void MainWindow::add_view_menu()
+{
+    QMenu* menu = menuBar()->addMenu(tr("&View"));
+    actions_.need_document << add(menu, "find", tr("&Filter"), QKeySequence::Find, [this] { page_->focus_filter(); });
+    QAction* dark = add(menu, "dark", tr("&Dark colours"), {}, [this] { preferences_.set_dark(!preferences_.dark()); });
+    dark->setCheckable(true);
+    connect(dark, &QAction::toggled, this, use_dark_palette);
+    dark->setChecked(preferences_.dark());
+}
+
+void MainWindow::update_actions()
+{
+    for (QAction* action : std::as_const(actions_.need_document)) {
+        action->setEnabled(document_ != nullptr);
+    }
+    actions_.undo->setEnabled(document_ && document_->history().canUndo());
+    actions_.redo->setEnabled(document_ && document_->history().canRedo());
+    actions_.saved_layout->setEnabled(document_ && document_->reshards());
+}
+
+} // namespace shardscope::desktop

@@ -1,0 +1,80 @@
+#include "gui/desktop/plan_model.hpp"
+
+#include "gui/desktop/plain_text.hpp"
+#include "gui/desktop/theme.hpp"
+
+namespace shardscope::desktop {
+
+PlanModel::PlanModel(OpenCheckpointPtr opened, QObject* parent)
+    : QAbstractTableModel(parent), opened_(std::move(opened))
+{
+}
+
+PlanModel::~PlanModel()
+{
+    release_in_background(std::move(preview_));
+    release_in_background(std::move(opened_));
+}
+
+void PlanModel::set_preview(PlanPreviewPtr preview)
+{
+    // Without a reset, a view stays where it was scrolled to.
+    const bool same_rows = preview && rowCount() > 0 && preview->order.size() == preview_->order.size();
+    if (!same_rows) {
+        beginResetModel();
+    }
+    release_in_background(std::exchange(preview_, std::move(preview)));
+    if (same_rows) {
+        emit dataChanged(index(0, 0), index(rowCount() - 1, ColumnCount - 1));
+    } else {
+        endResetModel();
+    }
+}
+
+const PlanEntry& PlanModel::entry(const QModelIndex& index) const
+{
+    return preview_->plan.entries[preview_->order[static_cast<std::size_t>(index.row())]];
+}
+
+int PlanModel::rowCount(const QModelIndex& parent) const
+{
+    return parent.isValid() || !preview_ ? 0 : static_cast<int>(preview_->order.size());
+}
+
+int PlanModel::columnCount(const QModelIndex& parent) const
+{
+    return parent.isValid() ? 0 : ColumnCount;
+}
+
+QVariant PlanModel::data(const QModelIndex& index, int role) const
+{
+    if (!index.isValid()) {
+        return {};
+    }
+    const PlanEntry& planned = entry(index);
+    if (role == Qt::ForegroundRole && planned.verdict != Verdict::Load) {
+        return planned.verdict == Verdict::Placeholder ? dimmed_color({}) : alert_color({});
+    }
+    if (role == Qt::TextAlignmentRole && index.column() == ReadColumn) {
+        return (Qt::AlignRight | Qt::AlignVCenter).toInt();
+    }
+    if (role != Qt::DisplayRole && role != Qt::ToolTipRole) {
+        return {};
+    }
+    const PlanRowText row = plan_row_text(opened_->outline.checkpoint(), preview_->plan, planned);
+    if (role == Qt::ToolTipRole) {
+        return plain_tooltip(to_qt(row.path + "\n" + row.layout + "\n" + row.reason).trimmed());
+    }
+    return QStringList{to_qt(row.path), to_qt(row.verdict), to_qt(row.layout), to_qt(row.bytes_read)}.value(
+        index.column());
+}
+
+QVariant PlanModel::headerData(int section, Qt::Orientation orientation, int role) const
+{
+    if (orientation != Qt::Horizontal || role != Qt::DisplayRole) {
+        return {};
+    }
+    return QStringList{tr("Leaf"), tr("Verdict"), tr("Layout"), tr("Reads")}.value(section);
+}
+
+} // namespace shardscope::desktop

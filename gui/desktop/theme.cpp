@@ -1,0 +1,53 @@
+#include "gui/desktop/theme.hpp"
+
+#include <QApplication>
+
+namespace shardscope::desktop {
+namespace {
+
+bool is_dark(const QPalette& palette)
+{
+    return palette.color(QPalette::Base).lightness() < palette.color(QPalette::Text).lightness();
+}
+
+QPalette dark_palette()
+{
+    const QColor text(0xe6e8eb);
+    QPalette palette(QColor(0x3a3e45), QColor(0x2b2e33));
+    palette.setColor(QPalette::Base, QColor(0x1e2024));
+    palette.setColor(QPalette::AlternateBase, QColor(0x25282d));
+    palette.setColor(QPalette::Highlight, QColor(0x2f74c0));
+    palette.setColor(QPalette::HighlightedText, Qt::white);
+    palette.setColor(QPalette::PlaceholderText, QColor(0x8b919a));
+    for (const auto role : {QPalette::Text, QPalette::WindowText, QPalette::ButtonText}) {
+        palette.setColor(role, text);
+        palette.setColor(QPalette::Disabled, role, QColor(0x7d838c));
+    }
+    return palette;
+}
+
+} // namespace
+
+QColor dimmed_color(const QPalette& palette)
+{
+    return {is_dark(palette) ? 0x979da6U : 0x70757dU};
+}
+
+QColor alert_color(const QPalette& palette)
+{
+    return {is_dark(palette) ? 0xff8a80U : 0xb3261eU};
+}
+
+QColor with_alpha(QColor color, int alpha)
+{
+    color.setAlpha(alpha);
+    return color;
+}
+
+void use_dark_palette(bool dark)
+{
+    static const QPalette desktop = QApplication::palette();
+    QApplication::setPalette(dark ? dark_palette() : desktop);
+}
+
+} // namespace shardscope::desktop

@@ -1,0 +1,137 @@
+#include "core/formats/open.hpp"
+#include "gui/desktop/job_list.hpp"
+#include "tests/desktop/driver.hpp"
+#include "tests/support/suite.hpp"
+
+#include <QAbstractItemModelTester>
+#include <QApplication>
+#include <QPlainTextEdit>
+#include <QProgressBar>
+#include <QPushButton>
+#include <QTableView>
+
+#include <latch>
+
+namespace shardscope::test {
+namespace {
+
+/// Gets a quarter of the way, and stays there until it is cancelled.
+JobResult stuck_job(const WorkOptions& work)
+{
+    work.on_progress({Phase::Copying, 250, 1000});
+    std::latch stopped(1);
+    const std::stop_callback wake(work.stop, [&] { stopped.count_down(); });
+    stopped.wait();
+    throw Error(ErrorKind::Cancelled, "cancelled");
+}
+
+desktop::JobList& jobs_of(const Driver& user)
+{
+    return *user.window.findChild<desktop::JobList*>();
+}
+
+bool can_start(const Driver& user)
+{
+    return user.find<QPushButton>("start")->isEnabled();
+}
+
+class JobsTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void reshards_the_ticked_leaves_and_opens_the_result()
+    {
+        Driver user;
+        user.open(small_source());
+        user.click_box("optimizer/m");
+        user.click("reshard");
+        const QAbstractItemModelTester tester(user.find<QTableView>()->model());
+        user.type("mesh", "tp=2");
+        QTest::keyClicks(user.find<QPlainTextEdit>("rules"), "model.1=-,tp");
+        user.type("destination", (user.scratch / "out").c_str());
+        user.click("start");
+        QTRY_VERIFY(!jobs_of(user).is_busy());
+        QVERIFY(user.label("job_status").startsWith("Wrote"));
+
+        const SourcePtr result = open_checkpoint(user.scratch / "out");
+        const Checkpoint& written = result->checkpoint();
+        QCOMPARE(result->read("model.1.w"), small_source()->read("model.1.w"));
+        QCOMPARE(shards_of(written.leaves[written.find("model.1.w")], written.mesh).at(1).box, (Box{{0, 1}, {6, 1}}));
+        user.click("open_result");
+        QVERIFY(user.rows().contains("[ ] optimizer/m Saved Placeholder"));
+    }
+
+    void a_bad_mesh_or_rule_is_explained_while_typing()
+    {
+        Driver user;
+        user.open(small_source());
+        user.click("reshard");
+        user.type("destination", (user.scratch / "out").c_str());
+        user.type("mesh", "dp=0");
+        QVERIFY(!can_start(user));
+        QVERIFY(user.label("plan_problems_text").contains("dp"));
+        user.type("mesh", "3");
+        QVERIFY(can_start(user));
+        QTest::keyClicks(user.find<QPlainTextEdit>("rules"), "modle=ranks");
+        settle();
+        QVERIFY(!can_start(user));
+        QVERIFY(user.label("plan_problems_text").contains("modle"));
+    }
+
+    void an_existing_destination_needs_overwrite()
+    {
+        Driver user;
+        save_checkpoint(small_source(), user.scratch / "out");
+        user.open(small_source());
+        user.click_box("step");
+        user.click("restore");
+        user.type("destination", (user.scratch / "out").c_str());
+        QVERIFY(!can_start(user));
+        user.click("overwrite");
+        user.click("start");
+        QTRY_VERIFY(!jobs_of(user).is_busy());
+        QCOMPARE(open_checkpoint(user.scratch / "out")->checkpoint().leaves.back().kind, LeafKind::Placeholder);
+    }
+
+    void shows_progress_and_cancels()
+    {
+        const Driver user;
+        jobs_of(user).start("Restore", "out", stuck_job);
+        settle();
+        QTRY_COMPARE(user.find<QProgressBar>()->value(), 25);
+        QVERIFY(user.label("job_status").endsWith("left"));
+        user.click("cancel_job");
+        QTRY_VERIFY(user.label("job_status").startsWith("Cancelled"));
+    }
+
+    void a_failure_is_a_banner()
+    {
+        const Driver user;
+        jobs_of(user).start("Restore", "out", [](const WorkOptions&) -> JobResult {
+            throw Error(ErrorKind::Io, "out: the disk is full");
+        });
+        QTRY_VERIFY(!jobs_of(user).is_busy());
+        QCOMPARE(user.label("banner_text"), "Restore failed: out: the disk is full");
+    }
+
+    void closing_during_a_job_asks_first()
+    {
+        Driver user;
+        jobs_of(user).start("Restore", "out", stuck_job);
+        QVERIFY(!user.window.close());
+        QTest::keyClick(QApplication::activeModalWidget(), Qt::Key_Escape);
+        settle();
+        QVERIFY(user.window.isVisible() && jobs_of(user).is_busy());
+        QVERIFY(!user.window.close());
+        user.click("stop_and_close");
+        QTRY_VERIFY(!user.window.isVisible());
+        QVERIFY(!jobs_of(user).is_busy());
+    }
+};
+
+SHARDSCOPE_SUITE(JobsTest)
+
+} // namespace
+} // namespace shardscope::test
+
+#include "jobs_test.moc"
