@@ -1,0 +1,159 @@
+#include "core/cli/plan_report.hpp"
+#include "core/cli/shared_options.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+#include "core/plan/planner.hpp"
+#include "core/plan/recipe_options.hpp"
+#include "core/run/recipe_file.hpp"
+
+#include <algorithm>
+
+namespace shardscope::cli {
+namespace {
+
+constexpr std::size_t max_problems_reported = 20;
+
+/// The recipe file, if there is one, and then the recipe options in the order given.
+Recipe recipe_of(const Arguments& arguments)
+{
+    if (arguments.has("ranks") && arguments.has("mesh")) {
+        fail(ErrorKind::Usage, "choose one of --ranks and --mesh");
+    }
+    const auto file = arguments.value("recipe");
+    Recipe recipe = file ? load_recipe(*file) : Recipe{};
+    for (const auto& [name, value] : arguments.options) {
+        if (std::ranges::count(recipe_options(), name, &RecipeOption::name) > 0) {
+            apply_option(recipe, name, value);
+        }
+    }
+    return recipe;
+}
+
+/// Returns the exit status that the problems call for.
+int report_problems(const Console& console, const std::vector<Problem>& problems)
+{
+    const std::size_t shown = std::min(problems.size(), max_problems_reported);
+    for (const Problem& problem : std::span(problems).first(shown)) {
+        report(console, problem.message);
+    }
+    if (shown < problems.size()) {
+        report(console,
+               fmt::format("and {}; --json lists them all", count_of(problems.size() - shown, "more problem")));
+    }
+    return std::ranges::count(problems, Problem::Kind::Damage, &Problem::kind) > 0 ? exit_error : exit_finding;
+}
+
+int plan_and_run(const Invocation& call, const Recipe& recipe)
+{
+    const JobOptions options = job_options(call.arguments);
+    const bool dry_run = call.arguments.has("dry-run");
+    const std::string& destination = call.arguments.operands[1];
+
+    const std::vector sources{open_source(call)};
+    report_notes(call, sources.front()->checkpoint());
+    const Plan plan = make_plan(sources.front()->checkpoint(), recipe);
+    check_destination(plan, destination, options.overwrite);
+    if (const auto file = call.arguments.value("save-recipe")) {
+        save_recipe(recipe, *file);
+    }
+
+    if (!call.wants_json()) {
+        if (dry_run) {
+            print_plan_entries(call.out, plan, sources);
+            call.out << "\n";
+        }
+        if (dry_run || plan.problems.empty()) {
+            print_plan_summary(call.out, plan, sources);
+        }
+        call.out.flush();
+    }
+
+    std::optional<JobResult> result;
+    if (!dry_run && plan.problems.empty()) {
+        result = run_watched(call.console, options,
+                             [&](const JobOptions& watched) { return run_job(plan, sources, destination, watched); });
+    }
+
+    if (call.wants_json()) {
+        print_plan_json(call.out, plan, sources, result, destination);
+    } else if (result) {
+        print_result(call.out, *result, destination);
+    } else if (dry_run) {
+        call.out.line(fmt::format("Dry run: {} was not written", destination));
+    }
+    call.out.flush();
+    return plan.problems.empty() ? exit_fine : report_problems(call.console, plan.problems);
+}
+
+int run_restore(const Invocation& call)
+{
+    const Recipe recipe = recipe_of(call.arguments);
+    if (recipe.mesh) {
+        fail(ErrorKind::Usage, "restore keeps the saved mesh; to move to {}, use 'shardscope reshard'",
+             describe(*recipe.mesh));
+    }
+    return plan_and_run(call, recipe);
+}
+
+int run_reshard(const Invocation& call)
+{
+    const Recipe recipe = recipe_of(call.arguments);
+    if (!recipe.mesh) {
+        fail(ErrorKind::Usage, "reshard needs a new mesh: give --ranks N, or --mesh as in --mesh dp=4,tp=2");
+    }
+    return plan_and_run(call, recipe);
+}
+
+std::vector<Operand> job_operands()
+{
+    return {{"SRC", "The checkpoint to read; it is never changed"}, {"DST", "The checkpoint to create"}};
+}
+
+std::vector<Option> job_option_list()
+{
+    std::vector<Option> options;
+    for (const RecipeOption& option : recipe_options()) {
+        options.push_back({option.name, option.value_name, option.help, option.repeatable});
+    }
+    options.insert(options.end(), {{"recipe", "FILE", "Start from this recipe; other options are applied after it"},
+                                   {"save-recipe", "FILE", "Save the choices as a recipe, also in a dry run"},
+                                   {"dry-run", "", "Show the plan for each leaf, and write no checkpoint"},
+                                   overwrite_option,
+                                   memory_option,
+                                   threads_option});
+    return options;
+}
+
+} // namespace
+
+Command restore_command()
+{
+    return {
+        .name = "restore",
+        .summary = "Copy the wanted parts of a checkpoint, leaving Placeholders for the rest",
+        .operands = job_operands(),
+        .options = job_option_list(),
+        .examples = {{"Keep the weights and never read the optimizer", "restore step-900 weights --skip optimizer"},
+                     {"Preview dropping all layers but one",
+                      "restore step-900 small --skip '*layers' --keep '*layers.0' --dry-run"},
+                     {"Repeat a selection saved from the window", "restore step-900 part --recipe part.json"}},
+        .run = run_restore,
+    };
+}
+
+Command reshard_command()
+{
+    return {
+        .name = "reshard",
+        .summary = "Write a checkpoint again for another number of ranks, or another mesh",
+        .operands = job_operands(),
+        .options = job_option_list(),
+        .examples = {{"Move to 3 ranks", "reshard step-900 on-3 --ranks 3"},
+                     {"Grow one axis of the saved mesh", "reshard step-900 wider --mesh dp=4,tp=2"},
+                     {"Cut rows over dp, and the columns of the MLPs over tp too",
+                      "reshard step-900 cut --mesh dp=2,tp=4 --shard '*=dp' --shard '*mlp*weight=dp,tp' --dry-run"}},
+        .run = run_reshard,
+    };
+}
+
+} // namespace shardscope::cli
