@@ -55,6 +55,7 @@ JobDialog::JobDialog(Kind kind, const Document& document, const QString& destina
     plan_->layout()->setContentsMargins(0, 8, 0, 0);
     column->addWidget(plan_, 1);
     column->addLayout(make_buttons(verb));
+    start_->setDefault(true); // Only once it is in the dialog; before that, Enter would go to Cancel.
     resize(780, kind == Kind::Restore ? 460 : 590);
     replan();
 }
@@ -117,7 +118,6 @@ QLayout* JobDialog::make_buttons(const QString& verb)
     auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
     start_ = buttons->addButton(verb, QDialogButtonBox::AcceptRole);
     start_->setObjectName("start");
-    start_->setDefault(true);
     connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
     connect(buttons, &QDialogButtonBox::accepted, this, [this] {
         emit ordered(order_);

@@ -83,6 +83,12 @@ void OutlineDelegate::paint(QPainter* painter, const QStyleOptionViewItem& optio
     } else {
         draw_cell(*painter, cell);
     }
+    if (index.column() == OutlineModel::NameColumn && cell.checkState == Qt::Unchecked) {
+        // On a dark palette, the style's own empty box is all but invisible.
+        painter->setPen(dimmed_color(cell.palette));
+        painter->setBrush(Qt::NoBrush);
+        painter->drawRect(box_rect(option, index).adjusted(0, 0, -1, -1));
+    }
     painter->restore();
 }
 

@@ -49,7 +49,7 @@ private slots:
         user.type("mesh", "tp=2");
         QTest::keyClicks(user.find<QPlainTextEdit>("rules"), "model.1=-,tp");
         user.type("destination", (user.scratch / "out").c_str());
-        user.click("start");
+        QTest::keyClick(user.find<QWidget>("destination"), Qt::Key_Return);
         QTRY_VERIFY(!jobs_of(user).is_busy());
         QVERIFY(user.label("job_status").startsWith("Wrote"));
 
