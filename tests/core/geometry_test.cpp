@@ -20,9 +20,10 @@ private slots:
             const Box box = draw_box(draw_shape(9));
             const int most = draw(1, 100);
             std::int64_t position = 0;
-            for (SlabWalker slabs(box, most); const auto slab = slabs.next(); position += slab->element_count()) {
+            for (SlabWalker slabs(box, most); const auto slab = slabs.next();) {
                 require(box.position_of(slab->offset) == position && is_one_run(slab->shape, box.shape), "in order");
                 require(slab->element_count() <= most, "small enough");
+                position += slab->element_count();
             }
             require(position == box.element_count(), "complete");
         };

@@ -17,7 +17,7 @@ std::string file_of(const std::string& header, const std::string& data)
 
 std::string member(const std::string& name, const std::string& dtype, const std::string& shape, int begin, int end)
 {
-    return '"' + name + R"(":{"dtype":")" + dtype + R"(","shape":)" + shape + R"(,"data_offsets":[)" +
+    return '"' + name + R"(":{"dtype":")" + dtype + "\",\"shape\":" + shape + R"(,"data_offsets":[)" +
            std::to_string(begin) + "," + std::to_string(end) + "]}";
 }
 

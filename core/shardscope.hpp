@@ -1,0 +1,11 @@
+#pragma once
+
+/// The public interface of the library: these headers and those that they include. All others are internal.
+
+#include "core/formats/memory_source.hpp"
+#include "core/formats/open.hpp"
+#include "core/model/error.hpp"
+#include "core/plan/planner.hpp"
+#include "core/run/job.hpp"
+#include "core/run/recipe_file.hpp"
+#include "core/run/scan.hpp"
