@@ -4,6 +4,7 @@ find_package(HDF5 1.10 REQUIRED COMPONENTS C)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(fmt 9 REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libisal libzstd snappy yaml-cpp zlib)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp storage/*.cpp formats/*.cpp plan/*.cpp run/*.cpp inspect/*.cpp)
 add_library(shardscope_core STATIC ${sources})
@@ -11,7 +12,7 @@ add_library(shardscope::core ALIAS shardscope_core)
 target_include_directories(shardscope_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(shardscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-    PRIVATE HDF5::HDF5 PkgConfig::xxhash)
+    PRIVATE HDF5::HDF5 PkgConfig::xxhash PkgConfig::codecs)
 
 # xxHash picks AVX2 or AVX-512 at run time only through these entry points, which not every build of it has.
 include(CheckLibraryExists)

@@ -25,6 +25,7 @@ function(add_test_program name)
 endfunction()
 
 add_subdirectory(core)
+add_subdirectory(formats)
 add_subdirectory(cli)
 add_subdirectory(bench)
 if(SHARDSCOPE_QT)

@@ -1,0 +1,2 @@
+find_package(HDF5 REQUIRED COMPONENTS C)
+add_test_program(format_tests HDF5::HDF5 PkgConfig::codecs)
