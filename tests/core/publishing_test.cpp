@@ -66,7 +66,7 @@ private slots:
             const Scratch scratch;
             save_checkpoint(old_, scratch / "c");
             bool failed = false;
- step = 0;
+            step = 0;
             try {
                 const ScopedFileHook hook([&](FileOperation operation, const fs::path&, std::uint64_t) {
                     if (plain_rename && operation == FileOperation::RenameWithFlags) {

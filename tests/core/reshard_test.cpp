@@ -128,7 +128,8 @@ private slots:
                                 .tensor("scalar", {DType::Float32, {}}, std::span(data_).first(4))
                                 .build();
         QCOMPARE(layouts(meshed->checkpoint(), {"--mesh", "tp=3,dp=5"}), "dp,tp | -,tp | replicated | replicated");
-        QCOMPARE(layouts(meshed->checkpoint(), {"--ranks", "3"}), "cut on dim 0 | cut on dim 1 | replicated | replicated");
+        QCOMPARE(layouts(meshed->checkpoint(), {"--ranks", "3"}),
+                 "cut on dim 0 | cut on dim 1 | replicated | replicated");
         QCOMPARE(layouts(meshed->checkpoint(), {"--mesh", "x=2,y=2"}), "conflict | conflict | replicated | replicated");
         QCOMPARE(layouts(meshed->checkpoint(), {"--mesh", "x=2,y=2", "--shard", "*=x", "--shard", "columns=-,y+x"}),
                  "x | -,y+x | x | replicated");
