@@ -49,7 +49,7 @@ int plan_and_run(const Invocation& call, const Recipe& recipe)
     const bool dry_run = call.arguments.has("dry-run");
     const std::string& destination = call.arguments.operands[1];
 
-    const std::vector sources{open_source(call)};
+    const std::vector sources{open_source(call, recipe)};
     report_notes(call, sources.front()->checkpoint());
     const Plan plan = make_plan(sources.front()->checkpoint(), recipe);
     check_destination(plan, destination, options.overwrite);

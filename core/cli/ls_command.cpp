@@ -36,9 +36,11 @@ Command ls_command()
                      {"PATTERN", "Only the leaves at or below this path; * is any run of characters", true}},
         .options = {{"flat", "", "Show whole paths in the saved order, instead of a tree"},
                     {"shards", "", "Show the box that each rank holds"},
-                    {"sha256", "", "Read each tensor and show the SHA-256 of what 'cat --raw' gives"}},
+                    {"sha256", "", "Read each tensor and show the SHA-256 of what 'cat --raw' gives"},
+                    merge_option},
         .examples = {{"See what is inside", "ls step-900"},
                      {"See who holds what of one layer", "ls step-900 '*layers.0' --shards"},
+                     {"Join one file for each rank", "ls llama-2-13b --merge llama"},
                      {"Fingerprint every tensor", "ls model.safetensors --sha256 --json"}},
         .run = run_ls,
     };

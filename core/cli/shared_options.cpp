@@ -15,11 +15,22 @@ constexpr std::uint64_t min_memory_bytes = std::uint64_t{1} << 20U;
 
 SourcePtr open_source(const Invocation& call)
 {
+    Recipe recipe;
+    for (const auto& [name, value] : call.arguments.options) {
+        if (name == merge_option.name) {
+            apply_option(recipe, name, value);
+        }
+    }
+    return open_source(call, recipe);
+}
+
+SourcePtr open_source(const Invocation& call, const Recipe& recipe)
+{
     const std::string& path = call.arguments.operands.front();
     if (path.empty()) {
         fail(ErrorKind::Usage, "the path of the checkpoint is empty");
     }
-    return open_checkpoint(path);
+    return open_checkpoint(path, {.merge = recipe.merge});
 }
 
 void report_notes(const Invocation& call, const Checkpoint& checkpoint)

@@ -2,6 +2,7 @@
 
 #include "core/cli/command.hpp"
 #include "core/formats/source.hpp"
+#include "core/plan/recipe_options.hpp"
 #include "core/run/job.hpp"
 
 /// Operands and options that several commands take, and what they stand for.
@@ -9,13 +10,17 @@ namespace shardscope::cli {
 
 inline constexpr std::string_view checkpoint_help = "A checkpoint's file or folder";
 
+inline constexpr Option merge_option{"merge", "RULE", merge_help, true};
 inline constexpr Option memory_option{"memory", "SIZE", "Memory for data in flight; 128MiB by default"};
 inline constexpr Option threads_option{"threads", "N", "Threads that move data; by default as many as help"};
 inline constexpr Option overwrite_option{"overwrite", "",
                                          "Replace a checkpoint at the destination, once the new one is whole"};
 
-/// Opens the checkpoint that the first operand names.
+/// Opens the checkpoint that the first operand names, joined as `--merge` says.
 SourcePtr open_source(const Invocation& call);
+
+/// The same, joined as `recipe` says.
+SourcePtr open_source(const Invocation& call, const Recipe& recipe);
 
 /// Reports Checkpoint::notes on standard error, for a command whose result has no place for them.
 void report_notes(const Invocation& call, const Checkpoint& checkpoint);

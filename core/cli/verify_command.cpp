@@ -94,7 +94,7 @@ Command verify_command()
         .name = "verify",
         .summary = "Read all of a checkpoint and check its checksums",
         .operands = {{"CKPT", checkpoint_help}},
-        .options = {memory_option, threads_option},
+        .options = {merge_option, memory_option, threads_option},
         .examples = {{"Check a copy before relying on it", "verify step-900"},
                      {"List the damaged leaves", "verify step-900 --json | jq -r '.findings[].path'"}},
         .run = run_verify,

@@ -1,14 +1,46 @@
 #include "core/formats/open.hpp"
 
-#include "core/formats/table.hpp"
+#include "core/formats/folder_search.hpp"
+#include "core/formats/noted_source.hpp"
+#include "core/formats/ranks/join.hpp"
+#include "core/formats/whereabouts.hpp"
 #include "core/model/fail.hpp"
+#include "core/storage/input_file.hpp"
 #include "core/storage/staging.hpp"
 
 namespace shardscope {
 
-SourcePtr open_checkpoint(const std::filesystem::path& path)
+namespace fs = std::filesystem;
+
+namespace {
+
+/// A TensorFlow prefix is no file itself, and stands for its index.
+Probe probe_of(const fs::path& path)
 {
-    const Probe probe = Probe::of(path);
+    const fs::path index = path.string() + ".index";
+    return Probe::of(!is_file(path) && !is_folder(path) && is_file(index) ? index : path);
+}
+
+SourcePtr open_probed(const Probe& probe)
+{
+    if (SourcePtr source = find_checkpoint(probe)) {
+        return source;
+    }
+    const std::string name = probe.path.string();
+    if (probe.is_folder()) {
+        fail(ErrorKind::Unsupported, "{} holds no checkpoint of a known format", name);
+    }
+    if (probe.head.empty()) {
+        fail(ErrorKind::Corrupt, "{} is empty, so it was truncated or never written; copy it again", name);
+    }
+    fail(ErrorKind::Unsupported, "{} is not a checkpoint of a known format", name);
+}
+
+} // namespace
+
+SourcePtr open_checkpoint(const fs::path& path, const OpenOptions& options)
+{
+    const Probe probe = probe_of(path);
     for (const auto& part : resolved_path(path)) {
         if (part.string().ends_with(staging_suffix)) {
             fail(ErrorKind::Corrupt,
@@ -16,18 +48,12 @@ SourcePtr open_checkpoint(const std::filesystem::path& path)
                  path.string());
         }
     }
-    for (const TryOpen try_open : readers()) {
-        if (SourcePtr source = try_open(probe)) {
-            return source;
-        }
+    const SourcePtr source = open_probed(probe);
+    const auto whole = whole_of(source->checkpoint().location);
+    if (!options.merge.empty()) {
+        return ranks::join(whole && whole->is_per_rank ? open_rank_siblings(whole->part) : source, options.merge);
     }
-    if (probe.is_folder()) {
-        fail(ErrorKind::Unsupported, "{} holds no checkpoint of a known format", path.string());
-    }
-    if (probe.head.empty()) {
-        fail(ErrorKind::Corrupt, "{} is empty, so it was truncated or never written; copy it again", path.string());
-    }
-    fail(ErrorKind::Unsupported, "{} is not a checkpoint of a known format", path.string());
+    return whole ? with_note(source, whole->note) : source;
 }
 
 } // namespace shardscope

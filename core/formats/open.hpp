@@ -1,13 +1,20 @@
 #pragma once
 
 #include "core/formats/source.hpp"
+#include "core/model/merge_rule.hpp"
 
 #include <filesystem>
 
 namespace shardscope {
 
+struct OpenOptions {
+    /// How to join per-rank state. With any rule, one rank's file stands for those of all the ranks.
+    std::vector<MergeRule> merge;
+};
+
 /// Opens whatever checkpoint `path` is, is part of, or holds, reading metadata only. The format is told by content.
+/// Of a run's steps, the latest finished one is opened; Checkpoint::notes tell of every such choice.
 /// A damaged checkpoint whose tree is readable opens, with Leaf::damage set where it applies.
-SourcePtr open_checkpoint(const std::filesystem::path& path);
+SourcePtr open_checkpoint(const std::filesystem::path& path, const OpenOptions& options = {});
 
 } // namespace shardscope

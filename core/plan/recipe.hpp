@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/model/layout.hpp"
+#include "core/model/merge_rule.hpp"
 
 namespace shardscope {
 
@@ -37,6 +38,9 @@ struct Recipe {
 
     /// The output format; "hdf5" if empty.
     std::string format;
+
+    /// For OpenOptions: they act when the source is opened, so the other rules see the joined leaves.
+    std::vector<MergeRule> merge;
 
     bool operator==(const Recipe&) const = default;
 };

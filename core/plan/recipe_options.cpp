@@ -79,6 +79,8 @@ void set_format(Recipe& recipe, std::string_view text)
 }
 
 constexpr auto options = std::to_array<RecipeOption>({
+    {"merge", "RULE", merge_help, true,
+     [](Recipe& recipe, std::string_view text) { recipe.merge.push_back(parse_merge_rule(text)); }},
     {"skip", "PATTERN", "Make the matching leaves Placeholders", true, add_mark<Mark::Action::Skip>},
     {"keep", "PATTERN", "Take an earlier mark back", true, add_mark<Mark::Action::Keep>},
     {"only", "PATTERN", "Make everything that no --only names a Placeholder", true, add_mark<Mark::Action::Only>},
@@ -116,6 +118,10 @@ void apply_option(Recipe& recipe, std::string_view name, std::string_view value)
 std::vector<OptionValue> options_of(const Recipe& recipe)
 {
     std::vector<OptionValue> values;
+    values.reserve(recipe.merge.size());
+    for (const MergeRule& rule : recipe.merge) {
+        values.push_back({"merge", text_of(rule)});
+    }
     if (recipe.mesh) {
         const bool is_count = recipe.mesh->axes().size() == 1 && recipe.mesh->find("ranks");
         values.push_back(is_count ? OptionValue{"ranks", std::to_string(recipe.mesh->ranks())}

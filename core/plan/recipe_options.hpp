@@ -16,6 +16,8 @@ struct RecipeOption {
     void (*apply)(Recipe& recipe, std::string_view value) = nullptr;
 };
 
+inline constexpr std::string_view merge_help = "Join per-rank files: PATTERN=DIM, PATTERN=replicated or llama";
+
 std::span<const RecipeOption> recipe_options();
 
 /// Throws Usage, naming the option, for a bad value or an unknown name.

@@ -74,7 +74,11 @@ Fixture::Fixture(const std::string& name)
 
 SourcePtr Fixture::open(const std::filesystem::path& copy) const
 {
-    return open_checkpoint(copy / expected().at("open").get<std::string>());
+    OpenOptions options;
+    for (const auto& rule : expected().at("merge")) {
+        options.merge.push_back(parse_merge_rule(rule.get<std::string>()));
+    }
+    return open_checkpoint(copy / expected().at("open").get<std::string>(), options);
 }
 
 std::string Fixture::difference(const Source& source, bool with_shards) const

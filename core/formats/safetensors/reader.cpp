@@ -1,3 +1,4 @@
+#include "core/formats/numbered_names.hpp"
 #include "core/formats/safetensors/header.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
 #include "core/formats/weight_map.hpp"
@@ -47,20 +48,24 @@ SourcePtr open_folder(const Probe& folder)
     if (indexes.size() == 1) {
         return open_weight_map(folder.path / indexes.front(), format, open_file);
     }
-    const auto files = indexes.empty() ? names_ending(folder, ".safetensors") : indexes;
-    if (files.empty()) {
-        return nullptr;
-    }
-    if (indexes.empty() && files.front().find("-of-") != std::string::npos) {
-        fail(ErrorKind::Corrupt,
-             "{} holds shard files such as {}, but their index is missing; copy the *.index.json file too",
-             folder.path.string(), files.front());
-    }
-    if (files.size() > 1) {
+    if (indexes.size() > 1) {
         fail(ErrorKind::Usage, "{} holds {}, such as {} and {}; name the one to open", folder.path.string(),
-             count_of(files.size(), "checkpoint"), files[0], files[1]);
+             count_of(indexes.size(), "checkpoint"), indexes[0], indexes[1]);
     }
-    return open_file(folder.path / files.front());
+    // PEFT and diffusers keep these beside optimizer states and other variants of the weights.
+    for (const char* name : {"adapter_model.safetensors", "diffusion_pytorch_model.safetensors"}) {
+        if (folder.holds(name)) {
+            return open_file(folder.path / name);
+        }
+    }
+    for (const std::string& name : names_ending(folder, ".safetensors")) {
+        if (name.find("-of-") != std::string::npos && !is_rank_name(name)) {
+            fail(ErrorKind::Corrupt,
+                 "{} holds shard files such as {}, but their index is missing; copy the *.index.json file too",
+                 folder.path.string(), name);
+        }
+    }
+    return nullptr;
 }
 
 } // namespace

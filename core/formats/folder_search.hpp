@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/formats/probe.hpp"
+
+namespace shardscope {
+
+/// What a reader makes of `probe` or, for a folder that is of no format itself, the one thing that it holds: a run's
+/// steps, the files of ranks, or a single checkpoint. Null if there is none. Throws Usage if there are several.
+SourcePtr find_checkpoint(const Probe& probe);
+
+/// The files of all the ranks, given the file or folder of one of them.
+SourcePtr open_rank_siblings(const std::filesystem::path& part);
+
+} // namespace shardscope

@@ -1,0 +1,176 @@
+#include "core/formats/ranks/join.hpp"
+
+#include "core/formats/noted_source.hpp"
+#include "core/formats/ranks/copies.hpp"
+#include "core/formats/stored_source.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/layout_pool.hpp"
+#include "core/model/text.hpp"
+#include "core/storage/digest.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace shardscope::ranks {
+namespace {
+
+constexpr std::string_view advice_start = "The files do not say how to join ";
+
+Layout layout_along(const Checkpoint& checkpoint, const Pieces& pieces, std::size_t axis)
+{
+    Layout layout;
+    std::int64_t start = 0;
+    for (const std::size_t i : pieces) {
+        Box box = Box::whole(checkpoint.leaves[i].type->shape);
+        box.offset[axis] = start;
+        start = box.end(axis);
+        layout.listed.push_back({*checkpoint.leaves[i].rank, std::move(box)});
+    }
+    return layout;
+}
+
+StoredTensor stored_along(const Source& source, const Pieces& pieces, const Layout& layout)
+{
+    struct Origins {
+        std::vector<std::function<Chunk(std::size_t)>> openers;
+        /// For each box of the whole: which opener, and which of its boxes.
+        std::vector<std::pair<std::size_t, std::size_t>> chunks;
+    };
+    const auto origins = std::make_shared<Origins>();
+    StoredTensor whole;
+    for (std::size_t rank = 0; rank < pieces.size(); ++rank) {
+        const Box& place = layout.listed[rank].box;
+        if (place.empty()) {
+            continue;
+        }
+        StoredTensor piece = source.stored(pieces[rank]);
+        for (std::size_t i = 0; i < piece.boxes.size(); ++i) {
+            Box& box = whole.boxes.emplace_back(std::move(piece.boxes[i]));
+            std::ranges::transform(box.offset, place.offset, box.offset.begin(), std::plus{});
+            origins->chunks.emplace_back(origins->openers.size(), i);
+        }
+        origins->openers.push_back(std::move(piece.open));
+        whole.sequential = whole.sequential || piece.sequential;
+    }
+    whole.open = [origins](std::size_t i) {
+        return origins->openers[origins->chunks[i].first](origins->chunks[i].second);
+    };
+    return whole;
+}
+
+class Joiner {
+public:
+    Joiner(const SourcePtr& source, std::span<const MergeRule> rules)
+        : source_(source), apart_(source->checkpoint()), paths_(pieces_by_path(apart_)),
+          builder_(apart_.format, apart_.location)
+    {
+        if (paths_.empty()) {
+            fail(ErrorKind::Usage, "{} has no per-rank files or state to join; leave out --merge", apart_.location);
+        }
+        joinings_ = joinings_of(apart_, paths_, rules);
+        for (std::size_t i = 0; i < paths_.size(); ++i) {
+            position_of_.emplace(apart_.leaves[paths_[i].front()].path, i);
+        }
+        describe_whole(rules);
+    }
+
+    SourcePtr build() &&
+    {
+        for (std::size_t i = 0; i < apart_.leaves.size(); ++i) {
+            const Leaf& leaf = apart_.leaves[i];
+            if (joining_of(leaf.path).kind == Joining::Kind::PerRank) {
+                builder_.add(keeping_true_tie(leaf), [source = source_, i] { return source->stored(i); });
+            } else if (const Pieces& pieces = paths_[position_of_.at(leaf.path)]; pieces.front() == i) {
+                add_joined(pieces, joining_of(leaf.path));
+            }
+        }
+        return with_checks_of(std::move(builder_).build(), {source_});
+    }
+
+private:
+    void describe_whole(std::span<const MergeRule> rules)
+    {
+        Checkpoint& whole = builder_.checkpoint();
+        whole = apart_;
+        whole.leaves.clear();
+        Fingerprint fingerprint;
+        fingerprint.add(apart_.fingerprint);
+        for (const MergeRule& rule : rules) {
+            fingerprint.add(text_of(rule));
+        }
+        whole.fingerprint = fingerprint.text();
+        std::erase_if(whole.notes, [](const std::string& note) { return note.starts_with(advice_start); });
+        if (const auto left = std::ranges::count(joinings_, Joining{}); left > 0) {
+            whole.notes.push_back(advice_on_joining(left));
+        }
+    }
+
+    [[nodiscard]] Joining joining_of(std::string_view path) const
+    {
+        const auto found = position_of_.find(path);
+        return found == position_of_.end() ? Joining{} : joinings_[found->second];
+    }
+
+    /// Tied pieces that are joined in different ways make different tensors.
+    [[nodiscard]] Leaf keeping_true_tie(Leaf leaf) const
+    {
+        if (leaf.tied_to && joining_of(*leaf.tied_to) != joining_of(leaf.path)) {
+            leaf.tied_to.reset();
+        }
+        return leaf;
+    }
+
+    void add_joined(const Pieces& pieces, const Joining& joining)
+    {
+        Leaf leaf = keeping_true_tie(apart_.leaves[pieces.front()]);
+        leaf.rank.reset();
+        leaf.layout = replicated_layout();
+        const bool along = joining.kind == Joining::Kind::Along;
+        leaf.type =
+            with_context(fmt::format("{}: cannot merge '{}' {}", apart_.location, leaf.path,
+                                     along ? fmt::format("on dimension {}", joining.dimension) : "as replicated"),
+                         [&] { return joined_type(apart_, pieces, joining); });
+        for (const std::size_t i : pieces) {
+            leaf.damage = leaf.damage.empty() ? apart_.leaves[i].damage : leaf.damage;
+            leaf.tied_to = apart_.leaves[i].tied_to == leaf.tied_to ? leaf.tied_to : std::nullopt;
+        }
+        SourceBuilder::Locate locate;
+        if (leaf.type && along) {
+            leaf.layout = layouts_.intern(layout_along(apart_, pieces, joining.dimension));
+            locate = [source = source_, pieces, layout = leaf.layout] {
+                return stored_along(*source, pieces, *layout);
+            };
+        } else if (leaf.type) {
+            locate = [source = source_, pieces, shape = leaf.type->shape] {
+                const auto is_sequential = [&](std::size_t i) { return source->stored(i).sequential; };
+                return single_chunk(shape, {compared_copies(source, pieces)},
+                                    std::ranges::any_of(pieces, is_sequential));
+            };
+        }
+        builder_.add(std::move(leaf), std::move(locate));
+    }
+
+    SourcePtr source_;
+    const Checkpoint& apart_;
+    std::vector<Pieces> paths_;
+    std::vector<Joining> joinings_;
+    std::unordered_map<std::string_view, std::size_t> position_of_;
+    LayoutPool layouts_;
+    SourceBuilder builder_;
+};
+
+} // namespace
+
+SourcePtr join(const SourcePtr& source, std::span<const MergeRule> rules)
+{
+    return Joiner(source, rules).build();
+}
+
+std::string advice_on_joining(std::size_t paths)
+{
+    return fmt::format("{}{}, so each rank's piece is listed on its own; join them with --merge PATTERN=DIM, "
+                       "--merge PATTERN=replicated or --merge llama",
+                       advice_start, count_of(paths, "leaf", "leaves"));
+}
+
+} // namespace shardscope::ranks

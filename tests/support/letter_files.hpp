@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/formats/source.hpp"
+
+#include <filesystem>
+
+/// Checkpoints whose elements are letters, so that a test can spell what it expects.
+namespace shardscope::test {
+
+struct Letters {
+    std::string name;
+    Shape shape;
+    std::string elements;
+};
+
+/// A safetensors file of uint8 tensors.
+void write_letters(const std::filesystem::path& file, const std::vector<Letters>& tensors);
+
+std::string letters_of(const Source& source, std::string_view path, const std::optional<Box>& box = {});
+
+} // namespace shardscope::test
