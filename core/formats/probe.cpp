@@ -15,6 +15,10 @@ Probe Probe::of(const std::filesystem::path& path)
         probe.names = list_folder(probe.path);
         return probe;
     }
+    // A TensorFlow checkpoint goes by a prefix, which is not itself a file.
+    if (const std::string index = probe.path.string() + ".index"; !is_file(probe.path) && is_file(index)) {
+        probe.path = index;
+    }
     try {
         probe.file = open_input(probe.path);
     } catch (const Error& error) {

@@ -1,7 +1,10 @@
 #include "core/formats/table.hpp"
 
+#include "core/formats/gguf/gguf.hpp"
+#include "core/formats/keras/keras.hpp"
 #include "core/formats/native/native.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
+#include "core/formats/tensorflow/tensorflow.hpp"
 #include "core/model/fail.hpp"
 
 #include <array>
@@ -13,6 +16,9 @@ std::span<const TryOpen> readers()
     static constexpr auto table = std::to_array<TryOpen>({
         native::try_open,
         safetensors::try_open,
+        tensorflow::try_open,
+        gguf::try_open,
+        keras::try_open,
     });
     return table;
 }

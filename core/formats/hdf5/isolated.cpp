@@ -1,62 +1,60 @@
 #include "core/formats/hdf5/isolated.hpp"
 
-#include "core/formats/hdf5/library.hpp"
+#include "core/formats/hdf5/walk.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/json.hpp"
 #include "core/model/slabs.hpp"
 #include "core/model/text.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <list>
 
 namespace shardscope::hdf5 {
 namespace {
 
 constexpr std::chrono::seconds patience{60};
 constexpr std::size_t max_request_bytes = std::size_t{4} << 20U;
+constexpr std::size_t min_cache_bytes = std::size_t{1} << 20U;
+constexpr std::size_t max_cache_bytes = std::size_t{64} << 20U;
+constexpr std::size_t max_open_datasets = 4;
 
-/// A request is words joined by NUL: the file, then "size" NAME or "read" NAME OFFSET SIZE.
-class Server {
-public:
-    std::string answer(std::string_view request)
-    {
-        const auto words = split(request, '\0');
-        open(std::string(words.at(0)), std::string(words.at(2)));
-        if (words[1] == "size") {
-            return std::to_string(element_count(shape_) * item_bytes_);
+/// Room for one row of chunks, which reads in C order come back to again and again.
+std::size_t chunk_cache_bytes(hid_t creation, const Shape& shape, std::int64_t item_bytes)
+{
+    std::vector<hsize_t> chunk(shape.size());
+    double row_bytes = 0;
+    if (!shape.empty() && H5Pget_layout(creation) == H5D_CHUNKED) {
+        check(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
+        row_bytes = static_cast<double>(item_bytes) * static_cast<double>(chunk[0]);
+        for (std::size_t d = 1; d < shape.size(); ++d) {
+            const auto width = static_cast<double>(std::max<hsize_t>(chunk[d], 1));
+            row_bytes *= std::ceil(static_cast<double>(shape[d]) / width) * width;
         }
-        return read(parse_integer(words.at(3)).value(), parse_integer(words.at(4)).value());
     }
+    return static_cast<std::size_t>(std::clamp<double>(row_bytes, min_cache_bytes, max_cache_bytes));
+}
 
-private:
-    void open(const std::string& file, const std::string& name)
+class OpenDataset {
+public:
+    OpenDataset(const Input& file, std::string name) : name_(std::move(name))
     {
-        if (file == file_name_ && name == dataset_name_) {
-            return;
-        }
-        check(H5PLset_loading_state(0)); // A file must not choose a library to load.
-        dataset_name_.clear();
-        dataset_ = {};
-        if (file != file_name_) {
-            file_ = Handle(H5Fopen(file.c_str(), H5F_ACC_RDONLY, file_access()));
-            file_name_ = file;
-        }
-        const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
-        check(H5Pset_elink_cb(access, [](auto... /*link*/) -> herr_t { return -1; }, nullptr));
-        check(H5Pset_chunk_cache(access, 10007, std::size_t{32} << 20U, 1));
-        dataset_ = Handle(H5Dopen2(file_, name.c_str(), access));
+        const Handle access = local_access(H5P_DATASET_ACCESS);
+        dataset_ = Handle(H5Dopen2(file.id(), name_.c_str(), access));
         const Handle creation(H5Dget_create_plist(dataset_));
-        if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) != 0) {
-            fail(ErrorKind::Unsupported, "the dataset '{}' keeps its data in other files, which are not followed",
-                 name);
-        }
+        require_readable(creation);
         type_ = Handle(H5Dget_type(dataset_));
         item_bytes_ = static_cast<std::int64_t>(H5Tget_size(type_));
-        const Handle space(H5Dget_space(dataset_));
-        std::vector<hsize_t> sizes(check(H5Sget_simple_extent_ndims(space)));
-        check(H5Sget_simple_extent_dims(space, sizes.data(), nullptr));
-        shape_.assign(sizes.begin(), sizes.end());
-        validate(TensorType{DType::UInt8, shape_});
-        dataset_name_ = name;
+        shape_ = shape_of(Handle(H5Dget_space(dataset_)));
+        // The cache is sized when a dataset is opened, but its chunks are known only after that.
+        dataset_ = {};
+        check(H5Pset_chunk_cache(access, 10007, chunk_cache_bytes(creation, shape_, item_bytes_), 1));
+        dataset_ = Handle(H5Dopen2(file.id(), name_.c_str(), access));
     }
+
+    [[nodiscard]] const std::string& name() const { return name_; }
+    [[nodiscard]] std::int64_t size_bytes() const { return element_count(shape_) * item_bytes_; }
 
     [[nodiscard]] std::string read(std::int64_t offset_bytes, std::int64_t size_bytes) const
     {
@@ -73,20 +71,60 @@ private:
         return bytes.substr(offset_bytes % item_bytes_, size_bytes);
     }
 
-    std::string file_name_;
-    std::string dataset_name_;
-    Handle file_;
+private:
+    std::string name_;
     Handle dataset_;
     Handle type_;
     Shape shape_;
     std::int64_t item_bytes_ = 1;
 };
 
+/// A request is words joined by NUL: the file and its extent, then "list", "size" NAME or "read" NAME OFFSET SIZE.
+class Server {
+public:
+    std::string answer(std::string_view request)
+    {
+        const auto words = split(request, '\0');
+        const auto number = [&](std::size_t i) { return parse_integer(words.at(i)).value(); };
+        if (!file_ || words.at(0) != file_name_) {
+            datasets_.clear();
+            file_name_ = words.at(0);
+            file_.emplace(file_name_, number(1), number(2));
+        }
+        if (words.at(3) == "list") {
+            return encode(list_file(*file_));
+        }
+        const OpenDataset& dataset = open(words.at(4));
+        return words[3] == "size" ? std::to_string(dataset.size_bytes()) : dataset.read(number(5), number(6));
+    }
+
+private:
+    /// A few stay open, with their caches, since threads take turns with different ones.
+    const OpenDataset& open(std::string_view name)
+    {
+        const auto found = std::ranges::find(datasets_, name, &OpenDataset::name);
+        if (found != datasets_.end()) {
+            datasets_.splice(datasets_.begin(), datasets_, found);
+            return datasets_.front();
+        }
+        if (datasets_.size() == max_open_datasets) {
+            datasets_.pop_back();
+        }
+        return datasets_.emplace_front(*file_, std::string(name));
+    }
+
+    std::string file_name_;
+    std::optional<Input> file_;
+    std::list<OpenDataset> datasets_;
+};
+
 class Dataset final : public ByteSource {
 public:
-    Dataset(std::shared_ptr<IsolatedReader> reader, std::filesystem::path file, std::string name)
-        : reader_(std::move(reader)), file_(std::move(file)), name_(std::move(name)),
-          size_bytes_(parse_integer(reader_->ask(file_, fmt::format("size{}{}", '\0', name_))).value_or(0))
+    Dataset(std::shared_ptr<IsolatedReader> reader, std::filesystem::path file, std::string name, Extent extent,
+            ByteSourcePtr witness)
+        : reader_(std::move(reader)), file_(std::move(file)), name_(std::move(name)), extent_(extent),
+          witness_(std::move(witness)),
+          size_bytes_(parse_integer(reader_->ask(file_, extent_, fmt::format("size{}{}", '\0', name_))).value_or(0))
     {
     }
 
@@ -98,12 +136,22 @@ public:
         require_range(offset_bytes, out.size());
         for (std::size_t done = 0; done < out.size(); done += max_request_bytes) {
             const std::size_t size = std::min(max_request_bytes, out.size() - done);
-            const std::string bytes =
-                reader_->ask(file_, fmt::format("read{0}{1}{0}{2}{0}{3}", '\0', name_, offset_bytes + done, size));
+            const std::string bytes = reader_->ask(
+                file_, extent_, fmt::format("read{0}{1}{0}{2}{0}{3}", '\0', name_, offset_bytes + done, size));
             if (bytes.size() != size) {
                 fail(ErrorKind::Corrupt, "{} has changed since the checkpoint was opened; open it again", name());
             }
             std::memcpy(&out[done], bytes.data(), size);
+        }
+        if (witness_) {
+            static_cast<void>(witness_->read_string(0, 1));
+        }
+    }
+
+    void check_whole() const override
+    {
+        if (witness_) {
+            witness_->check_whole();
         }
     }
 
@@ -111,17 +159,40 @@ private:
     std::shared_ptr<IsolatedReader> reader_;
     std::filesystem::path file_;
     std::string name_;
+    Extent extent_;
+    ByteSourcePtr witness_;
     std::uint64_t size_bytes_;
 };
 
 } // namespace
 
-ByteSourcePtr IsolatedReader::dataset(const std::filesystem::path& file, const std::string& name)
+ByteSourcePtr IsolatedReader::dataset(const std::filesystem::path& file, const std::string& name, Extent extent,
+                                      ByteSourcePtr witness)
 {
-    return std::make_shared<Dataset>(shared_from_this(), file, name);
+    return std::make_shared<Dataset>(shared_from_this(), file, name, extent, std::move(witness));
 }
 
-std::string IsolatedReader::ask(const std::filesystem::path& file, std::string_view request)
+Listing IsolatedReader::list(const std::filesystem::path& file, Extent extent)
+{
+    const std::string answer = ask(file, extent, "list");
+    Listing listing;
+    interpret_json(file.string(), [&] { listing = decode_listing(answer); });
+    return listing;
+}
+
+void IsolatedReader::rest()
+{
+    const std::scoped_lock lock(mutex_);
+    child_.reset();
+}
+
+std::filesystem::path IsolatedReader::working_folder()
+{
+    std::error_code ignored;
+    return std::filesystem::current_path(ignored);
+}
+
+std::string IsolatedReader::ask(const std::filesystem::path& file, Extent extent, std::string_view request)
 {
     const std::scoped_lock lock(mutex_);
     if (!child_) {
@@ -130,8 +201,9 @@ std::string IsolatedReader::ask(const std::filesystem::path& file, std::string_v
         child_ = std::make_unique<ChildProcess>(
             [server = std::make_shared<Server>()](std::string_view text) { return server->answer(text); });
     }
-    auto answer = with_context(
-        file.string(), [&] { return child_->call(fmt::format("{}{}{}", file.string(), '\0', request), patience); });
+    const std::string message = fmt::format("{1}{0}{2}{0}{3}{0}{4}", '\0', (working_folder_ / file).string(),
+                                            extent.offset_bytes, extent.size_bytes, request);
+    auto answer = with_context(file.string(), [&] { return child_->call(message, patience); });
     if (!answer) {
         child_.reset();
         fail(ErrorKind::Corrupt, "{} is corrupt: the HDF5 library crashed or hung on it; copy it again", file.string());

@@ -1,0 +1,89 @@
+#include "core/formats/keras/weights_file.hpp"
+
+#include "core/formats/codecs/byte_cursor.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/path.hpp"
+#include "core/model/text.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace shardscope::keras {
+
+bool is_hdf5(const ByteSource& file)
+{
+    constexpr std::string_view signature = "\x89HDF\r\n\x1a\n";
+    constexpr std::uint64_t least_user_block_bytes = 512;
+    for (std::uint64_t at = 0; at + signature.size() <= file.size_bytes();
+         at = std::max(least_user_block_bytes, 2 * at)) {
+        if (file.read_string(at, signature.size()) == signature) {
+            return true;
+        }
+    }
+    return false;
+}
+
+WeightsFile::WeightsFile(std::shared_ptr<hdf5::IsolatedReader> library, const std::filesystem::path& path,
+                         ByteSourcePtr bytes, hdf5::Extent extent)
+    : library_(std::move(library)), path_(path), bytes_(std::move(bytes)), extent_(extent),
+      listing_(library_->list(path, extent))
+{
+}
+
+bool WeightsFile::is_from_keras() const
+{
+    const auto is_legacy_mark = [](const auto& pair) {
+        return pair.first == "keras_version" || pair.first == "layer_names" || pair.first == "model_config";
+    };
+    // Keras 3 gives the model itself a group of variables, even if it has none.
+    const auto is_own_variables = [](const Leaf& leaf) {
+        return leaf.path == "vars" || leaf.path == "vars/0" ||
+               (leaf.path.starts_with("layers/") && leaf.path.ends_with("/vars/0"));
+    };
+    return std::ranges::any_of(tree().metadata, is_legacy_mark) || std::ranges::any_of(tree().leaves, is_own_variables);
+}
+
+void WeightsFile::add_to(SourceBuilder& builder, const std::function<bool(const Leaf&)>& wanted) &&
+{
+    Checkpoint& whole = builder.checkpoint();
+    Checkpoint& part = listing_.tree;
+    whole.nodes.merge(part.nodes);
+    whole.notes.insert(whole.notes.end(), part.notes.begin(), part.notes.end());
+    std::set<std::string> keys;
+    for (const auto& [key, value] : whole.metadata) {
+        keys.insert(key);
+    }
+    for (auto& pair : part.metadata) {
+        if (!keys.contains(pair.first)) {
+            whole.metadata.push_back(std::move(pair));
+        }
+    }
+    for (std::size_t i = 0; i < part.leaves.size(); ++i) {
+        if (!wanted || wanted(part.leaves[i])) {
+            add_leaf(builder, std::move(part.leaves[i]), listing_.storage[i]);
+        }
+    }
+}
+
+void WeightsFile::add_leaf(SourceBuilder& builder, Leaf leaf, const hdf5::Storage& storage) const
+{
+    if (!leaf.damage.empty()) {
+        leaf.damage = fmt::format("{}: {}", printable(path_.string()), leaf.damage);
+    }
+    if (!leaf.has_data() || !leaf.damage.empty()) {
+        builder.add(std::move(leaf));
+        return;
+    }
+    const auto decode = storage.is_big_endian ? byte_swapper(leaf.type->dtype) : nullptr;
+    if (storage.offset_bytes) {
+        builder.add(std::move(leaf), Chunk{bytes_, *storage.offset_bytes, {}, decode});
+        return;
+    }
+    SourceBuilder::Locate locate = [library = library_, path = path_, bytes = bytes_, extent = extent_, decode,
+                                    name = join(keys_of(leaf.path), "/"), shape = leaf.type->shape] {
+        return single_chunk(shape, {library->dataset(path, name, extent, bytes), 0, {}, decode}, true);
+    };
+    builder.add(std::move(leaf), std::move(locate));
+}
+
+} // namespace shardscope::keras
