@@ -24,7 +24,8 @@ Json listing_of(const Source& source, std::size_t position, bool with_shards)
     if (leaf.kind != LeafKind::Tensor) {
         return json;
     }
-    const TensorType type = leaf.type.value_or(TensorType{});
+    // A damaged leaf may claim any size, and reading it throws before the buffer matters.
+    const TensorType type = leaf.damage.empty() ? leaf.type.value() : TensorType{};
     std::string bytes(type.size_bytes(), '\0');
     source.read(position, Box::whole(type.shape), std::as_writable_bytes(std::span(bytes)));
     json["dtype"] = name_of(type.dtype);
