@@ -1,8 +1,10 @@
 #include "core/formats/table.hpp"
 
+#include "core/formats/flax/flax.hpp"
 #include "core/formats/gguf/gguf.hpp"
 #include "core/formats/keras/keras.hpp"
 #include "core/formats/native/native.hpp"
+#include "core/formats/orbax/orbax.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
 #include "core/formats/tensorflow/tensorflow.hpp"
 #include "core/model/fail.hpp"
@@ -19,6 +21,8 @@ std::span<const TryOpen> readers()
         tensorflow::try_open,
         gguf::try_open,
         keras::try_open,
+        orbax::try_open,
+        flax::try_open,
     });
     return table;
 }

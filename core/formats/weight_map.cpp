@@ -47,7 +47,8 @@ bool is_weight_map(const Probe& probe)
 }
 
 SourcePtr open_weight_map(const std::filesystem::path& index, const std::string& format,
-                          const std::function<SourcePtr(const std::filesystem::path&)>& open_part)
+                          const std::function<SourcePtr(const std::filesystem::path&)>& open_part,
+                          std::string (*path_of_name)(std::string_view))
 {
     const auto index_file = open_input(index);
     reject_lfs_pointer(*index_file);
@@ -82,7 +83,7 @@ SourcePtr open_weight_map(const std::filesystem::path& index, const std::string&
             std::ranges::for_each(part.source->check_files(),
                                   [&](const std::string& fault) { builder.add_fault(fault); });
         }
-        const std::string path = escape_key(name);
+        const std::string path = path_of_name(name);
         if (const auto found = part.leaves.find(path); found != part.leaves.end()) {
             builder.add(part.source->checkpoint().leaves[found->second],
                         [source = part.source, leaf = found->second] { return source->stored(leaf); });

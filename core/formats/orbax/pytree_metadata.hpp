@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/formats/orbax/sharding.hpp"
+
+#include <filesystem>
+
+namespace shardscope::orbax {
+
+struct SavedKey {
+    std::string text;
+    /// Whether its parent is a list or a tuple, which Orbax does not tell apart.
+    bool is_index = false;
+};
+
+struct SavedLeaf {
+    std::vector<SavedKey> keys;
+    /// What it is stored under: the keys joined by dots, unescaped.
+    std::string name;
+    std::string value_type;
+    /// It is empty, or lies in the msgpack file of an old release.
+    bool skips_deserializing = false;
+};
+
+/// A pytree's `_METADATA`.
+struct PytreeMetadata {
+    std::vector<SavedLeaf> leaves;
+    std::optional<bool> uses_ocdbt;
+    bool stores_every_chunk = false;
+    /// JSON, or empty.
+    std::string custom;
+};
+
+PytreeMetadata read_pytree_metadata(const std::filesystem::path& file);
+
+/// From the optional files beside `_METADATA`. All are keyed by SavedLeaf::name.
+using TextByName = std::map<std::string, std::string>;
+TextByName read_strings(const std::filesystem::path& folder);
+TextByName read_random_key_impls(const std::filesystem::path& folder);
+/// Leaves on one device have no entry. Equal shardings share a pointer.
+std::map<std::string, ShardingPtr> read_shardings(const std::filesystem::path& folder);
+
+} // namespace shardscope::orbax

@@ -1,0 +1,75 @@
+#include "core/formats/orbax/orbax.hpp"
+#include "core/formats/orbax/pytree.hpp"
+#include "core/formats/orbax/step.hpp"
+#include "core/model/fail.hpp"
+#include "core/storage/input_file.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace shardscope::orbax {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// An old release leaves only the items to know a step by. A name with a digit is taken for a step of a run instead.
+bool is_unmarked_step(const Probe& folder)
+{
+    bool has_pytree = false;
+    for (const std::string& name : folder.names) {
+        const fs::path item = folder.path / name;
+        if (name.starts_with('.') || name == "commit_success.txt") {
+            continue;
+        }
+        if (name.find_first_of("0123456789") != std::string::npos || !is_folder(item) || is_marked(item)) {
+            return false;
+        }
+        has_pytree = has_pytree || is_pytree(item);
+    }
+    return has_pytree;
+}
+
+bool is_own_name(std::string_view name)
+{
+    constexpr auto names =
+        std::to_array<std::string_view>({"_METADATA", "_sharding", "_strings.json", "array_metadatas", "checkpoint",
+                                         "d", "manifest.ocdbt", "commit_success.txt", step_file, v1_marker_file});
+    return std::ranges::count(names, name) > 0 || name.starts_with("ocdbt.process_");
+}
+
+/// The checkpoint that `path` is a part of. A stranger's file that merely lies in one is not.
+std::optional<fs::path> enclosing_checkpoint(const fs::path& path)
+{
+    bool in_array = false;
+    fs::path part = fs::absolute(path).lexically_normal();
+    for (; part.has_relative_path(); part = part.parent_path()) {
+        const fs::path folder = part.parent_path();
+        in_array = in_array || is_file(part / ".zarray") || is_file(part / "zarr.json");
+        const bool is_own = in_array || is_own_name(part.filename().string());
+        if (is_own ? is_marked(folder) || is_pytree(folder)
+                   : is_marked(folder) && is_folder(part) && json_item_file(part)) {
+            return folder;
+        }
+    }
+    return std::nullopt;
+}
+
+} // namespace
+
+SourcePtr try_open(const Probe& probe)
+{
+    reject_temporary(probe.path);
+    if (probe.is_folder() && (is_marked(probe.path) || is_pytree(probe.path) || is_unmarked_step(probe))) {
+        return open_folder(probe.path, "");
+    }
+    if (const auto whole = enclosing_checkpoint(probe.path)) {
+        return open_folder(*whole, fmt::format("{} is one part of an Orbax checkpoint, so all of {} was opened.",
+                                               probe.path.filename().string(), whole->string()));
+    }
+    if (probe.holds("manifest.ocdbt") || probe.holds("_sharding")) {
+        return open_folder(probe.path, "");
+    }
+    return nullptr;
+}
+
+} // namespace shardscope::orbax

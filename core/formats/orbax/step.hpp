@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/formats/source.hpp"
+
+#include <filesystem>
+
+namespace shardscope::orbax {
+
+inline constexpr std::string_view step_file = "_CHECKPOINT_METADATA";
+inline constexpr std::string_view v1_marker_file = "orbax.checkpoint";
+
+/// Whether `folder` has one of the files above, which old releases do not write.
+bool is_marked(const std::filesystem::path& folder);
+
+/// The one file of `folder`, if that is what a JSON item looks like.
+std::optional<std::string> json_item_file(const std::filesystem::path& folder);
+
+/// Throws Corrupt if `path`, or a folder above it, has the name that Orbax gives a save in progress.
+void reject_temporary(const std::filesystem::path& path);
+
+/// `folder` is one item, or a step of several. `note` may be empty.
+SourcePtr open_folder(const std::filesystem::path& folder, const std::string& note);
+
+} // namespace shardscope::orbax
