@@ -1,9 +1,18 @@
 #include "gui/desktop/document.hpp"
 
+#include "core/formats/ranks/join.hpp"
 #include "core/run/recipe_file.hpp"
 #include "gui/desktop/plain_text.hpp"
 
 namespace shardscope::desktop {
+
+OpenCheckpoint::OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules)
+    : apart(std::move(opened)), merge(std::move(rules)),
+      can_join(std::ranges::any_of(apart->checkpoint().leaves, [](const Leaf& leaf) { return leaf.rank.has_value(); })),
+      around(whereabouts_of(apart->checkpoint().location)), source(merge.empty() ? apart : ranks::join(apart, merge)),
+      outline(source->checkpoint()), rows(outline)
+{
+}
 
 struct Document::Choices {
     std::vector<bool> skipped;
@@ -46,6 +55,7 @@ Recipe Document::recipe() const
 {
     Recipe recipe = settings_;
     recipe.marks = selection_->marks();
+    recipe.merge = opened_->merge;
     return recipe;
 }
 
@@ -80,6 +90,10 @@ void Document::load_recipe(const QString& file)
             return Choices{Selection::from_marks(opened->outline, recipe.marks).skipped(), std::move(recipe)};
         },
         [this, file](Choices choices) {
+            if (!choices.settings.merge.empty() && choices.settings.merge != opened_->merge) {
+                emit needs_joining(choices.settings.merge, file);
+                return;
+            }
             record(std::move(choices), tr("Load recipe"));
             emit noticed(tr("Loaded %1").arg(file));
         },
@@ -100,6 +114,7 @@ void Document::save_recipe(const QString& file)
 void Document::record(Choices choices, const QString& step_name)
 {
     choices.settings.marks.clear();
+    choices.settings.merge.clear();
     if (choices.skipped != selection_->skipped() || choices.settings != settings_) {
         history_.push(new Step(*this, {selection_->skipped(), settings_}, std::move(choices), step_name));
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/source.hpp"
+#include "core/formats/whereabouts.hpp"
 #include "core/inspect/plan_preview.hpp"
 #include "core/inspect/presets.hpp"
 #include "gui/desktop/background.hpp"
@@ -14,10 +15,14 @@ namespace shardscope::desktop {
 
 /// A source and its outline. It never changes, so any thread may hold it.
 struct OpenCheckpoint {
-    explicit OpenCheckpoint(SourcePtr opened) : source(std::move(opened)), outline(source->checkpoint()), rows(outline)
-    {
-    }
+    /// Joins the per-rank state of `opened` by `rules`, and looks at the folders around it.
+    explicit OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules = {});
 
+    /// As it was before `merge` joined anything.
+    SourcePtr apart;
+    std::vector<MergeRule> merge;
+    bool can_join;
+    Whereabouts around;
     SourcePtr source;
     Outline outline;
     OutlineRows rows;
@@ -44,7 +49,7 @@ public:
 
     void select(const Selection& selection, const QString& step_name);
     void apply(const Preset& preset);
-    /// Takes all of `recipe` but its marks.
+    /// Takes all of `recipe` but its marks and merge rules.
     void set_settings(Recipe recipe);
 
     void load_recipe(const QString& file);
@@ -54,6 +59,8 @@ signals:
     void selection_changed();
     /// The preview is null if the recipe cannot be planned; `fault` then says why.
     void planned(const shardscope::desktop::PlanPreviewPtr& preview, const QString& fault);
+    /// The recipe in `file` joins the ranks in another way, so it is for another document.
+    void needs_joining(const std::vector<shardscope::MergeRule>& rules, const QString& file);
     void noticed(const QString& sentence);
     void failed(const QString& sentence);
 

@@ -9,11 +9,14 @@
 #include "gui/desktop/buttons.hpp"
 #include "gui/desktop/document_page.hpp"
 #include "gui/desktop/job_list.hpp"
+#include "gui/desktop/merge_dialog.hpp"
 #include "gui/desktop/plain_text.hpp"
+#include "gui/desktop/source_bar.hpp"
 #include "gui/desktop/welcome_page.hpp"
 
 #include <QBoxLayout>
 #include <QClipboard>
+#include <QComboBox>
 #include <QDir>
 #include <QDropEvent>
 #include <QGuiApplication>
@@ -33,11 +36,6 @@ QString dragged_path(const QDropEvent& event)
     return urls.size() == 1 ? urls.front().toLocalFile() : QString();
 }
 
-QString last_name(const QString& location)
-{
-    return QFileInfo(QDir::cleanPath(location)).fileName();
-}
-
 } // namespace
 
 MainWindow::MainWindow()
@@ -52,11 +50,13 @@ MainWindow::MainWindow()
     update_actions();
 
     header_ = make_header();
+    source_bar_ = new SourceBar(actions_.join_ranks);
+    connect(source_bar_, &SourceBar::open_requested, this, [this](const QString& path) { open(path); });
     welcome_ = make_welcome_page({actions_.open_file, actions_.open_folder, actions_.open_demo}, preferences_.recent(),
                                  [this](const QString& path) { open(path); });
     setCentralWidget(new QWidget);
     column_ = new QVBoxLayout(centralWidget());
-    for (QWidget* part : std::initializer_list<QWidget*>{header_, banner_, welcome_, jobs_, notice_}) {
+    for (QWidget* part : std::initializer_list<QWidget*>{header_, source_bar_, banner_, welcome_, jobs_, notice_}) {
         column_->addWidget(part, part == welcome_ ? 1 : 0);
     }
     header_->hide();
@@ -80,12 +80,19 @@ QWidget* MainWindow::make_header()
     auto* open_button = new QPushButton(tr("Open"));
     open_button->setMenu(actions_.open);
     emphasize(title_, 1.15);
+    steps_ = new QComboBox;
+    steps_->setObjectName("steps");
+    steps_->setAccessibleName(tr("Step"));
+    steps_->setToolTip(tr("Open another step of this run"));
+    steps_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+    connect(steps_, &QComboBox::activated, this, &MainWindow::open_step);
     auto* header = new QWidget;
     auto* row = new QHBoxLayout(header);
     row->setContentsMargins({});
     row->addWidget(open_button);
     row->addSpacing(6);
     row->addWidget(title_);
+    row->addWidget(steps_);
     row->addSpacing(6);
     row->addWidget(headline_);
     row->addStretch();
@@ -102,15 +109,60 @@ void MainWindow::open(const QString& path)
 
 void MainWindow::open(const QString& name, std::function<SourcePtr()> load)
 {
+    start_opening(name, [load = std::move(load)] { return std::make_shared<const OpenCheckpoint>(load()); });
+}
+
+void MainWindow::start_opening(const QString& name, std::function<OpenCheckpointPtr()> load, const QString& recipe_file)
+{
     banner_->set_text({});
     notice(tr("Opening %1…").arg(name));
     notice_timer_.stop();
-    opening_.start([load = std::move(load)] { return std::make_shared<const OpenCheckpoint>(load()); },
-                   [this](OpenCheckpointPtr opened) { show_document(std::move(opened)); },
-                   [this](const QString& sentence) {
-                       notice_->hide();
-                       banner_->set_text(sentence);
-                   });
+    opening_.start(
+        std::move(load),
+        [this, recipe_file](OpenCheckpointPtr opened) {
+            show_document(std::move(opened));
+            if (!recipe_file.isEmpty()) {
+                document_->load_recipe(recipe_file);
+            }
+        },
+        [this](const QString& sentence) {
+            notice_->hide();
+            banner_->set_text(sentence);
+            steps_->setCurrentIndex(document_ ? static_cast<int>(document_->opened()->around.step) : -1);
+        });
+}
+
+void MainWindow::open_step(int step)
+{
+    const OpenCheckpoint& now = *document_->opened();
+    if (std::cmp_equal(step, now.around.step)) {
+        opening_.drop();
+        notice_->hide();
+        return;
+    }
+    start_opening(steps_->itemText(step), [path = now.around.steps.at(step).path, rules = now.merge] {
+        return std::make_shared<const OpenCheckpoint>(open_checkpoint(path), rules);
+    });
+}
+
+void MainWindow::ask_for_merge()
+{
+    auto* dialog = new MergeDialog(document_->opened(), this);
+    connect(dialog, &MergeDialog::chosen, this,
+            [this, opened = document_->opened()](const std::vector<MergeRule>& rules) {
+                if (opened == document_->opened() && rules != opened->merge) {
+                    join_ranks(rules, {});
+                }
+            });
+    dialog->open();
+}
+
+void MainWindow::join_ranks(const std::vector<MergeRule>& rules, const QString& recipe_file)
+{
+    start_opening(
+        title_->text(),
+        [apart = document_->opened()->apart, rules] { return std::make_shared<const OpenCheckpoint>(apart, rules); },
+        recipe_file);
 }
 
 void MainWindow::open_demo()
@@ -136,6 +188,7 @@ void MainWindow::show_document(OpenCheckpointPtr opened)
     connect(&document_->history(), &QUndoStack::indexChanged, this, &MainWindow::update_actions);
     connect(document_.get(), &Document::failed, banner_, &Banner::set_text);
     connect(document_.get(), &Document::noticed, this, &MainWindow::notice);
+    connect(document_.get(), &Document::needs_joining, this, &MainWindow::join_ranks);
 
     page_ = std::make_unique<DocumentPage>(*document_, actions_.presets, actions_.copy_command);
     column_->insertWidget(column_->indexOf(welcome_), page_.get(), 1);
@@ -145,9 +198,8 @@ void MainWindow::show_document(OpenCheckpointPtr opened)
     page_->show();
     page_->focus_tree();
 
+    show_whereabouts();
     const QString location = document_->location();
-    setWindowTitle(last_name(location) + " – shardscope");
-    title_->set_text(last_name(location));
     title_->setToolTip(plain_tooltip(location));
     headline_->set_text(to_qt(headline(document_->outline())));
     if (!location.isEmpty()) {
@@ -159,9 +211,25 @@ void MainWindow::show_document(OpenCheckpointPtr opened)
     }
 }
 
+void MainWindow::show_whereabouts()
+{
+    const Whereabouts& around = document_->opened()->around;
+    const bool has_steps = around.steps.size() > 1;
+    steps_->clear();
+    for (const RunStep& step : around.steps) {
+        steps_->addItem(to_qt(printable(step.name)));
+    }
+    steps_->setCurrentIndex(static_cast<int>(around.step));
+    steps_->setVisible(has_steps);
+    // The picker names the step, so the title names the run.
+    title_->set_text(to_qt(has_steps ? around.steps.front().path.parent_path().filename().string() : around.title));
+    setWindowTitle((has_steps ? title_->text() + "/" + steps_->currentText() : title_->text()) + " – shardscope");
+    source_bar_->show_checkpoint(*document_->opened());
+}
+
 QString MainWindow::suggested_destination(bool reshards) const
 {
-    const QString name = last_name(document_->location());
+    const QString name = to_qt(document_->opened()->around.title);
     const QString stem =
         name.endsWith('.' + to_qt(document_->outline().checkpoint().format)) ? name.section('.', 0, -2) : name;
     return QDir(preferences_.output_folder()).filePath(stem + (reshards ? "-resharded" : "-restored"));

@@ -6,6 +6,7 @@
 #include <QMainWindow>
 #include <QTimer>
 
+class QComboBox;
 class QVBoxLayout;
 
 namespace shardscope::desktop {
@@ -14,6 +15,7 @@ class Banner;
 class DocumentPage;
 class ElidedLabel;
 class JobList;
+class SourceBar;
 
 class MainWindow : public QMainWindow {
     Q_OBJECT
@@ -37,6 +39,7 @@ private:
         QAction* open_file = nullptr;
         QAction* open_folder = nullptr;
         QAction* open_demo = nullptr;
+        QAction* join_ranks = nullptr;
         QAction* restore = nullptr;
         QAction* reshard = nullptr;
         QAction* copy_command = nullptr;
@@ -56,7 +59,13 @@ private:
 
     QWidget* make_header();
     void open_demo();
+    /// `recipe_file`, unless empty, is loaded into the new document.
+    void start_opening(const QString& name, std::function<OpenCheckpointPtr()> load, const QString& recipe_file = {});
+    void open_step(int step);
+    void ask_for_merge();
+    void join_ranks(const std::vector<MergeRule>& rules, const QString& recipe_file);
     void show_document(OpenCheckpointPtr opened);
+    void show_whereabouts();
     void ask_for_job(JobDialog::Kind kind);
     void start_job(const JobOrder& order);
     void copy_command();
@@ -68,6 +77,8 @@ private:
     QVBoxLayout* column_ = nullptr;
     QWidget* header_ = nullptr;
     ElidedLabel* title_;
+    QComboBox* steps_ = nullptr;
+    SourceBar* source_bar_ = nullptr;
     ElidedLabel* headline_;
     ElidedLabel* notice_;
     QTimer notice_timer_;

@@ -79,6 +79,7 @@ void MainWindow::add_edit_menu()
         actions_.need_document << add(actions_.presets, to_qt(preset.name), to_qt(preset.name),
                                       tr("Ctrl+%1").arg(++number), [this, preset] { document_->apply(preset); });
     }
+    actions_.join_ranks = add(menu, "join_ranks", tr("&Join ranks…"), tr("Ctrl+J"), [this] { ask_for_merge(); });
     actions_.saved_layout = add(menu, "saved_layout", tr("&Keep the saved layout"), {},
                                 [this] { document_->set_settings(with_saved_layout(document_->recipe())); });
     menu->addSeparator();
@@ -104,6 +105,7 @@ void MainWindow::update_actions()
     }
     actions_.undo->setEnabled(document_ && document_->history().canUndo());
     actions_.redo->setEnabled(document_ && document_->history().canRedo());
+    actions_.join_ranks->setEnabled(document_ && document_->opened()->can_join);
     actions_.saved_layout->setEnabled(document_ && document_->reshards());
 }
 

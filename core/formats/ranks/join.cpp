@@ -99,7 +99,7 @@ private:
             fingerprint.add(text_of(rule));
         }
         whole.fingerprint = fingerprint.text();
-        std::erase_if(whole.notes, [](const std::string& note) { return note.starts_with(advice_start); });
+        std::erase_if(whole.notes, is_advice_on_joining);
         if (const auto left = std::ranges::count(joinings_, Joining{}); left > 0) {
             whole.notes.push_back(advice_on_joining(left));
         }
@@ -171,6 +171,11 @@ std::string advice_on_joining(std::size_t paths)
     return fmt::format("{}{}, so each rank's piece is listed on its own; join them with --merge PATTERN=DIM, "
                        "--merge PATTERN=replicated or --merge llama",
                        advice_start, count_of(paths, "leaf", "leaves"));
+}
+
+bool is_advice_on_joining(std::string_view note)
+{
+    return note.starts_with(advice_start);
 }
 
 } // namespace shardscope::ranks

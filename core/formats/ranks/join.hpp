@@ -11,5 +11,6 @@ SourcePtr join(const SourcePtr& source, std::span<const MergeRule> rules);
 
 /// The note for a checkpoint in which that many paths are still per-rank state.
 std::string advice_on_joining(std::size_t paths);
+bool is_advice_on_joining(std::string_view note);
 
 } // namespace shardscope::ranks
