@@ -53,6 +53,7 @@ public:
             }
         }
         std::vector<Leaf> leaves;
+        leaves.reserve(header.tensors.size());
         for (const TensorRecord& record : header.tensors) {
             leaves.push_back(leaf_of(record, file->name()));
         }

@@ -34,7 +34,9 @@ void fail_library()
     if (const auto at = innermost.rfind(errno_label); at != std::string::npos) {
         fail_system("use", "the file", static_cast<int>(std::strtol(&innermost[at + errno_label.size()], nullptr, 10)));
     }
-    fail(ErrorKind::Corrupt, "the HDF5 library reports: {}", innermost);
+    const bool may_be_newer = innermost.find("version") != std::string::npos;
+    fail(ErrorKind::Corrupt, "the HDF5 library reports: {}{}", innermost,
+         may_be_newer ? "; the file is corrupt, or in a format newer than HDF5 " H5_VERSION " reads" : "");
 }
 
 Handle& Handle::operator=(Handle&& other) noexcept

@@ -61,7 +61,10 @@ void place_strings(std::vector<std::string> items, const Box& box, StringArray& 
     Shape point = box.offset;
     for (std::string& item : items) {
         whole.items[all.position_of(point)] = std::move(item);
-        for (std::size_t d = point.size(); d-- > 0 && ++point[d] == box.end(d);) {
+        for (std::size_t d = point.size(); d-- > 0;) {
+            if (++point[d] < box.end(d)) {
+                break;
+            }
             point[d] = box.offset[d];
         }
     }
