@@ -4,9 +4,11 @@
 #include "core/formats/gguf/gguf.hpp"
 #include "core/formats/keras/keras.hpp"
 #include "core/formats/native/native.hpp"
+#include "core/formats/numpy/numpy.hpp"
 #include "core/formats/orbax/orbax.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
 #include "core/formats/tensorflow/tensorflow.hpp"
+#include "core/formats/torch/torch.hpp"
 #include "core/model/fail.hpp"
 
 #include <array>
@@ -18,6 +20,8 @@ std::span<const TryOpen> readers()
     static constexpr auto table = std::to_array<TryOpen>({
         native::try_open,
         safetensors::try_open,
+        torch::try_open,
+        numpy::try_open,
         tensorflow::try_open,
         gguf::try_open,
         keras::try_open,

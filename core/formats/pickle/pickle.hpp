@@ -145,6 +145,9 @@ public:
 
     [[nodiscard]] Node root() const { return {arena_.get(), root_}; }
 
+    /// Every Persistent in the pickle, reachable or not.
+    [[nodiscard]] Items persistents() const;
+
     /// How much of the input the pickle took.
     [[nodiscard]] std::size_t size_bytes() const { return size_bytes_; }
 

@@ -1,0 +1,159 @@
+#include "core/formats/torch/numpy_objects.hpp"
+
+#include "core/formats/numpy/dtypes.hpp"
+#include "core/formats/pickle/values.hpp"
+#include "core/formats/torch/hints.hpp"
+#include "core/model/element.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace shardscope::torch {
+namespace {
+
+using pickle::Items;
+using pickle::Kind;
+using pickle::Node;
+
+/// NumPy 2 renamed numpy.core to numpy._core.
+bool calls(Node node, std::string_view function)
+{
+    const std::string_view name = node.name();
+    return node.is(Kind::Object) && name.ends_with(function) &&
+           (name.starts_with("numpy.core.") || name.starts_with("numpy._core."));
+}
+
+/// "<f4", or "bfloat16" for a type of ml_dtypes; empty if `dtype` is neither.
+std::string descr_of(Node dtype)
+{
+    if (!dtype.is(Kind::Object) || dtype.name() != "numpy.dtype" || !dtype.state().is(Kind::Tuple)) {
+        return {};
+    }
+    constexpr std::string_view extension = "ml_dtypes.";
+    constexpr std::size_t max_code_bytes = 32;
+    const Node code = dtype.arguments()[0];
+    const std::string_view order = dtype.state().items()[1].text();
+    if (code.name().starts_with(extension) && order != ">") {
+        return std::string(code.name().substr(extension.size()));
+    }
+    if (!code.is(Kind::String) || order.size() + code.text().size() > max_code_bytes) {
+        return {};
+    }
+    return std::string(order).append(code.text());
+}
+
+std::optional<numpy::ElementType> element_of(const std::string& descr)
+{
+    const auto extended = shardscope::dtype_named(descr);
+    return extended ? numpy::ElementType{*extended} : numpy::element_type(descr);
+}
+
+/// Python 2 kept bytes in strings.
+std::string data_in(Node node)
+{
+    auto bytes = pickle::bytes_in(node);
+    return bytes ? *std::move(bytes) : std::string(node.text());
+}
+
+void require_size(const std::string& data, const TensorType& type)
+{
+    if (data.size() != type.size_bytes()) {
+        fail(ErrorKind::Corrupt, "a NumPy {} needs {} bytes, but has {}", describe(type), type.size_bytes(),
+             data.size());
+    }
+}
+
+std::optional<SavedTensor> array_of(Node dtype, Node shape, bool fortran_order, Node data, const std::string& file_name)
+{
+    const auto element = element_of(descr_of(dtype));
+    if (!element) {
+        return std::nullopt;
+    }
+    const TensorType type{element->dtype, shape.integers()};
+    validate(type);
+    std::string bytes = data_in(data);
+    require_size(bytes, type);
+    return SavedTensor{
+        type, numpy::array_chunk(owned_bytes(file_name, std::move(bytes)), 0, *element, type.shape, fortran_order)};
+}
+
+/// As ndarray.transpose does.
+void transpose(SavedTensor& array, const Shape& axes)
+{
+    Shape identity(array.type.shape.size());
+    std::iota(identity.begin(), identity.end(), 0);
+    if (!std::ranges::is_permutation(axes, identity)) {
+        fail(ErrorKind::Corrupt, "the axis order of a NumPy {} is impossible", describe(array.type));
+    }
+    const SavedTensor stored = array;
+    for (std::size_t d = 0; d < axes.size(); ++d) {
+        array.type.shape[d] = stored.type.shape[axes[d]];
+        array.chunk.strides[d] = stored.chunk.strides[axes[d]];
+    }
+}
+
+std::optional<Value> number_in(std::string data, numpy::ElementType element)
+{
+    require_size(data, {element.dtype, {}});
+    if (element.big_endian) {
+        std::ranges::reverse(data);
+    }
+    const std::byte* bytes = bytes_of(data).data();
+    switch (class_of(element.dtype)) {
+    case DTypeClass::Bool: return Value(data[0] != 0);
+    case DTypeClass::Float: return Value(to_double(element.dtype, bytes));
+    case DTypeClass::Signed:
+    case DTypeClass::Unsigned: {
+        const std::string decimal = format_element(element.dtype, bytes);
+        const auto number = parse_integer(decimal);
+        return number ? Value(*number) : BigInteger{decimal};
+    }
+    default: return std::nullopt;
+    }
+}
+
+} // namespace
+
+std::optional<SavedTensor> numpy_array(Node node, const std::string& file_name)
+{
+    if (calls(node, ".multiarray._reconstruct") && node.state().is(Kind::Tuple) && node.state().items().size() == 5) {
+        const Items state = node.state().items();
+        const bool fortran_order = state[3].is(Kind::Bool) ? state[3].boolean() : state[3].integer() != 0;
+        return array_of(state[2], state[1], fortran_order, state[4], file_name);
+    }
+    if (!calls(node, ".numeric._frombuffer")) {
+        return std::nullopt;
+    }
+    const Items arguments = node.arguments();
+    auto array = array_of(arguments[1], arguments[2], arguments[3].text() == "F", arguments[0], file_name);
+    if (array && arguments[3].text() == "K") {
+        transpose(*array, arguments[4].integers());
+    }
+    return array;
+}
+
+std::optional<Leaf> numpy_scalar(Node node)
+{
+    if (!calls(node, ".multiarray.scalar") || node.arguments().size() != 2) {
+        return std::nullopt;
+    }
+    const std::string descr = descr_of(node.arguments()[0]);
+    std::optional<Value> value;
+    if (const auto element = element_of(descr)) {
+        value = number_in(data_in(node.arguments()[1]), *element);
+    } else if (descr.find('U') == 1) {
+        if (const auto strings = numpy::strings_in(data_in(node.arguments()[1]), descr, 1)) {
+            value = text_or_bytes(strings->front());
+        }
+    }
+    if (!value) {
+        return std::nullopt;
+    }
+    return Leaf{.kind = LeafKind::Value,
+                .value = *std::move(value),
+                .hints = {{hint::type, "numpy_scalar"}, {hint::numpy_dtype, descr}}};
+}
+
+} // namespace shardscope::torch

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/formats/pickle/pickle.hpp"
+#include "core/formats/torch/torch.hpp"
+
+/// NumPy's own pickles, whose data lies inside the pickle. Other dtypes than those named are left as inert objects.
+namespace shardscope::torch {
+
+/// An array of numbers, with a copy of its data. `file_name` is for messages.
+std::optional<SavedTensor> numpy_array(pickle::Node node, const std::string& file_name);
+
+/// A real number, bool or string as a value leaf that lacks its path.
+std::optional<Leaf> numpy_scalar(pickle::Node node);
+
+} // namespace shardscope::torch

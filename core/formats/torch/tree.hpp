@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/formats/stored_source.hpp"
+#include "core/formats/torch/saved_file.hpp"
+
+namespace shardscope::torch {
+
+inline constexpr int max_tree_depth = 200;
+
+/// graft(), for a file that is already open.
+void graft(SourceBuilder& builder, SavedFile& file, const std::optional<std::string>& path, std::optional<int> rank);
+
+} // namespace shardscope::torch
