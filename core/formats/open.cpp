@@ -5,7 +5,6 @@
 #include "core/formats/ranks/join.hpp"
 #include "core/formats/whereabouts.hpp"
 #include "core/model/fail.hpp"
-#include "core/storage/input_file.hpp"
 #include "core/storage/staging.hpp"
 
 namespace shardscope {
@@ -13,13 +12,6 @@ namespace shardscope {
 namespace fs = std::filesystem;
 
 namespace {
-
-/// A TensorFlow prefix is no file itself, and stands for its index.
-Probe probe_of(const fs::path& path)
-{
-    const fs::path index = path.string() + ".index";
-    return Probe::of(!is_file(path) && !is_folder(path) && is_file(index) ? index : path);
-}
 
 SourcePtr open_probed(const Probe& probe)
 {
@@ -40,7 +32,7 @@ SourcePtr open_probed(const Probe& probe)
 
 SourcePtr open_checkpoint(const fs::path& path, const OpenOptions& options)
 {
-    const Probe probe = probe_of(path);
+    const Probe probe = Probe::of(path);
     for (const auto& part : resolved_path(path)) {
         if (part.string().ends_with(staging_suffix)) {
             fail(ErrorKind::Corrupt,

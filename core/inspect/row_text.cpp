@@ -42,7 +42,8 @@ std::string format_count(std::uint64_t count)
 std::string headline(const Outline& outline)
 {
     const OutlineNode& root = outline[root_node];
-    return printable(fmt::format("{} · {} · {} · {} parameters · {}", outline.checkpoint().format,
+    const std::string& format = outline.checkpoint().format;
+    return printable(fmt::format("{} · {} · {} · {} parameters · {}", format == "ranks" ? "per-rank files" : format,
                                  describe(outline.checkpoint().mesh), count_of(root.leaves, "leaf", "leaves"),
                                  format_count(root.elements), format_bytes(root.size_bytes)));
 }

@@ -27,7 +27,7 @@ OutlineView::OutlineView(OutlineModel& model) : model_(model), delegate_(new Out
     fit(OutlineModel::DTypeColumn, "complex64");
     fit(OutlineModel::ShapeColumn, "[1, 1, 1024, 1024]");
     fit(OutlineModel::SizeColumn, "1000.0 MiB and a bar");
-    fit(OutlineModel::LayoutColumn, "rank 10 only");
+    fit(OutlineModel::LayoutColumn, "8 shards on dim 0");
 
     connect(&model, &QAbstractItemModel::modelReset, this, &OutlineView::open_folders);
     open_folders();
