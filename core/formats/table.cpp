@@ -1,5 +1,6 @@
 #include "core/formats/table.hpp"
 
+#include "core/formats/dcp/dcp.hpp"
 #include "core/formats/flax/flax.hpp"
 #include "core/formats/gguf/gguf.hpp"
 #include "core/formats/keras/keras.hpp"
@@ -7,6 +8,7 @@
 #include "core/formats/numpy/numpy.hpp"
 #include "core/formats/orbax/orbax.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
+#include "core/formats/snapshot/snapshot.hpp"
 #include "core/formats/tensorflow/tensorflow.hpp"
 #include "core/formats/torch/torch.hpp"
 #include "core/model/fail.hpp"
@@ -19,6 +21,9 @@ std::span<const TryOpen> readers()
 {
     static constexpr auto table = std::to_array<TryOpen>({
         native::try_open,
+        snapshot::try_open,
+        dcp::try_open,
+        dcp::try_open_safetensors,
         safetensors::try_open,
         torch::try_open,
         numpy::try_open,

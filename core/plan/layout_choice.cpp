@@ -24,6 +24,18 @@ std::size_t first_cut_dimension(const Layout& layout, const Mesh& mesh, const st
     return found != cut.end() ? *found : cut.front();
 }
 
+/// As cut_dimensions, but a replicated tensor is not cut just because every rank lists it in chunks.
+std::vector<std::size_t> divided_dimensions(const Leaf& leaf, const Mesh& mesh)
+{
+    const Shape& shape = leaf.type->shape;
+    if (leaf.layout->is_listed() && leaf.damage.empty() && mesh.ranks() > 1 &&
+        leaf.layout->listed.size() == distinct_shards(*leaf.layout, mesh, shape).size() * mesh.ranks() &&
+        std::ranges::none_of(leaf.layout->listed, [](const Shard& shard) { return shard.box.empty(); })) {
+        return {};
+    }
+    return cut_dimensions(*leaf.layout, shape);
+}
+
 } // namespace
 
 LayoutChooser::LayoutChooser(const Checkpoint& source, const Recipe& recipe)
@@ -44,8 +56,8 @@ LayoutChooser::LayoutChooser(const Checkpoint& source, const Recipe& recipe)
     has_saved_axes_ = source.mesh.is_named() && std::ranges::all_of(source.mesh.axes(), [&](const MeshAxis& axis) {
                           return mesh_.find(axis.name).has_value();
                       });
-    source_is_whole_ = std::ranges::all_of(source.leaves, [](const Leaf& leaf) {
-        return !leaf.type || leaf.rank || cut_dimensions(*leaf.layout, leaf.type->shape).empty();
+    source_is_whole_ = std::ranges::all_of(source.leaves, [&](const Leaf& leaf) {
+        return !leaf.type || leaf.rank || divided_dimensions(leaf, source.mesh).empty();
     });
 }
 
@@ -85,7 +97,7 @@ LayoutChoice LayoutChooser::choose(const Leaf& leaf)
 LayoutChoice LayoutChooser::by_default(const Leaf& leaf)
 {
     const Layout& saved = *leaf.layout;
-    const auto cut = cut_dimensions(saved, leaf.type->shape);
+    const auto cut = divided_dimensions(leaf, source_.mesh);
     if ((has_saved_axes_ || !recipe_.mesh) && !saved.is_listed()) {
         Layout kept{saved.dimensions, recipe_.cut.value_or(recipe_.mesh ? CutRule::Ceiling : saved.cut)};
         if (mesh_ == source_.mesh) {

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "core/storage/byte_source.hpp"
+#include "core/storage/digest.hpp"
+
+#include <filesystem>
+#include <map>
+#include <vector>
+
+namespace shardscope {
+
+/// The files that a checkpoint's index names. Each is examined once, and none is opened before it is read.
+class DataFiles {
+public:
+    /// A range of one of them.
+    struct Extent {
+        std::uint64_t offset_bytes = 0;
+        std::uint64_t size_bytes = 0;
+        std::uint32_t file = 0;
+    };
+
+    explicit DataFiles(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+    /// The number of the file; new names count up from 0. Throws Corrupt for a name outside the folder.
+    std::uint32_t add(std::string_view name);
+
+    /// All of the file, or nothing of a missing one.
+    [[nodiscard]] Extent whole(std::uint32_t file) const;
+
+    /// Why the extent cannot be read (its file is missing or short), or an empty string.
+    [[nodiscard]] std::string damage(const Extent& extent) const;
+
+    /// Throws Corrupt if it has damage.
+    [[nodiscard]] ByteSourcePtr open(const Extent& extent) const;
+
+    void add_to(Fingerprint& fingerprint) const;
+
+private:
+    struct File {
+        /// Null if there is damage.
+        ByteSourcePtr bytes;
+        std::string damage;
+    };
+
+    std::filesystem::path folder_;
+    std::map<std::string, std::uint32_t, std::less<>> numbers_;
+    std::vector<File> files_;
+};
+
+} // namespace shardscope

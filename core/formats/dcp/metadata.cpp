@@ -1,0 +1,281 @@
+#include "core/formats/dcp/metadata.hpp"
+
+#include "core/formats/pickle/pickle.hpp"
+#include "core/formats/torch/dtypes.hpp"
+#include "core/formats/tree_order.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/path.hpp"
+#include "core/model/text.hpp"
+
+#include <numeric>
+#include <set>
+
+namespace shardscope::dcp {
+namespace {
+
+using pickle::Kind;
+using pickle::Node;
+
+/// Node::integers for a torch.Size, into memory that is reused.
+void read_size(Node size, Shape& numbers)
+{
+    const pickle::Items items = size.is(Kind::Object) ? size.arguments()[0].items() : size.items();
+    if (items.size() > max_dimensions) {
+        fail(ErrorKind::Unsupported, "it has {} dimensions, which passes the limit of {}", items.size(),
+             max_dimensions);
+    }
+    numbers.clear();
+    for (const Node number : items) {
+        numbers.push_back(number.integer());
+    }
+}
+
+std::optional<Node> unless_none(std::optional<Node> node)
+{
+    return node && !node->is(Kind::None) ? node : std::nullopt;
+}
+
+class Parser {
+public:
+    explicit Parser(DataFiles& files) : files_(files) {}
+
+    Metadata parse(Node root) &&
+    {
+        const pickle::Items entries = root.attribute("state_dict_metadata").entries();
+        for (std::size_t i = 0; i < entries.size(); i += 2) {
+            const std::string_view name = entries[i].text();
+            if (!positions_.emplace(name, i / 2).second) {
+                fail(ErrorKind::Corrupt, "it lists '{}' twice", name);
+            }
+            with_context(fmt::format("'{}'", name), [&] { read_entry(name, entries[i + 1]); });
+        }
+        const auto storage = unless_none(root.find_attribute("storage_data"));
+        if (!storage || !storage->is(Kind::Dict)) {
+            fail(ErrorKind::Unsupported, "it was saved by a storage writer other than DCP's FileSystemWriter");
+        }
+        const pickle::Items places = storage->entries();
+        for (std::size_t i = 0; i < places.size(); i += 2) {
+            read_place(places[i], places[i + 1]);
+        }
+        std::ranges::for_each(result_.entries, settle_unstored);
+        if (const auto nesting = root.find_attribute("planner_data"); nesting && nesting->is(Kind::Dict)) {
+            read_nesting(nesting->entries());
+        }
+        order_.sort(result_.entries);
+        if (const auto version = root.find_attribute("version"); version && version->is(Kind::String)) {
+            result_.properties.emplace_back("version", text_or_bytes(std::string(version->text())));
+        }
+        return std::move(result_);
+    }
+
+private:
+    void read_entry(std::string_view name, Node node)
+    {
+        Entry& entry = result_.entries.emplace_back(Entry{.name = std::string(name), .path = escape_key(name)});
+        if (node.name().ends_with(".BytesStorageMetadata")) {
+            entry.items.resize(1);
+            return;
+        }
+        if (!node.name().ends_with(".TensorStorageMetadata")) {
+            fail(ErrorKind::Unsupported, "entries of the class '{}' are not supported", node.name());
+        }
+        entry.is_tensor = true;
+        Shape whole;
+        read_size(node.attribute("size"), whole);
+        const Node properties = node.attribute("properties");
+        const Node dtype =
+            properties.state().is(Kind::Tuple) ? properties.state().items()[0] : properties.attribute("dtype");
+        if (const auto known = torch::dtype_named(dtype.name())) {
+            entry.type = TensorType{*known, whole};
+        } else {
+            entry.damage = fmt::format("its dtype {} is not supported", printable(dtype.name()));
+        }
+        const pickle::Items chunks = node.attribute("chunks").items();
+        chunks_ += chunks.size();
+        if (chunks_ > max_chunks) {
+            fail(ErrorKind::Unsupported, "the checkpoint passes the limit of {}", count_of(max_chunks, "chunk"));
+        }
+        entry.pieces = PieceList(whole.size());
+        entry.pieces.reserve(chunks.size());
+        for (const Node chunk : chunks) {
+            read_size(chunk.attribute("offsets"), offset_);
+            read_size(chunk.attribute("sizes"), shape_);
+            entry.pieces.add(0, offset_, shape_);
+        }
+        entry.items.resize(chunks.size());
+    }
+
+    /// The piece at offset_. The index that DCP gives with it is only a hint.
+    std::optional<std::size_t> find_piece(std::size_t position, std::optional<Node> hint)
+    {
+        const PieceList& pieces = result_.entries[position].pieces;
+        const auto is_match = [&](std::size_t piece) { return std::ranges::equal(pieces.offset(piece), offset_); };
+        if (hint && hint->is(Kind::Int)) {
+            const auto piece = static_cast<std::size_t>(hint->integer());
+            if (piece < pieces.size() && is_match(piece)) {
+                return piece;
+            }
+        }
+        std::vector<std::size_t>& sorted = by_offset_[position];
+        const auto offset_of = [&](std::size_t piece) { return pieces.offset(piece); };
+        const auto less = [](PieceList::Numbers a, PieceList::Numbers b) {
+            return std::ranges::lexicographical_compare(a, b);
+        };
+        if (sorted.empty()) {
+            sorted.resize(pieces.size());
+            std::iota(sorted.begin(), sorted.end(), 0);
+            // An empty piece can share its offset with the one that matters.
+            std::ranges::stable_partition(sorted, [&](std::size_t piece) { return !pieces.is_empty(piece); });
+            std::ranges::stable_sort(sorted, less, offset_of);
+        }
+        const auto found = std::ranges::lower_bound(sorted, PieceList::Numbers(offset_), less, offset_of);
+        return found != sorted.end() && is_match(*found) ? std::optional(*found) : std::nullopt;
+    }
+
+    void read_place(Node index, Node place)
+    {
+        const auto position = positions_.find(index.attribute("fqn").text());
+        if (position == positions_.end()) {
+            return;
+        }
+        Entry& entry = result_.entries[position->second];
+        std::optional<std::size_t> piece = 0;
+        if (entry.is_tensor) {
+            read_size(index.attribute("offset"), offset_);
+            piece = find_piece(position->second, index.find_attribute("index"));
+        }
+        if (!piece) {
+            return;
+        }
+        const std::int64_t offset = place.attribute("offset").integer();
+        const std::int64_t length = place.attribute("length").integer();
+        if (offset < 0 || length < 0) {
+            fail(ErrorKind::Corrupt, "'{}' is said to have {} bytes at byte {}", entry.name, length, offset);
+        }
+        use_file(place.attribute("relative_path").text());
+        Item& item = entry.items[*piece];
+        item = {{static_cast<std::uint64_t>(offset), static_cast<std::uint64_t>(length), file_}, true};
+        if (entry.is_tensor) {
+            entry.pieces.set_rank(*piece, file_rank_);
+        }
+        if (const auto transforms = unless_none(place.find_attribute("transform_descriptors"))) {
+            for (const Node transform : transforms->items()) {
+                if (transform.text() != "stream.zstd/1" || item.is_compressed) {
+                    fail(ErrorKind::Unsupported, "'{}' is stored through the transform '{}', which is not supported",
+                         entry.name, transform.text());
+                }
+                item.is_compressed = true;
+            }
+        }
+    }
+
+    /// Items come file by file, so the last one is remembered.
+    void use_file(std::string_view name)
+    {
+        if (name != file_name_) {
+            file_ = files_.add(name);
+            file_name_ = name;
+            file_rank_ = rank_in(name).value_or(0);
+            result_.ranks = std::max(result_.ranks, file_rank_ + 1);
+        }
+    }
+
+    /// Empty chunks at one offset share a key, so only one of them has a place.
+    static void settle_unstored(Entry& entry)
+    {
+        if (std::ranges::all_of(entry.items, &Item::is_stored)) {
+            return;
+        }
+        if (!entry.is_tensor) {
+            entry.damage = "the metadata does not say where it is stored";
+            return;
+        }
+        PieceList pieces(entry.pieces.offset(0).size());
+        std::vector<Item> items;
+        for (std::size_t i = 0; i < entry.items.size(); ++i) {
+            if (entry.items[i].is_stored) {
+                pieces.add(entry.pieces.rank(i), entry.pieces.offset(i), entry.pieces.shape(i));
+                items.push_back(entry.items[i]);
+            } else if (!entry.pieces.is_empty(i) && entry.damage.empty()) {
+                entry.damage =
+                    fmt::format("the metadata does not say where its part {} is stored", describe(entry.pieces.box(i)));
+            }
+        }
+        entry.pieces = std::move(pieces);
+        entry.items = std::move(items);
+    }
+
+    /// Pairs of a name and its keys, among which an integer is an index into a list.
+    void read_nesting(pickle::Items pairs)
+    {
+        std::set<std::string> lists;
+        for (std::size_t i = 0; i < pairs.size(); i += 2) {
+            const auto position = pairs[i].is(Kind::String) ? positions_.find(pairs[i].text()) : positions_.end();
+            if (position == positions_.end() || !pairs[i + 1].is(Kind::Tuple) || pairs[i + 1].items().empty()) {
+                continue; // Another planner may keep anything here.
+            }
+            const pickle::Items keys = pairs[i + 1].items();
+            if (keys.size() > max_nesting) {
+                fail(ErrorKind::Unsupported, "its keys are nested deeper than the limit of {}", max_nesting);
+            }
+            std::string path;
+            for (std::size_t depth = 0; depth < keys.size(); ++depth) {
+                const Node key = keys[depth];
+                if (key.is(Kind::Int) && depth > 0) {
+                    lists.insert(path);
+                    path = child_path(&path, std::to_string(key.integer()));
+                    order_.see_item(path, key.integer());
+                } else {
+                    path = child_path(depth > 0 ? &path : nullptr, key.text());
+                    order_.see(path);
+                }
+            }
+            result_.entries[position->second].path = std::move(path);
+        }
+        result_.lists.assign(lists.begin(), lists.end());
+    }
+
+    DataFiles& files_;
+    Metadata result_;
+    TreeOrder order_;
+    std::unordered_map<std::string_view, std::size_t> positions_;
+    std::unordered_map<std::size_t, std::vector<std::size_t>> by_offset_;
+    std::size_t chunks_ = 0;
+    Shape offset_;
+    Shape shape_;
+    std::optional<std::string_view> file_name_;
+    std::uint32_t file_ = 0;
+    int file_rank_ = 0;
+};
+
+} // namespace
+
+bool has_signature(std::string_view head)
+{
+    // The first thing in the pickle is its class, whose package was torch.distributed._shard.checkpoint at first.
+    constexpr std::size_t class_bytes = 80;
+    const std::string_view start = head.substr(0, class_bytes);
+    return pickle::has_signature(head) && start.find("torch.distributed.") != std::string_view::npos &&
+           start.find("checkpoint.metadata") != std::string_view::npos;
+}
+
+std::optional<int> rank_in(std::string_view file_name)
+{
+    if (!file_name.starts_with("__")) {
+        return std::nullopt;
+    }
+    file_name.remove_prefix(2);
+    const auto rank = parse_integer(file_name.substr(0, file_name.find_first_not_of("0123456789")));
+    if (rank >= max_ranks) {
+        fail(ErrorKind::Unsupported, "the file __{} passes the limit of {}", file_name, count_of(max_ranks, "rank"));
+    }
+    return rank ? std::optional(static_cast<int>(*rank)) : std::nullopt;
+}
+
+Metadata parse_metadata(std::string_view bytes, DataFiles& files)
+{
+    const auto graph = pickle::Graph::parse(bytes);
+    return Parser(files).parse(graph.root());
+}
+
+} // namespace shardscope::dcp

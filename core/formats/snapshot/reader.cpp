@@ -1,0 +1,241 @@
+#include "core/formats/snapshot/entries.hpp"
+#include "core/formats/snapshot/manifest.hpp"
+#include "core/formats/snapshot/snapshot.hpp"
+#include "core/formats/tree_order.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/path.hpp"
+#include "core/model/text.hpp"
+#include "core/storage/input_file.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace shardscope::snapshot {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view manifest_name = ".snapshot_metadata";
+constexpr std::size_t max_nesting = 256;
+
+std::optional<ContainerKind> container_of(const Entry& entry)
+{
+    const std::string& type = entry.type();
+    if (type == "list") {
+        return ContainerKind::List;
+    }
+    if (type == "dict") {
+        return ContainerKind::Dict;
+    }
+    return type == "OrderedDict" ? std::optional(ContainerKind::OrderedDict) : std::nullopt;
+}
+
+/// What all ranks list under one path.
+struct Listed {
+    std::string path;
+    std::vector<Entry> containers;
+    std::vector<Entry> leaves;
+    bool has_children = false;
+};
+
+class Reader {
+public:
+    explicit Reader(const fs::path& folder)
+        : folder_(folder), builder_("torchsnapshot", folder), files_(std::make_shared<DataFiles>(folder))
+    {
+    }
+
+    SourcePtr open(std::vector<std::string> notes) &&
+    {
+        const ByteSourcePtr file = open_input(folder_ / manifest_name);
+        reject_lfs_pointer(*file);
+        const std::string text = read_all(*file, max_manifest_bytes);
+        interpret_json(file->name(), [&] { read(parse_manifest(text)); });
+        Fingerprint fingerprint;
+        files_->add_to(fingerprint.add(text));
+        builder_.checkpoint().fingerprint = fingerprint.text();
+        builder_.checkpoint().notes = std::move(notes);
+        return std::move(builder_).build();
+    }
+
+private:
+    void read(const Json& root)
+    {
+        Checkpoint& checkpoint = builder_.checkpoint();
+        const int ranks = json_int(root.at("world_size"));
+        if (ranks < 1 || !root.at("manifest").is_object()) {
+            fail(ErrorKind::Corrupt, "it has no ranks or no manifest");
+        }
+        checkpoint.mesh = Mesh::unnamed(ranks);
+        checkpoint.metadata.emplace_back("version", text_or_bytes(root.at("version").get<std::string>()));
+        for (const auto& [key, json] : root.at("manifest").items()) {
+            add_entry(key, json);
+        }
+        for (auto& [path, listed] : by_path_) {
+            std::ranges::sort(listed.containers, {}, &Entry::rank);
+            std::ranges::sort(listed.leaves, {}, &Entry::rank);
+            read_place(listed);
+        }
+        std::vector<Listed> tree;
+        for (auto& [path, listed] : by_path_) {
+            tree.push_back(std::move(listed));
+        }
+        order_.sort(tree);
+        LeafAdder adder(builder_, files_);
+        for (const Listed& listed : tree) {
+            with_context("'" + listed.path + "'", [&] {
+                if (!listed.leaves.empty()) {
+                    adder.add(listed.path, listed.leaves);
+                }
+                if (!listed.has_children) {
+                    add_childless(listed);
+                }
+            });
+        }
+    }
+
+    Listed& listed_at(const std::string& path) { return by_path_.try_emplace(path, Listed{path}).first->second; }
+
+    /// `key` is "<rank>/<path>".
+    void add_entry(std::string_view key, const Json& json)
+    {
+        const std::size_t slash = key.find('/');
+        const auto rank = parse_integer(key.substr(0, slash));
+        if (slash == std::string_view::npos || !rank || *rank < 0 || *rank >= builder_.checkpoint().mesh.ranks()) {
+            fail(ErrorKind::Corrupt, "the entry '{}' belongs to none of its ranks", key);
+        }
+        const auto keys = keys_of(key.substr(slash + 1));
+        if (keys.size() > max_nesting) {
+            fail(ErrorKind::Unsupported, "its keys are nested deeper than the limit of {}", max_nesting);
+        }
+        const Entry entry{static_cast<int>(*rank), &json};
+        Listed& listed = listed_at(path_of(keys));
+        (container_of(entry) ? listed.containers : listed.leaves).push_back(entry);
+    }
+
+    /// Parents come before their children, and list the keys of a dict in order.
+    void read_place(Listed& listed)
+    {
+        const std::string& path = listed.path;
+        if (const std::size_t slash = path.rfind('/'); slash != std::string::npos) {
+            const auto parent = by_path_.find(path.substr(0, slash));
+            const auto index = parse_integer(std::string_view(path).substr(slash + 1));
+            if (parent != by_path_.end()) {
+                parent->second.has_children = true;
+            }
+            if (index) {
+                order_.see_item(path, *index);
+            }
+        }
+        if (listed.containers.empty()) {
+            return;
+        }
+        if (const ContainerKind kind = *container_of(listed.containers.front()); kind != ContainerKind::Dict) {
+            builder_.checkpoint().nodes[path].container = kind;
+        }
+        for (const Entry& entry : listed.containers) {
+            if (entry.type() != "list") {
+                for (const Json& key : json_array(entry.json->at("keys"))) {
+                    read_key(path, key);
+                }
+            }
+        }
+    }
+
+    void read_key(const std::string& parent, const Json& key)
+    {
+        std::string text;
+        std::optional<Value> value;
+        if (key.is_string()) {
+            text = key.get<std::string>();
+        } else if (key.is_boolean()) {
+            text = key.get<bool>() ? "True" : "False";
+            value = key.get<bool>();
+        } else if (key.is_number_integer()) {
+            text = key.dump();
+            const auto number = parse_integer(text);
+            value = number ? Value(*number) : Value(BigInteger{text});
+        } else {
+            return; // An integer too large for JSON: its entry is still listed, under a string.
+        }
+        const std::string path = child_path(&parent, text);
+        order_.see(path);
+        listed_at(path);
+        if (value) {
+            builder_.checkpoint().nodes[path].key = std::move(value);
+        }
+    }
+
+    void add_childless(const Listed& listed)
+    {
+        if (listed.containers.empty() && listed.leaves.empty()) {
+            builder_.add(
+                Leaf{.path = listed.path, .damage = "its parent lists it, but the manifest has no entry for it"});
+        }
+        const bool is_shared = std::ssize(listed.containers) == builder_.checkpoint().mesh.ranks();
+        for (const Entry& entry : std::span(listed.containers).first(is_shared ? 1 : listed.containers.size())) {
+            builder_.add(Leaf{.path = listed.path,
+                              .kind = LeafKind::Value,
+                              .rank = is_shared ? std::nullopt : std::optional(entry.rank),
+                              .value = EmptyContainer{*container_of(entry)}});
+        }
+    }
+
+    fs::path folder_;
+    SourceBuilder builder_;
+    std::shared_ptr<DataFiles> files_;
+    std::map<std::string, Listed> by_path_;
+    TreeOrder order_;
+};
+
+bool is_shared_data_folder(const std::string& name)
+{
+    return name == "batched" || name == "replicated" || name == "sharded" || name == "replicated_sharded";
+}
+
+/// The snapshot that has `file` in one of its data folders.
+std::optional<fs::path> snapshot_around(const fs::path& file)
+{
+    for (fs::path folder = fs::absolute(file).lexically_normal().parent_path(); folder.has_relative_path();
+         folder = folder.parent_path()) {
+        const std::string name = folder.filename();
+        if ((is_shared_data_folder(name) || parse_integer(name)) && is_file(folder.parent_path() / manifest_name)) {
+            return folder.parent_path();
+        }
+    }
+    return std::nullopt;
+}
+
+/// "sharded" alone is too common a name to tell by.
+bool is_unfinished(const Probe& folder)
+{
+    const auto is_data = [&](const std::string& name) {
+        return (is_shared_data_folder(name) || parse_integer(name)) && is_folder(folder.path / name);
+    };
+    return (folder.holds("batched") || folder.holds("replicated") || (folder.holds("sharded") && folder.holds("0"))) &&
+           std::ranges::all_of(folder.names, is_data);
+}
+
+} // namespace
+
+SourcePtr try_open(const Probe& probe)
+{
+    if (probe.is_folder()) {
+        if (is_unfinished(probe)) {
+            fail(ErrorKind::Corrupt,
+                 "{} is an unfinished save: it has TorchSnapshot's data folders, but {} is missing; if it was copied, "
+                 "copy that hidden file too",
+                 probe.path.string(), manifest_name);
+        }
+        return probe.holds(manifest_name) ? Reader(probe.path).open({}) : nullptr;
+    }
+    if (probe.path.filename() == manifest_name) {
+        return Reader(folder_of(probe.path)).open({});
+    }
+    if (const auto folder = snapshot_around(probe.path)) {
+        return Reader(*folder).open({fmt::format("{} is one file of this checkpoint; all of it is open.",
+                                                 printable(probe.path.filename().string()))});
+    }
+    return nullptr;
+}
+
+} // namespace shardscope::snapshot

@@ -1,0 +1,49 @@
+"""torch.distributed.checkpoint (DCP) checkpoints, against DCP itself."""
+
+import subprocess
+from pathlib import Path
+
+from harness import Bench, Case, remove
+
+HERE = Path(__file__).resolve().parent
+
+
+def peer(*words: object) -> list[object]:
+    python = subprocess.check_output([HERE.parent / "environment", "torch"], text=True).strip()
+    return [python, HERE / "peers" / "dcp_peer.py", *words]
+
+
+def saved(bench: Bench, name: str, command: str) -> Path:
+    folder = bench.work / name
+    if not (folder / ".metadata").exists():
+        remove(folder)
+        subprocess.run(peer(command, folder), check=True)
+    return folder
+
+
+def dcp_ls(bench: Bench) -> None:
+    source = saved(bench, "dcp", "generate")
+    cases = [Case("DCP, with its imports", peer("ls", source)), Case("`ls`", [bench.shardscope, "ls", source])]
+    bench.compare("Listing a DCP checkpoint of 2 GiB", cases, warm=[source / ".metadata"])
+
+
+def dcp_reshard(bench: Bench) -> None:
+    source = saved(bench, "dcp", "generate")
+    cases = [
+        Case("DCP's load and save (memory of one of 4 processes)", peer("reshard", source, bench.out), self_timed=True),
+        Case("`reshard`", [bench.shardscope, "reshard", source, bench.out, "--ranks", 4]),
+        bench.copy(source),
+    ]
+    bench.compare("A DCP checkpoint of 2 GiB, from 8 ranks to 4", cases, warm=[source])
+
+
+def dcp_wide(bench: Bench) -> None:
+    source = saved(bench, "dcp-wide", "generate_wide")
+    cases = [
+        Case("DCP's `read_metadata`", peer("read_metadata", source), self_timed=True),
+        Case("`ls`", [bench.shardscope, "ls", source]),
+    ]
+    bench.compare("Opening a DCP checkpoint of 1,000 tensors on 1,024 ranks", cases, warm=[source / ".metadata"])
+
+
+BENCHMARKS = [dcp_ls, dcp_reshard, dcp_wide]
