@@ -35,6 +35,52 @@ std::optional<Node> unless_none(std::optional<Node> node)
     return node && !node->is(Kind::None) ? node : std::nullopt;
 }
 
+/// An attribute of millions of like objects. They share their keys through the pickle's memo, so once the key has been
+/// found, its identity is enough to find it again.
+class Field {
+public:
+    explicit Field(std::string_view name) : name_(name) {}
+
+    std::optional<Node> find(Node object)
+    {
+        const pickle::Items entries = object.state().entries();
+        if (position_ < entries.size() && entries[position_].id() == key_) {
+            return entries[position_ + 1];
+        }
+        for (std::size_t i = 0; i < entries.size(); i += 2) {
+            if (entries[i].text() == name_) {
+                position_ = i;
+                key_ = entries[i].id();
+                return entries[i + 1];
+            }
+        }
+        return std::nullopt;
+    }
+
+    Node operator()(Node object)
+    {
+        const auto found = find(object);
+        return found ? *found : object.attribute(name_);
+    }
+
+private:
+    std::string_view name_;
+    std::size_t position_ = SIZE_MAX;
+    std::uint32_t key_ = 0;
+};
+
+struct Fields {
+    Field chunk_offsets{"offsets"};
+    Field chunk_sizes{"sizes"};
+    Field index_name{"fqn"};
+    Field index_offset{"offset"};
+    Field index_hint{"index"};
+    Field file{"relative_path"};
+    Field offset{"offset"};
+    Field length{"length"};
+    Field transforms{"transform_descriptors"};
+};
+
 class Parser {
 public:
     explicit Parser(DataFiles& files) : files_(files) {}
@@ -98,8 +144,8 @@ private:
         entry.pieces = PieceList(whole.size());
         entry.pieces.reserve(chunks.size());
         for (const Node chunk : chunks) {
-            read_size(chunk.attribute("offsets"), offset_);
-            read_size(chunk.attribute("sizes"), shape_);
+            read_size(fields_.chunk_offsets(chunk), offset_);
+            read_size(fields_.chunk_sizes(chunk), shape_);
             entry.pieces.add(0, offset_, shape_);
         }
         entry.items.resize(chunks.size());
@@ -134,31 +180,31 @@ private:
 
     void read_place(Node index, Node place)
     {
-        const auto position = positions_.find(index.attribute("fqn").text());
+        const auto position = positions_.find(fields_.index_name(index).text());
         if (position == positions_.end()) {
             return;
         }
         Entry& entry = result_.entries[position->second];
         std::optional<std::size_t> piece = 0;
         if (entry.is_tensor) {
-            read_size(index.attribute("offset"), offset_);
-            piece = find_piece(position->second, index.find_attribute("index"));
+            read_size(fields_.index_offset(index), offset_);
+            piece = find_piece(position->second, fields_.index_hint.find(index));
         }
         if (!piece) {
             return;
         }
-        const std::int64_t offset = place.attribute("offset").integer();
-        const std::int64_t length = place.attribute("length").integer();
+        const std::int64_t offset = fields_.offset(place).integer();
+        const std::int64_t length = fields_.length(place).integer();
         if (offset < 0 || length < 0) {
             fail(ErrorKind::Corrupt, "'{}' is said to have {} bytes at byte {}", entry.name, length, offset);
         }
-        use_file(place.attribute("relative_path").text());
+        use_file(fields_.file(place).text());
         Item& item = entry.items[*piece];
         item = {{static_cast<std::uint64_t>(offset), static_cast<std::uint64_t>(length), file_}, true};
         if (entry.is_tensor) {
             entry.pieces.set_rank(*piece, file_rank_);
         }
-        if (const auto transforms = unless_none(place.find_attribute("transform_descriptors"))) {
+        if (const auto transforms = unless_none(fields_.transforms.find(place))) {
             for (const Node transform : transforms->items()) {
                 if (transform.text() != "stream.zstd/1" || item.is_compressed) {
                     fail(ErrorKind::Unsupported, "'{}' is stored through the transform '{}', which is not supported",
@@ -237,6 +283,7 @@ private:
 
     DataFiles& files_;
     Metadata result_;
+    Fields fields_;
     TreeOrder order_;
     std::unordered_map<std::string_view, std::size_t> positions_;
     std::unordered_map<std::size_t, std::vector<std::size_t>> by_offset_;
