@@ -21,7 +21,7 @@ Json listing_of(const Source& source, std::size_t position, bool with_shards)
     if (leaf.kind == LeafKind::Value) {
         json["value"] = Json::parse(plain_json(leaf.value));
     }
-    if (leaf.kind != LeafKind::Tensor) {
+    if (leaf.kind != LeafKind::Tensor && leaf.damage.empty()) {
         return json;
     }
     // A damaged leaf may claim any size, and reading it throws before the buffer matters.
