@@ -71,6 +71,7 @@ ShardingPtr sharding_from(const Json& json)
     }
     const Shape sizes = json_integers(json.at("shape"));
     std::vector<MeshAxis> axes;
+    axes.reserve(sizes.size());
     for (std::size_t i = 0; i < sizes.size(); ++i) {
         axes.push_back({text_of(json.at("axis_names").at(i)), json_int(sizes[i])});
     }

@@ -43,7 +43,7 @@ std::optional<fs::path> enclosing_checkpoint(const fs::path& path)
     bool in_array = false;
     fs::path part = fs::absolute(path).lexically_normal();
     for (; part.has_relative_path(); part = part.parent_path()) {
-        const fs::path folder = part.parent_path();
+        fs::path folder = part.parent_path();
         in_array = in_array || is_file(part / ".zarray") || is_file(part / "zarr.json");
         const bool is_own = in_array || is_own_name(part.filename().string());
         if (is_own ? is_marked(folder) || is_pytree(folder)
