@@ -94,7 +94,8 @@ SourcePtr try_open(const Probe& probe)
     if (is_saved_file(probe)) {
         return open_file(probe.path);
     }
-    if (is_weight_map(probe) && probe.head.find(".safetensors\"") == std::string::npos) {
+    const auto lists = [&](std::string_view ending) { return probe.head.find(ending) != std::string::npos; };
+    if (is_weight_map(probe) && !lists(".safetensors\"") && !lists(".h5\"") && !lists(".msgpack\"")) {
         return open_weight_map(probe.path, format, open_file);
     }
     return nullptr;
