@@ -21,6 +21,7 @@ struct Part {
     SourcePtr source;
     std::string damage;
     std::unordered_map<std::string_view, std::size_t> leaves;
+    std::unordered_map<std::string, std::string> first_tied;
 };
 
 Part load_part(const std::filesystem::path& file,
@@ -85,8 +86,11 @@ SourcePtr open_weight_map(const std::filesystem::path& index, const std::string&
         }
         const std::string path = path_of_name(name);
         if (const auto found = part.leaves.find(path); found != part.leaves.end()) {
-            builder.add(part.source->checkpoint().leaves[found->second],
-                        [source = part.source, leaf = found->second] { return source->stored(leaf); });
+            Leaf leaf = part.source->checkpoint().leaves[found->second];
+            // The index has its own order, so another of the tied tensors may come first.
+            const auto [first, is_first] = part.first_tied.try_emplace(leaf.tied_to.value_or(path), path);
+            leaf.tied_to = is_first ? std::nullopt : std::optional(first->second);
+            builder.add(std::move(leaf), [source = part.source, i = found->second] { return source->stored(i); });
         } else {
             builder.add({.path = path,
                          .damage = part.source ? fmt::format("{} lacks it, although {} says that it is there",
