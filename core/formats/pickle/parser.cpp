@@ -188,7 +188,7 @@ private:
         if (size_bytes > rest_.size()) {
             throw EndOfInput();
         }
-        const std::string_view taken(rest_.data(), size_bytes);
+        const std::string_view taken = rest_.substr(0, size_bytes);
         rest_.remove_prefix(size_bytes);
         return taken;
     }
@@ -196,9 +196,9 @@ private:
     template <typename Number>
     Number number()
     {
-        Number value{};
-        std::memcpy(&value, take(sizeof value).data(), sizeof value);
-        return value;
+        std::array<char, sizeof(Number)> bytes{};
+        std::memcpy(bytes.data(), &take(bytes.size()).front(), bytes.size());
+        return std::bit_cast<Number>(bytes);
     }
 
     template <typename Length>

@@ -47,8 +47,8 @@ std::optional<std::string> latin1_of(std::string_view utf8)
         const auto lead = static_cast<std::uint8_t>(utf8[i]);
         if (lead < 0x80) {
             bytes += utf8[i];
-        } else if ((lead == 0xC2 || lead == 0xC3) && ++i < utf8.size() && (utf8[i] & 0xC0) == 0x80) {
-            bytes += static_cast<char>(lead << 6U | (utf8[i] & 0x3F));
+        } else if ((lead == 0xC2 || lead == 0xC3) && i + 1 < utf8.size() && (utf8[i + 1] & 0xC0) == 0x80) {
+            bytes += static_cast<char>(lead << 6U | (utf8[++i] & 0x3F));
         } else {
             return std::nullopt;
         }
