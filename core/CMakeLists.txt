@@ -14,6 +14,17 @@ target_link_libraries(shardscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
     PRIVATE HDF5::HDF5 PkgConfig::xxhash PkgConfig::codecs)
 
+# The recipe files of resources/presets are built in.
+file(GLOB presets CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/presets/*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${presets})
+foreach(preset IN LISTS presets)
+    cmake_path(GET preset STEM name)
+    file(READ ${preset} json)
+    string(APPEND preset_rows "{\"${name}\", R\"json(${json})json\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/layout_presets.inc CONTENT "@preset_rows@" @ONLY)
+set_property(SOURCE plan/layout_presets.cpp PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 # xxHash picks AVX2 or AVX-512 at run time only through these entry points, which not every build of it has.
 include(CheckLibraryExists)
 check_library_exists("${xxhash_LINK_LIBRARIES}" XXH3_64bits_dispatch "" HAVE_XXH3_DISPATCH)

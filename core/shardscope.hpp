@@ -6,6 +6,8 @@
 #include "core/formats/open.hpp"
 #include "core/model/error.hpp"
 #include "core/plan/planner.hpp"
+#include "core/plan/rank_view.hpp"
 #include "core/run/job.hpp"
+#include "core/run/plan_file.hpp"
 #include "core/run/recipe_file.hpp"
 #include "core/run/scan.hpp"

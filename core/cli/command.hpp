@@ -71,6 +71,8 @@ Command ls_command();
 Command cat_command();
 Command restore_command();
 Command reshard_command();
+Command check_command();
+Command run_command();
 Command verify_command();
 Command demo_command();
 

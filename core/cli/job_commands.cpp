@@ -1,7 +1,7 @@
-#include "core/cli/plan_report.hpp"
-#include "core/cli/shared_options.hpp"
+#include "core/cli/plan_steps.hpp"
 #include "core/model/fail.hpp"
-#include "core/model/text.hpp"
+#include "core/run/plan_file.hpp"
+
 #include "core/plan/planner.hpp"
 #include "core/plan/recipe_options.hpp"
 #include "core/run/recipe_file.hpp"
@@ -10,8 +10,6 @@
 
 namespace shardscope::cli {
 namespace {
-
-constexpr std::size_t max_problems_reported = 20;
 
 /// The recipe file, if there is one, and then the recipe options in the order given.
 Recipe recipe_of(const Arguments& arguments)
@@ -29,60 +27,21 @@ Recipe recipe_of(const Arguments& arguments)
     return recipe;
 }
 
-/// Returns the exit status that the problems call for.
-int report_problems(const Console& console, const std::vector<Problem>& problems)
-{
-    const std::size_t shown = std::min(problems.size(), max_problems_reported);
-    for (const Problem& problem : std::span(problems).first(shown)) {
-        report(console, problem.message);
-    }
-    if (shown < problems.size()) {
-        report(console,
-               fmt::format("and {}; --json lists them all", count_of(problems.size() - shown, "more problem")));
-    }
-    return std::ranges::count(problems, Problem::Kind::Damage, &Problem::kind) > 0 ? exit_error : exit_finding;
-}
-
 int plan_and_run(const Invocation& call, const Recipe& recipe)
 {
-    const JobOptions options = job_options(call.arguments);
-    const bool dry_run = call.arguments.has("dry-run");
     const std::string& destination = call.arguments.operands[1];
-
+    const bool overwrite = job_options(call.arguments).overwrite;
     const std::vector sources{open_source(call, recipe)};
     report_notes(call, sources.front()->checkpoint());
     const Plan plan = make_plan(sources.front()->checkpoint(), recipe);
-    check_destination(plan, destination, options.overwrite);
+    check_destination(plan, destination, overwrite);
     if (const auto file = call.arguments.value("save-recipe")) {
         save_recipe(recipe, *file);
     }
-
-    if (!call.wants_json()) {
-        if (dry_run) {
-            print_plan_entries(call.out, plan, sources);
-            call.out << "\n";
-        }
-        if (dry_run || plan.problems.empty()) {
-            print_plan_summary(call.out, plan, sources);
-        }
-        call.out.flush();
+    if (const auto file = call.arguments.value("save-plan")) {
+        save_plan(plan, destination, *file);
     }
-
-    std::optional<JobResult> result;
-    if (!dry_run && plan.problems.empty()) {
-        result = run_watched(call.console, options,
-                             [&](const JobOptions& watched) { return run_job(plan, sources, destination, watched); });
-    }
-
-    if (call.wants_json()) {
-        print_plan_json(call.out, plan, sources, result, destination);
-    } else if (result) {
-        print_result(call.out, *result, destination);
-    } else if (dry_run) {
-        call.out.line(fmt::format("Dry run: {} was not written", destination));
-    }
-    call.out.flush();
-    return plan.problems.empty() ? exit_fine : report_problems(call.console, plan.problems);
+    return carry_out(call, plan, sources, destination, call.arguments.has("dry-run") ? Extent::DryRun : Extent::Run);
 }
 
 int run_restore(const Invocation& call)
@@ -115,12 +74,16 @@ std::vector<Option> job_option_list()
     for (const RecipeOption& option : recipe_options()) {
         options.push_back({option.name, option.value_name, option.help, option.repeatable});
     }
-    options.insert(options.end(), {{"recipe", "FILE", "Start from this recipe; other options are applied after it"},
-                                   {"save-recipe", "FILE", "Save the choices as a recipe, also in a dry run"},
-                                   {"dry-run", "", "Show the plan for each leaf, and write no checkpoint"},
-                                   overwrite_option,
-                                   memory_option,
-                                   threads_option});
+    options.insert(options.end(),
+                   {{"recipe", "FILE", "Start from this recipe; other options are applied after it"},
+                    {"save-recipe", "FILE", "Save the choices as a recipe, also in a dry run"},
+                    {"save-plan", "FILE", "Save the plan, for check and run; with --dry-run, do no more"},
+                    {"dry-run", "", "Show the plan for each leaf, and write no checkpoint"},
+                    verify_option,
+                    rank_memory_option,
+                    overwrite_option,
+                    memory_option,
+                    threads_option});
     return options;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/cli/leaf_json.hpp"
 #include "core/cli/table.hpp"
+#include "core/inspect/check_text.hpp"
 #include "core/inspect/row_text.hpp"
 #include "core/model/text.hpp"
 
@@ -20,7 +21,10 @@ struct Ends {
 
 Ends ends_of(const PlanEntry& entry, const Plan& plan, const std::vector<SourcePtr>& sources)
 {
-    return {entry.origin ? &sources[entry.origin->source]->checkpoint().leaves[entry.origin->leaf] : nullptr,
+    // A plan from a file may name leaves that are not there.
+    const bool is_saved = entry.origin && entry.origin->source < sources.size() &&
+                          entry.origin->leaf < sources[entry.origin->source]->checkpoint().leaves.size();
+    return {is_saved ? &sources[entry.origin->source]->checkpoint().leaves[entry.origin->leaf] : nullptr,
             entry.target ? &plan.target.leaves[*entry.target] : nullptr};
 }
 
@@ -69,9 +73,15 @@ void write_entry(JsonWriter& json, const PlanEntry& entry, const Ends& ends)
 
 void write_problem(JsonWriter& json, const Problem& problem)
 {
-    json.begin_object().key("kind").string(problem.kind == Problem::Kind::Damage ? "damage" : "conflict");
+    json.begin_object().key("kind").string(name_of(problem.kind));
     if (problem.path) {
         json.key("path").string(*problem.path);
+    }
+    if (problem.rank) {
+        json.key("rank").integer(*problem.rank);
+    }
+    if (problem.box) {
+        json.key("offset").integers(problem.box->offset).key("shape").integers(problem.box->shape);
     }
     json.key("message").string(problem.message).end();
 }
@@ -103,12 +113,19 @@ void print_plan_summary(Output& out, const Plan& plan, const std::vector<SourceP
     }
 }
 
+void print_check(Output& out, const Plan& /*plan*/, const std::vector<SourcePtr>& /*sources*/, const CheckReport& check)
+{
+    out.line(describe_load(check));
+    out.line(describe_disk(check));
+    out.line(verdict_of(check));
+}
+
 void print_result(Output& out, const JobResult& result, std::string_view destination)
 {
     out.line(fmt::format("{}: {}", destination, describe(result)));
 }
 
-void print_plan_json(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources,
+void print_plan_json(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources, const CheckReport& check,
                      const std::optional<JobResult>& result, std::string_view destination)
 {
     JsonWriter json(out);
@@ -119,10 +136,15 @@ void print_plan_json(Output& out, const Plan& plan, const std::vector<SourcePtr>
         write_entry(json, entry, ends_of(entry, plan, sources));
     }
     json.end().key("problems").begin_array();
-    for (const Problem& problem : plan.problems) {
+    for (const Problem& problem : check.problems) {
         write_problem(json, problem);
     }
-    json.end();
+    json.end().key("ok").boolean(check.passed());
+    json.key("rank_bytes").integers(Shape(check.rank_bytes.begin(), check.rank_bytes.end()));
+    json.key("imbalance").real(check.imbalance());
+    if (check.limits.free_disk_bytes) {
+        json.key("free_disk_bytes").integer(*check.limits.free_disk_bytes);
+    }
 
     std::vector<std::string> warnings = plan.warnings;
     if (result) {

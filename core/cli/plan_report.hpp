@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/cli/output.hpp"
+#include "core/plan/checker.hpp"
 #include "core/run/job.hpp"
 
 /// Plans and the results of jobs, as text and as JSON. `sources` are those of Plan::sources, in order.
@@ -12,10 +13,13 @@ void print_plan_entries(Output& out, const Plan& plan, const std::vector<SourceP
 /// The meshes, the totals and the warnings.
 void print_plan_summary(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources);
 
+/// The load of the ranks, the disk and the verdict.
+void print_check(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources, const CheckReport& check);
+
 void print_result(Output& out, const JobResult& result, std::string_view destination);
 
 /// `result` is absent if the job did not run.
-void print_plan_json(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources,
+void print_plan_json(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources, const CheckReport& check,
                      const std::optional<JobResult>& result, std::string_view destination);
 
 } // namespace shardscope::cli

@@ -30,7 +30,7 @@ SourcePtr open_source(const Invocation& call, const Recipe& recipe)
     if (path.empty()) {
         fail(ErrorKind::Usage, "the path of the checkpoint is empty");
     }
-    return open_checkpoint(path, {.merge = recipe.merge});
+    return open_checkpoint(path, {recipe.merge, recipe.fused_rules});
 }
 
 void report_notes(const Invocation& call, const Checkpoint& checkpoint)

@@ -43,7 +43,8 @@ SourcePtr open_checkpoint(const fs::path& path, const OpenOptions& options)
     const SourcePtr source = open_probed(probe);
     const auto whole = whole_of(source->checkpoint().location);
     if (!options.merge.empty()) {
-        return ranks::join(whole && whole->is_per_rank ? open_rank_siblings(whole->part) : source, options.merge);
+        return ranks::join(whole && whole->is_per_rank ? open_rank_siblings(whole->part) : source, options.merge,
+                           options.fused);
     }
     return whole ? with_note(source, whole->note) : source;
 }

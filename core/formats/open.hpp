@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/source.hpp"
+#include "core/model/fused_rule.hpp"
 #include "core/model/merge_rule.hpp"
 
 #include <filesystem>
@@ -10,6 +11,8 @@ namespace shardscope {
 struct OpenOptions {
     /// How to join per-rank state. With any rule, one rank's file stands for those of all the ranks.
     std::vector<MergeRule> merge;
+    /// Dimensions of which each rank saved its piece of several parts. Used only with `merge`.
+    std::vector<FusedRule> fused;
 };
 
 /// Opens whatever checkpoint `path` is, is part of, or holds, reading metadata only. The format is told by content.

@@ -41,6 +41,32 @@ void scan_keys(std::string_view text, const Visit& visit)
     }
 }
 
+void append_lines(std::string& text, const Json& object, std::initializer_list<std::string_view> first,
+                  const std::string& indent)
+{
+    std::vector<std::string> keys(first.begin(), first.end());
+    for (const auto& [key, member] : object.items()) {
+        if (std::ranges::count(first, key) == 0) {
+            keys.push_back(key);
+        }
+    }
+    for (const std::string& key : keys) {
+        const Json& member = object.at(key);
+        text += fmt::format("{}{}{}: ", &key == &keys.front() ? "{" : ",", indent, Json(key).dump());
+        if (member.is_object() && !member.empty() && first.size() > 0) {
+            append_lines(text, member, {}, indent + "  ");
+        } else if (member.is_array() && !member.empty()) {
+            for (const Json& item : member) {
+                text.append(&item == &member.front() ? "[" : ",").append(indent).append("  ").append(item.dump());
+            }
+            text.append(indent).append("]");
+        } else {
+            text += member.dump();
+        }
+    }
+    text.append(indent, 0, indent.size() - 2).append("}");
+}
+
 Json parse_with_unique_keys(std::string_view text)
 {
     std::vector<std::set<std::string>> open_objects;
@@ -96,6 +122,13 @@ void interpret_json(std::string_view name, const std::function<void()>& body)
     }
 }
 
+std::string json_in_lines(const Json& object, std::initializer_list<std::string_view> first)
+{
+    std::string text;
+    append_lines(text, object, first, "\n  ");
+    return text + "\n";
+}
+
 std::int64_t json_integer(const Json& number)
 {
     if (!number.is_number_integer() || (number.is_number_unsigned() && number.get<std::uint64_t>() > INT64_MAX)) {
@@ -128,7 +161,7 @@ const Json& json_array(const Json& array)
     if (!array.is_array()) {
         fail(ErrorKind::Corrupt, "expected a list, but found {:.40}", array.dump());
     }
-    return array;
+    return array; // NOLINT(bugprone-return-const-ref-from-parameter): callers pass members of a document
 }
 
 } // namespace shardscope

@@ -29,6 +29,9 @@ std::vector<std::string> json_keys_in_order(std::string_view text, std::string_v
 /// Runs `body`, which picks JSON apart. A missing member or a wrong type becomes Corrupt, and every Error gets `name`.
 void interpret_json(std::string_view name, const std::function<void()>& body);
 
+/// An object with the members `first` first, and a line for each item of its lists: readable, and good to grep.
+std::string json_in_lines(const Json& object, std::initializer_list<std::string_view> first);
+
 /// Unlike Json::get, these refuse a float or a number out of range.
 std::int64_t json_integer(const Json& number);
 int json_int(const Json& number);

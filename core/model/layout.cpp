@@ -265,7 +265,7 @@ std::string describe(const Layout& layout, const Shape& shape)
             words.push_back(fmt::format("fused {}", join(dimension.fused_parts, "|")));
         }
     }
-    if (cut.size() == 1 && entries.back() == "ranks") {
+    if (cut.size() == 1 && (entries.back() == "ranks" || entries.back().empty())) {
         words.insert(words.begin(), fmt::format("cut on dim {}", cut.back()));
     } else if (!entries.empty()) {
         words.insert(words.begin(), join(entries, ","));

@@ -85,6 +85,7 @@ std::string Mesh::to_string() const
         return std::to_string(ranks());
     }
     std::vector<std::string> parts;
+    parts.reserve(axes_.size());
     for (const MeshAxis& axis : axes_) {
         parts.push_back(fmt::format("{}={}", axis.name, axis.size));
     }

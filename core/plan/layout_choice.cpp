@@ -1,23 +1,28 @@
 #include "core/plan/layout_choice.hpp"
 
-#include "core/model/fail.hpp"
+#include "core/model/layout_pool.hpp"
+#include "core/plan/layout_rules.hpp"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 
 namespace shardscope {
 namespace {
 
-std::vector<std::string> patterns_of(const std::vector<ShardRule>& rules)
-{
-    std::vector<std::string> patterns(rules.size());
-    std::ranges::transform(rules, patterns.begin(), &ShardRule::pattern);
-    return patterns;
-}
+struct Choice {
+    LayoutPtr layout = replicated_layout();
+    std::string reason;
+    /// If not empty, why the leaf cannot have a layout and what would mend that.
+    std::string conflict;
+};
 
 /// The first dimension that is really in pieces, or else the first that an axis of size 1 is named for.
 std::size_t first_cut_dimension(const Layout& layout, const Mesh& mesh, const std::vector<std::size_t>& cut)
 {
-    const auto is_wide = [&](const std::string& axis) { return mesh.axes()[*mesh.find(axis)].size > 1; };
+    const auto is_wide = [&](const std::string& axis) {
+        return !mesh.find(axis) || mesh.axes()[*mesh.find(axis)].size > 1;
+    };
     const auto found = std::ranges::find_if(cut, [&](std::size_t d) {
         return layout.is_listed() || std::ranges::any_of(layout.dimensions[d].axes, is_wide);
     });
@@ -25,112 +30,171 @@ std::size_t first_cut_dimension(const Layout& layout, const Mesh& mesh, const st
 }
 
 /// As cut_dimensions, but a replicated tensor is not cut just because every rank lists it in chunks.
-std::vector<std::size_t> divided_dimensions(const Leaf& leaf, const Mesh& mesh)
+std::vector<std::size_t> divided_dimensions(const Layout& layout, const Mesh& mesh, const Shape& shape)
 {
-    const Shape& shape = leaf.type->shape;
-    if (leaf.layout->is_listed() && leaf.damage.empty() && mesh.ranks() > 1 &&
-        leaf.layout->listed.size() == distinct_shards(*leaf.layout, mesh, shape).size() * mesh.ranks() &&
-        std::ranges::none_of(leaf.layout->listed, [](const Shard& shard) { return shard.box.empty(); })) {
+    const std::size_t on_first = std::ranges::count(layout.listed, 0, &Shard::rank);
+    if (mesh.ranks() > 1 && layout.is_listed() && layout.listed.size() == on_first * mesh.ranks() && on_first > 1 &&
+        distinct_shards(layout, mesh, shape).size() == on_first &&
+        std::ranges::none_of(layout.listed, [](const Shard& shard) { return shard.box.empty(); })) {
         return {};
     }
-    return cut_dimensions(*leaf.layout, shape);
+    return cut_dimensions(layout, shape);
 }
 
-} // namespace
-
-LayoutChooser::LayoutChooser(const Checkpoint& source, const Recipe& recipe)
-    : source_(source), recipe_(recipe), mesh_(recipe.mesh.value_or(source.mesh)),
-      rules_(patterns_of(recipe.shard_rules))
+DimensionCut& dimension_of(Layout& layout, std::size_t d)
 {
-    for (const ShardRule& rule : recipe.shard_rules) {
-        for (const auto& axes : rule.axes) {
-            for (const std::string& axis : axes) {
-                if (!mesh_.find(axis)) {
-                    fail(ErrorKind::Usage, "the --shard rule for '{}' names the axis '{}', but {}", rule.pattern, axis,
-                         mesh_.is_named() ? fmt::format("the mesh is {}", mesh_.to_string())
-                                          : "there is no mesh; give one with --mesh");
-                }
-            }
-        }
+    layout.dimensions.resize(std::max(layout.dimensions.size(), d + 1));
+    return layout.dimensions[d];
+}
+
+/// Fused parts are a fact about the tensor, so they outlast any change of axes.
+Layout uncut_like(const Layout& saved, CutRule cut)
+{
+    Layout layout{saved.dimensions, cut};
+    for (DimensionCut& dimension : layout.dimensions) {
+        dimension.axes.clear();
     }
-    has_saved_axes_ = source.mesh.is_named() && std::ranges::all_of(source.mesh.axes(), [&](const MeshAxis& axis) {
-                          return mesh_.find(axis.name).has_value();
-                      });
-    source_is_whole_ = std::ranges::all_of(source.leaves, [&](const Leaf& leaf) {
-        return !leaf.type || leaf.rank || divided_dimensions(leaf, source.mesh).empty();
-    });
+    return layout;
 }
 
-LayoutChoice LayoutChooser::choose(const Leaf& leaf)
-{
-    const auto rule = rules_.last_match(leaf.path);
-    if (leaf.rank) {
-        LayoutChoice choice{leaf.layout, "per-rank state"};
-        if (mesh_.ranks() != source_.mesh.ranks()) {
-            choice.conflict = fmt::format("it is per-rank state, and the world changes from {} to {} ranks; skip it",
-                                          source_.mesh.ranks(), mesh_.ranks());
+class Chooser {
+public:
+    Chooser(const Checkpoint& source, const Recipe& recipe, const Mesh& mesh)
+        : source_(source), recipe_(recipe), mesh_(mesh)
+    {
+        has_saved_axes_ = source.mesh.is_named() && std::ranges::all_of(source.mesh.axes(), [&](const MeshAxis& axis) {
+                              return mesh.find(axis.name).has_value();
+                          });
+        source_is_whole_ = std::ranges::all_of(source.leaves, [&](const Leaf& leaf) {
+            return !leaf.type || leaf.rank ||
+                   (!leaf.damage.empty() ? cut_dimensions(*leaf.layout, leaf.type->shape)
+                                         : divided_dimensions(*leaf.layout, source.mesh, leaf.type->shape))
+                       .empty();
+        });
+    }
+
+    Choice choose(const Leaf& leaf, const LayoutRuleMatch& rules)
+    {
+        const Shape& shape = leaf.type->shape;
+        if (!recipe_.mesh && !rules.any() && (!recipe_.cut || leaf.layout->is_listed())) {
+            return {leaf.layout, "as saved"};
+        }
+        if (shape.empty() || !leaf.opaque_type.empty()) {
+            return {intern({.ranks = rules.ranks != nullptr ? *rules.ranks : std::vector<int>{}}),
+                    shape.empty() ? "a scalar is not cut" : "opaque data is not cut"};
+        }
+        Choice choice = rules.any() ? by_rules(leaf, rules) : by_default(leaf);
+        if (const auto& fault =
+                faults_.get(choice.layout, shape, [&] { return layout_fault(*choice.layout, mesh_, shape); })) {
+            choice.conflict = fmt::format("{} does not fit the mesh {}: {}; change the mesh or the rule",
+                                          describe(*leaf.type), mesh_.to_string(), *fault);
+            choice.layout = replicated_layout();
         }
         return choice;
     }
-    if (!leaf.type) {
-        return {};
-    }
-    const Shape& shape = leaf.type->shape;
-    if (!recipe_.mesh && !rule && (!recipe_.cut || leaf.layout->is_listed())) {
-        return {leaf.layout, "as saved"};
-    }
-    if (shape.empty() || !leaf.opaque_type.empty()) {
-        return {replicated_layout(), shape.empty() ? "a scalar is replicated" : "opaque data is not cut"};
-    }
-    LayoutChoice choice = rule ? LayoutChoice{over(recipe_.shard_rules[*rule].axes),
-                                              fmt::format("by the rule for '{}'", recipe_.shard_rules[*rule].pattern)}
-                               : defaults_.get(leaf.layout, shape, [&] { return by_default(leaf); });
-    if (const auto& fault =
-            faults_.get(choice.layout, shape, [&] { return layout_fault(*choice.layout, mesh_, shape); })) {
-        choice.conflict = fmt::format("{} does not fit the mesh {}: {}; change the mesh, --shard or --cut",
-                                      describe(*leaf.type), mesh_.to_string(), *fault);
-        choice.layout = replicated_layout();
-    }
-    return choice;
-}
 
-LayoutChoice LayoutChooser::by_default(const Leaf& leaf)
-{
-    const Layout& saved = *leaf.layout;
-    const auto cut = divided_dimensions(leaf, source_.mesh);
-    if ((has_saved_axes_ || !recipe_.mesh) && !saved.is_listed()) {
-        Layout kept{saved.dimensions, recipe_.cut.value_or(recipe_.mesh ? CutRule::Ceiling : saved.cut)};
-        if (mesh_ == source_.mesh) {
-            kept.ranks = saved.ranks;
+private:
+    [[nodiscard]] CutRule cut_rule() const { return recipe_.cut.value_or(CutRule::Ceiling); }
+
+    LayoutPtr intern(Layout layout)
+    {
+        while (!layout.dimensions.empty() && layout.dimensions.back() == DimensionCut{}) {
+            layout.dimensions.pop_back();
         }
-        return {cut.empty() && kept.ranks.empty() ? replicated_layout() : pool_.intern(std::move(kept)),
-                "keeps its axes"};
+        layout.cut = layout.dimensions.empty() ? CutRule::Ceiling : layout.cut;
+        return pool_.intern(std::move(layout));
     }
-    const bool has_one_axis = mesh_.axes().size() == 1;
-    if (cut.empty() && !(has_one_axis && source_is_whole_)) {
-        return {replicated_layout(), "was saved whole"};
-    }
-    if (!has_one_axis) {
-        return {.conflict = fmt::format(
-                    "it was saved cut ({}), and nothing says how to cut it on the mesh {}; add a --shard rule for it",
-                    describe(saved, leaf.type->shape), mesh_.to_string())};
-    }
-    const std::size_t dimension = cut.empty() ? 0 : first_cut_dimension(saved, source_.mesh, cut);
-    Layout layout{std::vector<DimensionCut>(dimension + 1), recipe_.cut.value_or(CutRule::Ceiling)};
-    layout.dimensions.back() = {{mesh_.axes().front().name},
-                                dimension < saved.dimensions.size() ? saved.dimensions[dimension].fused_parts
-                                                                    : Shape{}};
-    return {pool_.intern(std::move(layout)),
-            cut.empty() ? "dimension 0, as nothing was saved cut" : "its first cut dimension"};
-}
 
-LayoutPtr LayoutChooser::over(const std::vector<std::vector<std::string>>& axes)
-{
-    Layout layout = *layout_over(axes, recipe_.cut.value_or(CutRule::Ceiling));
-    while (!layout.dimensions.empty() && layout.dimensions.back().axes.empty()) {
-        layout.dimensions.pop_back();
+    Choice by_rules(const Leaf& leaf, const LayoutRuleMatch& rules)
+    {
+        Choice choice{.reason = "placed whole"};
+        Layout layout = uncut_like(*leaf.layout, cut_rule());
+        if (rules.shard != nullptr) {
+            for (std::size_t d = 0; d < rules.shard->axes.size(); ++d) {
+                dimension_of(layout, d).axes = rules.shard->axes[d];
+            }
+            choice.reason = fmt::format("by the rule for '{}'", rules.shard->pattern);
+        } else if (rules.ranks == nullptr) {
+            choice = by_default(leaf);
+            layout = *choice.layout;
+        }
+        for (const auto& [d, rule] : rules.fused) {
+            dimension_of(layout, d).fused_parts = rule->parts;
+        }
+        if (rules.ranks != nullptr) {
+            layout.ranks = *rules.ranks;
+        }
+        if (rules.follows != nullptr) {
+            choice.reason = fmt::format("follows '{}'", rules.follows->path);
+        }
+        choice.layout = intern(std::move(layout));
+        return choice;
     }
-    return layout.dimensions.empty() ? replicated_layout() : pool_.intern(std::move(layout));
+
+    const Choice& by_default(const Leaf& leaf)
+    {
+        return defaults_.get(leaf.layout, leaf.type->shape,
+                             [&] { return default_for(*leaf.layout, leaf.type->shape); });
+    }
+
+    Choice default_for(const Layout& saved, const Shape& shape)
+    {
+        const auto cut = divided_dimensions(saved, source_.mesh, shape);
+        if ((has_saved_axes_ || !recipe_.mesh) && !saved.is_listed()) {
+            const bool keeps_ranks = mesh_ == source_.mesh;
+            return {intern({saved.dimensions, recipe_.cut.value_or(recipe_.mesh ? CutRule::Ceiling : saved.cut),
+                            keeps_ranks ? saved.ranks : std::vector<int>{}}),
+                    keeps_ranks || saved.ranks.empty() ? "keeps its axes"
+                                                       : "keeps its axes, now on all ranks; see --place"};
+        }
+        Layout layout = uncut_like(saved, cut_rule());
+        const bool has_one_axis = mesh_.axes().size() == 1;
+        if (cut.empty() && !(has_one_axis && source_is_whole_)) {
+            return {intern(std::move(layout)), "was saved whole"};
+        }
+        if (!has_one_axis) {
+            return {
+                .conflict = fmt::format(
+                    "it was saved cut ({}), and nothing says how to cut it on the mesh {}; add a --shard rule for it",
+                    describe(saved, shape), mesh_.to_string())};
+        }
+        dimension_of(layout, cut.empty() ? 0 : first_cut_dimension(saved, source_.mesh, cut)).axes = {
+            mesh_.axes().front().name};
+        return {intern(std::move(layout)),
+                cut.empty() ? "dimension 0, as nothing was saved cut" : "its first cut dimension"};
+    }
+
+    const Checkpoint& source_;
+    const Recipe& recipe_;
+    const Mesh& mesh_;
+    bool has_saved_axes_;
+    bool source_is_whole_;
+    LayoutPool pool_;
+    LayoutMemo<Choice> defaults_;
+    LayoutMemo<std::optional<std::string>> faults_;
+};
+
+} // namespace
+
+void choose_layouts(std::vector<Draft>& drafts, const Checkpoint& source, const Recipe& recipe, const Mesh& mesh)
+{
+    LayoutRules rules(source, recipe, mesh);
+    Chooser chooser(source, recipe, mesh);
+    for (Draft& draft : drafts) {
+        const LayoutRuleMatch match =
+            draft.origin && draft.origin->source == 0 ? rules.match(draft.origin->leaf) : rules.match(draft.leaf.path);
+        // What was per-rank state has had its layout from its policy.
+        if (!draft.leaf.type || draft.verdict == Verdict::Unused || (draft.saved != nullptr && draft.saved->rank)) {
+            continue;
+        }
+        Choice choice = chooser.choose(draft.leaf, match);
+        draft.leaf.layout = choice.layout;
+        draft.reason = draft.reason.empty() ? std::move(choice.reason) : draft.reason;
+        if (!choice.conflict.empty()) {
+            draft.conflict(fmt::format("{}: {}", quoted_name(draft.leaf), choice.conflict));
+        }
+    }
+    rules.require_all_used();
 }
 
 } // namespace shardscope

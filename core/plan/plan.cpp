@@ -28,16 +28,22 @@ std::string summarize(const Plan& plan)
                        format_bytes(plan.totals.read), format_bytes(plan.totals.skipped));
 }
 
-void require_no_problems(const Plan& plan)
+std::string_view name_of(Problem::Kind kind)
 {
-    if (plan.problems.empty()) {
+    constexpr std::array names{"conflict", "damage", "gap", "overlap", "mismatch", "capacity"};
+    return names[static_cast<std::size_t>(kind)];
+}
+
+void require_no_problems(const std::vector<Problem>& problems)
+{
+    if (problems.empty()) {
         return;
     }
-    const auto damage = std::ranges::find(plan.problems, Problem::Kind::Damage, &Problem::kind);
-    const bool is_damaged = damage != plan.problems.end();
+    const auto damage = std::ranges::find(problems, Problem::Kind::Damage, &Problem::kind);
+    const bool is_damaged = damage != problems.end();
     fail(is_damaged ? ErrorKind::Corrupt : ErrorKind::Conflict, "{}{}",
-         (is_damaged ? *damage : plan.problems.front()).message,
-         plan.problems.size() > 1 ? fmt::format(" (and {})", count_of(plan.problems.size() - 1, "more problem")) : "");
+         (is_damaged ? *damage : problems.front()).message,
+         problems.size() > 1 ? fmt::format(" (and {})", count_of(problems.size() - 1, "more problem")) : "");
 }
 
 } // namespace shardscope

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/model/checkpoint.hpp"
+#include "core/plan/recipe.hpp"
 
 namespace shardscope {
 
@@ -21,6 +22,11 @@ struct Piece {
     LeafRef origin;
     Box from;
     Box to;
+    /// If not empty, `from` is transposed so that its dimension axes[d] comes d-th. Its elements then fill `to` in
+    /// C order, whatever its shape, and are cast if the dtypes differ.
+    std::vector<std::size_t> axes;
+    /// If set, `to` is filled with zeros and the fields above it are unused.
+    bool is_fill = false;
 
     bool operator==(const Piece&) const = default;
 };
@@ -43,20 +49,36 @@ struct PlanEntry {
     std::optional<std::size_t> target;
     /// What a loaded leaf with data is made of.
     std::vector<Piece> pieces;
+    /// Other ranks' copies, which the job must find equal to the origin before it writes anything.
+    std::vector<LeafRef> equal_copies;
     /// Why the target has its layout, in a few words.
     std::string reason;
     ByteCounts bytes;
+    /// Whether it is cast to a dtype that cannot hold every value of the saved one.
+    bool is_lossy = false;
 };
 
 /// Something that stops a plan from running.
 struct Problem {
-    enum class Kind : std::uint8_t { Conflict, Damage };
+    enum class Kind : std::uint8_t {
+        Conflict, ///< The recipe cannot be carried out.
+        Damage,   ///< Data that is needed cannot be read.
+        Gap,      ///< Found by the checker, like those below: target elements that nothing writes.
+        Overlap,  ///< Target elements that are written more than once.
+        Mismatch, ///< The plan does something else than its recipe asks, or than its source allows.
+        Capacity, ///< A rank's memory or the disk is too small.
+    };
 
     Kind kind = Kind::Conflict;
     /// The leaf that it is about, if there is one.
     std::optional<std::string> path;
     std::string message;
+    /// The target rank and the box of the leaf that it is about, if it is that exact.
+    std::optional<int> rank;
+    std::optional<Box> box;
 };
+
+std::string_view name_of(Problem::Kind kind);
 
 struct PlanSource {
     std::string location;
@@ -65,7 +87,10 @@ struct PlanSource {
 
 /// Everything that a job will do, as plain data made from metadata alone.
 struct Plan {
+    /// The first source, then the recipe's fallbacks, then its `like`.
     std::vector<PlanSource> sources;
+    /// What was asked for, against which the checker judges the rest.
+    Recipe recipe;
     /// The checkpoint that the job writes.
     Checkpoint target;
     std::vector<PlanEntry> entries;
@@ -81,6 +106,6 @@ struct Plan {
 std::string summarize(const Plan& plan);
 
 /// Throws the first problem, with a count of the others: Corrupt for damage, else Conflict.
-void require_no_problems(const Plan& plan);
+void require_no_problems(const std::vector<Problem>& problems);
 
 } // namespace shardscope

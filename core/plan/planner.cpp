@@ -1,21 +1,13 @@
 #include "core/plan/planner.hpp"
 
 #include "core/plan/layout_choice.hpp"
-#include "core/plan/marks.hpp"
+#include "core/plan/resolve.hpp"
 
-#include <fmt/core.h>
-
+#include <array>
 #include <set>
 
 namespace shardscope {
 namespace {
-
-void make_placeholder(Leaf& leaf)
-{
-    leaf.kind = LeafKind::Placeholder;
-    leaf.value = {};
-    leaf.tied_to.reset();
-}
 
 /// A tie to a leaf that is no longer there passes to the first of the tied ones that is.
 void mend_ties(std::vector<Leaf>& leaves)
@@ -33,60 +25,66 @@ void mend_ties(std::vector<Leaf>& leaves)
     }
 }
 
+ByteCounts bytes_of(const Draft& draft)
+{
+    const std::uint64_t saved_bytes = draft.origin ? draft.saved->size_bytes() : 0;
+    switch (draft.verdict) {
+    case Verdict::Load: return {saved_bytes * (1 + draft.equal_copies.size()), draft.leaf.size_bytes(), 0};
+    case Verdict::Placeholder:
+    case Verdict::Unused: return {.skipped = saved_bytes};
+    default: return {};
+    }
+}
+
+std::vector<Piece> pieces_of(const Draft& draft)
+{
+    if (draft.verdict != Verdict::Load || !draft.leaf.has_data()) {
+        return {};
+    }
+    const Box whole = Box::whole(draft.leaf.type->shape);
+    return {{*draft.origin, whole, whole}};
+}
+
+void add_entry(Plan& plan, Draft draft)
+{
+    const ByteCounts bytes = bytes_of(draft);
+    plan.totals.read += bytes.read;
+    plan.totals.written += bytes.written;
+    plan.totals.skipped += bytes.skipped;
+    PlanEntry entry{draft.leaf.path,
+                    draft.verdict,
+                    draft.origin,
+                    std::nullopt,
+                    pieces_of(draft),
+                    std::move(draft.equal_copies),
+                    std::move(draft.reason),
+                    bytes};
+    if (draft.problem) {
+        plan.problems.push_back(*std::move(draft.problem));
+    }
+    if (draft.is_written(plan.target.mesh)) {
+        entry.target = plan.target.leaves.size();
+        plan.target.leaves.push_back(std::move(draft.leaf));
+    }
+    plan.entries.push_back(std::move(entry));
+}
+
 } // namespace
 
 Plan make_plan(const Checkpoint& source, const Recipe& recipe)
 {
-    const std::vector<bool> marked = marked_leaves(source, recipe.marks);
-    LayoutChooser layouts(source, recipe);
+    Resolution resolution = resolve(std::array{&source}, recipe);
+    Plan plan{.sources = {{source.location, source.fingerprint}},
+              .recipe = recipe,
+              .target = std::move(resolution.frame),
+              .warnings = std::move(resolution.warnings)};
+    choose_layouts(resolution.drafts, source, recipe, plan.target.mesh);
 
-    Plan plan{.sources = {{source.location, source.fingerprint}}};
-    plan.target = {.format = recipe.format.empty() ? "hdf5" : recipe.format,
-                   .mesh = layouts.mesh(),
-                   .root = source.root,
-                   .nodes = source.nodes,
-                   .metadata = source.metadata};
-    plan.entries.reserve(source.leaves.size());
-    plan.target.leaves.reserve(source.leaves.size());
-
-    for (std::size_t i = 0; i < source.leaves.size(); ++i) {
-        const Leaf& saved = source.leaves[i];
-        LayoutChoice choice = layouts.choose(saved);
-        PlanEntry& entry = plan.entries.emplace_back(
-            PlanEntry{.path = saved.path, .origin = LeafRef{0, i}, .reason = std::move(choice.reason)});
-        Leaf leaf = saved;
-        leaf.layout = choice.layout;
-        leaf.damage.clear();
-
-        if (marked[i] || saved.kind == LeafKind::Placeholder) {
-            entry.verdict = Verdict::Placeholder;
-            entry.bytes.skipped = saved.size_bytes();
-            make_placeholder(leaf);
-            if (!saved.damage.empty() && leaf.layout->is_listed()) {
-                leaf.layout = replicated_layout();
-            }
-        } else if (!saved.damage.empty()) {
-            entry.verdict = Verdict::Conflict;
-            plan.problems.push_back({Problem::Kind::Damage, saved.path,
-                                     fmt::format("cannot read {}: {}", quoted_name(saved), saved.damage)});
-        } else if (!choice.conflict.empty()) {
-            entry.verdict = Verdict::Conflict;
-            plan.problems.push_back(
-                {Problem::Kind::Conflict, saved.path, fmt::format("{}: {}", quoted_name(saved), choice.conflict)});
-        } else if (saved.has_data()) {
-            const Box whole = Box::whole(saved.type->shape);
-            entry.pieces.push_back({*entry.origin, whole, whole});
-            entry.bytes.read = entry.bytes.written = saved.size_bytes();
-        }
-        if (leaf.rank.value_or(0) < plan.target.mesh.ranks()) {
-            entry.target = plan.target.leaves.size();
-            plan.target.leaves.push_back(std::move(leaf));
-        }
-        plan.totals.read += entry.bytes.read;
-        plan.totals.written += entry.bytes.written;
-        plan.totals.skipped += entry.bytes.skipped;
+    plan.entries.reserve(resolution.drafts.size());
+    plan.target.leaves.reserve(resolution.drafts.size());
+    for (Draft& draft : resolution.drafts) {
+        add_entry(plan, std::move(draft));
     }
-    layouts.require_all_rules_used();
     mend_ties(plan.target.leaves);
     return plan;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/model/fused_rule.hpp"
 #include "core/model/layout.hpp"
 #include "core/model/merge_rule.hpp"
 
@@ -26,6 +27,58 @@ struct ShardRule {
     bool operator==(const ShardRule&) const = default;
 };
 
+/// Puts tensors on some ranks only: a pipeline stage, or the owner of a table.
+struct PlaceRule {
+    std::string pattern;
+    /// If not empty, the positions are along this mesh axis; else they are ranks.
+    std::string axis;
+    /// Rising.
+    std::vector<int> positions;
+
+    bool operator==(const PlaceRule&) const = default;
+};
+
+struct PerRankRule {
+    enum class Policy : std::uint8_t {
+        Fail, ///< A conflict, if the world changes.
+        Keep, ///< Each rank keeps its own. A new one gets that of `from_rank`, or else a Placeholder.
+        Copy, ///< Every rank gets that of `from_rank`, which must be set.
+        Placeholder,
+        Replicated, ///< One copy for all, provided that the saved ones are equal.
+    };
+
+    std::string pattern;
+    Policy policy = Policy::Fail;
+    std::optional<int> from_rank;
+
+    bool operator==(const PerRankRule&) const = default;
+};
+
+struct CastRule {
+    std::string pattern;
+    DType dtype = DType::Float32;
+
+    bool operator==(const CastRule&) const = default;
+};
+
+/// One change to the names or the shapes of a source's leaves, as its option spells it.
+struct Edit {
+    enum class Kind : std::uint8_t { Rename, Transpose, Reshape, Resize, Split, Concat, Unstack, Stack };
+
+    Kind kind = Kind::Rename;
+    std::string text;
+
+    bool operator==(const Edit&) const = default;
+};
+
+/// A further source, for what those before it lack.
+struct Fallback {
+    std::string location;
+    std::vector<Edit> edits;
+
+    bool operator==(const Fallback&) const = default;
+};
+
 /// What a person wants made of a checkpoint. In each list, later rules override earlier ones.
 struct Recipe {
     std::vector<Mark> marks;
@@ -35,9 +88,30 @@ struct Recipe {
     std::vector<ShardRule> shard_rules;
     /// Ceiling if absent.
     std::optional<CutRule> cut;
+    /// Names of built-in shard rules, which come before `shard_rules`.
+    std::vector<std::string> presets;
+    /// With `merge`, they also say how the ranks' pieces are joined.
+    std::vector<FusedRule> fused_rules;
+    std::vector<PlaceRule> place_rules;
+    std::vector<PerRankRule> per_rank_rules;
 
     /// The output format; "hdf5" if empty.
     std::string format;
+    /// The subtree that becomes the top of the output.
+    std::optional<std::string> root;
+    std::vector<CastRule> casts;
+    /// Of tensors that were one memory, write only the first.
+    bool one_of_tied = false;
+    /// For a Hugging Face folder.
+    std::optional<std::uint64_t> max_shard_bytes;
+
+    /// Of the first source, applied in order.
+    std::vector<Edit> edits;
+    std::vector<Fallback> fallbacks;
+    /// If not empty, the checkpoint or listing whose tree is wanted.
+    std::string like;
+    /// Makes a conflict of each saved leaf that `like` lacks.
+    bool strict = false;
 
     /// For OpenOptions: they act when the source is opened, so the other rules see the joined leaves.
     std::vector<MergeRule> merge;

@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/rule_text.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,16 +11,6 @@ namespace shardscope {
 namespace {
 
 constexpr auto action_names = std::to_array<std::string_view>({"skip", "keep", "only"});
-
-/// The two sides of PATTERN=SETTING. A pattern spells its own `=` as %3D.
-std::pair<std::string, std::string_view> split_rule(std::string_view text, std::string_view example)
-{
-    const auto at = text.find('=');
-    if (at == std::string_view::npos) {
-        fail(ErrorKind::Usage, "'{}' has no '='; write it like {}", text, example);
-    }
-    return {std::string(text.substr(0, at)), trim(text.substr(at + 1))};
-}
 
 template <Mark::Action Action>
 void add_mark(Recipe& recipe, std::string_view pattern)
@@ -35,31 +26,10 @@ void set_ranks(Recipe& recipe, std::string_view text)
     recipe.mesh = Mesh::parse(text);
 }
 
-void add_shard_rule(Recipe& recipe, std::string_view text)
+template <auto Rules, auto Parse>
+void add_rule(Recipe& recipe, std::string_view text)
 {
-    constexpr std::string_view example = "'*.weight=tp,-'";
-    const auto [pattern, entries] = split_rule(text, example);
-    ShardRule rule{pattern};
-    for (const std::string_view entry : split(entries, ',')) {
-        auto& axes = rule.axes.emplace_back();
-        for (const std::string_view axis : trim(entry) == "-" ? std::vector<std::string_view>{} : split(entry, '+')) {
-            if (axes.emplace_back(trim(axis)).empty()) {
-                fail(ErrorKind::Usage, "'{}' lacks an axis name; write '-' for an uncut dimension, like {}", text,
-                     example);
-            }
-        }
-    }
-    recipe.shard_rules.push_back(std::move(rule));
-}
-
-std::string text_of(const ShardRule& rule)
-{
-    std::vector<std::string> entries;
-    entries.reserve(rule.axes.size());
-    for (const auto& axes : rule.axes) {
-        entries.push_back(axes.empty() ? "-" : join(axes, "+"));
-    }
-    return fmt::format("{}={}", rule.pattern, entries.empty() ? "-" : join(entries, ","));
+    (recipe.*Rules).push_back(Parse(text));
 }
 
 void set_cut(Recipe& recipe, std::string_view text)
@@ -79,15 +49,23 @@ void set_format(Recipe& recipe, std::string_view text)
 }
 
 constexpr auto options = std::to_array<RecipeOption>({
-    {"merge", "RULE", merge_help, true,
-     [](Recipe& recipe, std::string_view text) { recipe.merge.push_back(parse_merge_rule(text)); }},
+    {"merge", "RULE", merge_help, true, add_rule<&Recipe::merge, parse_merge_rule>},
     {"skip", "PATTERN", "Make the matching leaves Placeholders", true, add_mark<Mark::Action::Skip>},
     {"keep", "PATTERN", "Take an earlier mark back", true, add_mark<Mark::Action::Keep>},
     {"only", "PATTERN", "Make everything that no --only names a Placeholder", true, add_mark<Mark::Action::Only>},
     {"ranks", "N", "Cut for N ranks: the mesh ranks=N", false, set_ranks},
     {"mesh", "AXIS=N,...", "Cut for this mesh, such as dp=4,tp=2", false,
      [](Recipe& recipe, std::string_view text) { recipe.mesh = Mesh::parse(text); }},
-    {"shard", "PATTERN=AXES", "For each dimension a mesh axis, a+b nested, or - uncut", true, add_shard_rule},
+    {"shard", "PATTERN=AXES", "For each dimension a mesh axis, a+b nested, or - uncut", true,
+     add_rule<&Recipe::shard_rules, parse_shard_rule>},
+    {"preset", "NAME", "Built-in shard rules: fsdp, llama-tp or llama-fsdp-tp", true,
+     [](Recipe& recipe, std::string_view text) { recipe.presets.emplace_back(trim(text)); }},
+    {"fused", "PATTERN=DIM:N,N,...", "That dimension holds parts of these sizes, each cut on its own", true,
+     add_rule<&Recipe::fused_rules, parse_fused_rule>},
+    {"place", "PATTERN=RANKS", "Only these ranks hold it: 3, 0-3,7, or pp:1 along an axis", true,
+     add_rule<&Recipe::place_rules, parse_place_rule>},
+    {"per-rank", "PATTERN=POLICY", "For per-rank state: keep, keep:RANK, copy:RANK, placeholder or replicated", true,
+     add_rule<&Recipe::per_rank_rules, parse_per_rank_rule>},
     {"cut", "RULE", "How uneven sizes are cut: ceiling (the default), balanced or exact", false, set_cut},
     {"to", "FORMAT", "The output format: hdf5 (the default)", false, set_format},
 });
@@ -118,10 +96,12 @@ void apply_option(Recipe& recipe, std::string_view name, std::string_view value)
 std::vector<OptionValue> options_of(const Recipe& recipe)
 {
     std::vector<OptionValue> values;
-    values.reserve(recipe.merge.size());
-    for (const MergeRule& rule : recipe.merge) {
-        values.push_back({"merge", text_of(rule)});
-    }
+    const auto add_all = [&](const char* name, const auto& rules) {
+        for (const auto& rule : rules) {
+            values.push_back({name, text_of(rule)});
+        }
+    };
+    add_all("merge", recipe.merge);
     if (recipe.mesh) {
         const bool is_count = recipe.mesh->axes().size() == 1 && recipe.mesh->find("ranks");
         values.push_back(is_count ? OptionValue{"ranks", std::to_string(recipe.mesh->ranks())}
@@ -130,9 +110,13 @@ std::vector<OptionValue> options_of(const Recipe& recipe)
     for (const Mark& mark : recipe.marks) {
         values.push_back({std::string(action_names[static_cast<std::size_t>(mark.action)]), mark.pattern});
     }
-    for (const ShardRule& rule : recipe.shard_rules) {
-        values.push_back({"shard", text_of(rule)});
+    for (const std::string& preset : recipe.presets) {
+        values.push_back({"preset", preset});
     }
+    add_all("shard", recipe.shard_rules);
+    add_all("fused", recipe.fused_rules);
+    add_all("place", recipe.place_rules);
+    add_all("per-rank", recipe.per_rank_rules);
     if (recipe.cut) {
         values.push_back({"cut", std::string(name_of(*recipe.cut))});
     }

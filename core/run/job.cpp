@@ -1,32 +1,31 @@
 #include "core/run/job.hpp"
 
+#include "core/formats/folder_search.hpp"
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/slabs.hpp"
 #include "core/model/strided_copy.hpp"
+#include "core/model/text.hpp"
 #include "core/plan/planner.hpp"
+#include "core/run/comparison.hpp"
 #include "core/run/leaf_walk.hpp"
+#include "core/run/plan_file.hpp"
 #include "core/storage/staging.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 namespace shardscope {
 namespace {
 
-std::vector<const Source*> planned_sources(const Plan& plan, const std::vector<SourcePtr>& sources)
+void require_free_disk(const CheckReport& check, const std::filesystem::path& destination)
 {
-    if (sources.size() != plan.sources.size()) {
-        fail(ErrorKind::Usage, "the plan has {} sources, but {} were given", plan.sources.size(), sources.size());
+    if (const auto free = free_disk_bytes(destination); free && check.disk_bytes > *free) {
+        fail(ErrorKind::Io,
+             "cannot write {}: the disk is full ({} is needed and {} is free); free some space or choose another "
+             "destination",
+             destination.string(), format_bytes(check.disk_bytes), format_bytes(*free));
     }
-    std::vector<const Source*> pointers;
-    for (std::size_t i = 0; i < sources.size(); ++i) {
-        if (sources[i]->checkpoint().fingerprint != plan.sources[i].fingerprint) {
-            fail(ErrorKind::Conflict, "{} has changed since the plan was made, or is another checkpoint; plan again",
-                 sources[i]->checkpoint().location);
-        }
-        pointers.push_back(sources[i].get());
-    }
-    return pointers;
 }
 
 /// Hands each stored box its part of a slab, which is one run of that box.
@@ -68,6 +67,15 @@ void copy_leaves(const Plan& plan, std::span<const Source* const> sources, Check
     });
 }
 
+SourcePtr open_staged(const std::filesystem::path& path)
+{
+    SourcePtr result = find_checkpoint(Probe::of(path));
+    if (!result) {
+        fail(ErrorKind::Corrupt, "{} cannot be read back; nothing was published", path.string());
+    }
+    return result;
+}
+
 /// People know the destination, not the hidden folder in which it is built.
 [[noreturn]] void rethrow_naming_destination(const Error& error, const Staging& staging,
                                              const std::filesystem::path& destination)
@@ -88,8 +96,10 @@ JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const
                   const JobOptions& options)
 {
     const auto start = std::chrono::steady_clock::now();
-    require_no_problems(plan);
-    const auto pointers = planned_sources(plan, sources);
+    const CheckReport check = check_plan(plan, checkpoints_of(sources));
+    require_no_problems(check.problems);
+    std::vector<const Source*> pointers(sources.size());
+    std::ranges::transform(sources, pointers.begin(), &SourcePtr::get);
     const OutputFormat& format = output_format(plan.target.format);
     Workers workers(options.work);
     check_destination(plan, destination, options.overwrite);
@@ -98,6 +108,8 @@ JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const
     try {
         // Again, because clearing a killed job's leftovers can put an old checkpoint back.
         check_destination(plan, destination, options.overwrite);
+        require_free_disk(check, destination);
+        require_equal_copies(plan, pointers, workers);
         workers.begin(Phase::Preparing, plan.totals.written);
         const auto writer = format.create(plan.target, staging.path(), [&] { workers.poll(); });
         workers.begin(Phase::Copying, plan.totals.written);
@@ -105,6 +117,10 @@ JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const
         workers.begin(Phase::Syncing, plan.totals.written);
         writer->finish();
         staging.sync();
+        if (options.verify) {
+            staging.evict();
+            require_result_matches(plan, pointers, *open_staged(staging.path()), workers);
+        }
         workers.poll();
         if (options.overwrite) {
             check_destination(plan, destination, true); // Files may have been put there meanwhile.

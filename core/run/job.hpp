@@ -12,6 +12,8 @@ struct JobOptions {
     WorkOptions work;
     /// Replace a checkpoint of the same format at the destination, once the new one is whole.
     bool overwrite = false;
+    /// Read the result back from the disk and compare it with the sources, before publishing it.
+    bool verify = false;
 };
 
 struct JobResult {
@@ -24,8 +26,8 @@ struct JobResult {
 /// Throws Usage if run_job would refuse `destination`. Changes nothing.
 void check_destination(const Plan& plan, const std::filesystem::path& destination, bool overwrite);
 
-/// Writes the plan's target. `sources` are those of Plan::sources, in order. The destination appears whole, synced and
-/// last; after a throw, Cancelled included, it is as it was.
+/// Checks the plan and writes its target. `sources` are those of Plan::sources, in order. The destination appears
+/// whole, synced and last; after a throw, Cancelled included, it is as it was.
 JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const std::filesystem::path& destination,
                   const JobOptions& options = {});
 

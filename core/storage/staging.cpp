@@ -45,14 +45,15 @@ void create_folders(const fs::path& folder)
     sync_path(folder.parent_path());
 }
 
-void sync_tree(const fs::path& path)
+/// A folder comes after what is in it.
+void for_each_under(const fs::path& path, void (*visit)(const fs::path&))
 {
     if (is_folder(path)) {
         for (const std::string& name : list_folder(path)) {
-            sync_tree(path / name);
+            for_each_under(path / name, visit);
         }
     }
-    sync_path(path);
+    visit(path);
 }
 
 void rename_path(const fs::path& from, const fs::path& to)
@@ -162,7 +163,14 @@ void Staging::clear()
 
 void Staging::sync() const
 {
-    sync_tree(staged_);
+    for_each_under(staged_, sync_path);
+}
+
+void Staging::evict() const
+{
+    for_each_under(staged_, [](const fs::path& path) {
+        ::posix_fadvise(open_descriptor(path, O_RDONLY).get(), 0, 0, POSIX_FADV_DONTNEED);
+    });
 }
 
 void Staging::publish(bool replace)

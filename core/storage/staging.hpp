@@ -23,6 +23,9 @@ public:
     /// Makes everything under path() durable.
     void sync() const;
 
+    /// Drops what sync() has made durable from the page cache, so that reading it back tests the disk.
+    void evict() const;
+
     /// Renames it into place, after sync(). An existing destination is an error unless `replace` is set.
     void publish(bool replace);
 

@@ -142,7 +142,7 @@ private slots:
     {
         const auto source = CheckpointBuilder().tensor("w", matrix_, data_).build();
         const auto plan = [&](const std::vector<std::string>& words) {
-            require_no_problems(make_plan(source->checkpoint(), recipe_of(words)));
+            require_no_problems(make_plan(source->checkpoint(), recipe_of(words)).problems);
         };
         VERIFY_ERROR(plan({"--ranks", "4", "--cut", "exact"}), ErrorKind::Conflict, "'w'", "10 elements", "4 ranks");
         VERIFY_ERROR(plan({"--ranks", "4", "--shard", "w=-,-,ranks"}), ErrorKind::Conflict, "'w'", "dimension 2");

@@ -31,7 +31,7 @@ public:
     Number number()
     {
         Number value{};
-        std::memcpy(&value, take(sizeof value).data(), sizeof value);
+        std::memcpy(&value, &take(sizeof value).front(), sizeof value);
         return value;
     }
 

@@ -21,26 +21,6 @@ std::string content_digest(const Json& json)
     return digest_text(digest_of(bytes_of(json.dump())));
 }
 
-/// A line for each leaf, layout and file: readable, and good to grep.
-std::string lay_out(const Json& json)
-{
-    std::string text;
-    for (const char* key : {"format", "version", "id", "digest", "mesh", "metadata", "root", "nodes", "layouts",
-                            "leaves", "rank_files", "virtual_file_digest"}) {
-        const Json& member = json.at(key);
-        text += fmt::format("{}\n  \"{}\": ", text.empty() ? "{" : ",", key);
-        if (!member.is_array() || member.empty()) {
-            text += member.dump();
-            continue;
-        }
-        for (const Json& item : member) {
-            text.append(&item == &member.front() ? "[\n    " : ",\n    ").append(item.dump());
-        }
-        text += "\n  ]";
-    }
-    return text + "\n}\n";
-}
-
 FileList files_from(const Json& json)
 {
     FileList files{.id = json.at("id").get<std::string>()};
@@ -73,7 +53,7 @@ std::string manifest_text(const Checkpoint& checkpoint, const FileList& files)
     }
     const std::string digest = content_digest(json);
     json["digest"] = digest;
-    std::string text = lay_out(json);
+    std::string text = json_in_lines(json, {"format", "version", "id", "digest", "mesh", "metadata"});
     if (text.size() > max_manifest_bytes) {
         fail(ErrorKind::Unsupported,
              "the tree and its values pass the limit of 1 GiB for a manifest; skip the largest values");

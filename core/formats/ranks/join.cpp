@@ -1,10 +1,12 @@
 #include "core/formats/ranks/join.hpp"
 
 #include "core/formats/noted_source.hpp"
+#include "core/formats/ranks/along.hpp"
 #include "core/formats/ranks/copies.hpp"
 #include "core/formats/stored_source.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"
+#include "core/model/pattern.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
 
@@ -16,52 +18,10 @@ namespace {
 
 constexpr std::string_view advice_start = "The files do not say how to join ";
 
-Layout layout_along(const Checkpoint& checkpoint, const Pieces& pieces, std::size_t axis)
-{
-    Layout layout;
-    std::int64_t start = 0;
-    for (const std::size_t i : pieces) {
-        Box box = Box::whole(checkpoint.leaves[i].type->shape);
-        box.offset[axis] = start;
-        start = box.end(axis);
-        layout.listed.push_back({*checkpoint.leaves[i].rank, std::move(box)});
-    }
-    return layout;
-}
-
-StoredTensor stored_along(const Source& source, const Pieces& pieces, const Layout& layout)
-{
-    struct Origins {
-        std::vector<std::function<Chunk(std::size_t)>> openers;
-        /// For each box of the whole: which opener, and which of its boxes.
-        std::vector<std::pair<std::size_t, std::size_t>> chunks;
-    };
-    const auto origins = std::make_shared<Origins>();
-    StoredTensor whole;
-    for (std::size_t rank = 0; rank < pieces.size(); ++rank) {
-        const Box& place = layout.listed[rank].box;
-        if (place.empty()) {
-            continue;
-        }
-        StoredTensor piece = source.stored(pieces[rank]);
-        for (std::size_t i = 0; i < piece.boxes.size(); ++i) {
-            Box& box = whole.boxes.emplace_back(std::move(piece.boxes[i]));
-            std::ranges::transform(box.offset, place.offset, box.offset.begin(), std::plus{});
-            origins->chunks.emplace_back(origins->openers.size(), i);
-        }
-        origins->openers.push_back(std::move(piece.open));
-        whole.sequential = whole.sequential || piece.sequential;
-    }
-    whole.open = [origins](std::size_t i) {
-        return origins->openers[origins->chunks[i].first](origins->chunks[i].second);
-    };
-    return whole;
-}
-
 class Joiner {
 public:
-    Joiner(const SourcePtr& source, std::span<const MergeRule> rules)
-        : source_(source), apart_(source->checkpoint()), paths_(pieces_by_path(apart_)),
+    Joiner(const SourcePtr& source, std::span<const MergeRule> rules, std::span<const FusedRule> fused)
+        : source_(source), fused_(fused), apart_(source->checkpoint()), paths_(pieces_by_path(apart_)),
           builder_(apart_.format, apart_.location)
     {
         if (paths_.empty()) {
@@ -98,6 +58,9 @@ private:
         for (const MergeRule& rule : rules) {
             fingerprint.add(text_of(rule));
         }
+        for (const FusedRule& rule : fused_) {
+            fingerprint.add(fmt::format("{} {} {}", rule.pattern, rule.dimension, describe(rule.parts)));
+        }
         whole.fingerprint = fingerprint.text();
         std::erase_if(whole.notes, is_advice_on_joining);
         if (const auto left = std::ranges::count(joinings_, Joining{}); left > 0) {
@@ -109,6 +72,15 @@ private:
     {
         const auto found = position_of_.find(path);
         return found == position_of_.end() ? Joining{} : joinings_[found->second];
+    }
+
+    [[nodiscard]] Shape fused_parts_of(std::string_view path, std::size_t dimension) const
+    {
+        Shape parts;
+        for (const FusedRule& rule : fused_) {
+            parts = rule.dimension == dimension && Pattern(rule.pattern).matches(path) ? rule.parts : parts;
+        }
+        return parts;
     }
 
     /// Tied pieces that are joined in different ways make different tensors.
@@ -136,9 +108,13 @@ private:
         }
         SourceBuilder::Locate locate;
         if (leaf.type && along) {
-            leaf.layout = layouts_.intern(layout_along(apart_, pieces, joining.dimension));
-            locate = [source = source_, pieces, layout = leaf.layout] {
-                return stored_along(*source, pieces, *layout);
+            leaf.layout =
+                layouts_.intern(with_context(fmt::format("{}: cannot merge '{}'", apart_.location, leaf.path), [&] {
+                    return layout_along(apart_, pieces, joining.dimension,
+                                        fused_parts_of(leaf.path, joining.dimension));
+                }));
+            locate = [source = source_, pieces, layout = leaf.layout, axis = joining.dimension] {
+                return stored_along(*source, pieces, *layout, axis);
             };
         } else if (leaf.type) {
             locate = [source = source_, pieces, shape = leaf.type->shape] {
@@ -151,6 +127,7 @@ private:
     }
 
     SourcePtr source_;
+    std::span<const FusedRule> fused_;
     const Checkpoint& apart_;
     std::vector<Pieces> paths_;
     std::vector<Joining> joinings_;
@@ -161,9 +138,9 @@ private:
 
 } // namespace
 
-SourcePtr join(const SourcePtr& source, std::span<const MergeRule> rules)
+SourcePtr join(const SourcePtr& source, std::span<const MergeRule> rules, std::span<const FusedRule> fused)
 {
-    return Joiner(source, rules).build();
+    return Joiner(source, rules, fused).build();
 }
 
 std::string advice_on_joining(std::size_t paths)

@@ -1,0 +1,82 @@
+#include "core/cli/plan_steps.hpp"
+
+#include "core/cli/plan_report.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+#include "core/run/plan_file.hpp"
+
+#include <algorithm>
+
+namespace shardscope::cli {
+namespace {
+
+constexpr std::size_t max_problems_reported = 20;
+
+/// Returns the exit status that the problems call for.
+int report_problems(const Console& console, const std::vector<Problem>& problems)
+{
+    const std::size_t shown = std::min(problems.size(), max_problems_reported);
+    for (const Problem& problem : std::span(problems).first(shown)) {
+        report(console, problem.message);
+    }
+    if (shown < problems.size()) {
+        report(console,
+               fmt::format("and {}; --json lists them all", count_of(problems.size() - shown, "more problem")));
+    }
+    return std::ranges::count(problems, Problem::Kind::Damage, &Problem::kind) > 0 ? exit_error : exit_finding;
+}
+
+CheckLimits limits_of(const Arguments& arguments, const std::string& destination, Extent extent)
+{
+    CheckLimits limits;
+    if (const auto size = arguments.value(rank_memory_option.name)) {
+        limits.rank_memory_bytes = with_context("--rank-memory", [&] { return parse_size_bytes(*size); });
+    }
+    // A job that runs finds a full disk for itself, as a failed write.
+    if (extent != Extent::Run) {
+        limits.free_disk_bytes = free_disk_bytes(destination);
+    }
+    return limits;
+}
+
+} // namespace
+
+int carry_out(const Invocation& call, const Plan& plan, const std::vector<SourcePtr>& sources,
+              const std::string& destination, Extent extent)
+{
+    JobOptions options = job_options(call.arguments);
+    options.verify = call.arguments.has(verify_option.name);
+    const CheckReport check = check_plan(plan, checkpoints_of(sources), limits_of(call.arguments, destination, extent));
+
+    if (!call.wants_json()) {
+        if (extent == Extent::DryRun) {
+            print_plan_entries(call.out, plan, sources);
+            call.out << "\n";
+        }
+        if (extent != Extent::Run || check.passed()) {
+            print_plan_summary(call.out, plan, sources);
+        }
+        if (extent != Extent::Run) {
+            print_check(call.out, plan, sources, check);
+        }
+        call.out.flush();
+    }
+
+    std::optional<JobResult> result;
+    if (extent == Extent::Run && check.passed()) {
+        result = run_watched(call.console, options,
+                             [&](const JobOptions& watched) { return run_job(plan, sources, destination, watched); });
+    }
+
+    if (call.wants_json()) {
+        print_plan_json(call.out, plan, sources, check, result, destination);
+    } else if (result) {
+        print_result(call.out, *result, destination);
+    } else if (extent == Extent::DryRun) {
+        call.out.line(fmt::format("Dry run: {} was not written", destination));
+    }
+    call.out.flush();
+    return check.passed() ? exit_fine : report_problems(call.console, check.problems);
+}
+
+} // namespace shardscope::cli

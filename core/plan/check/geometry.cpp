@@ -1,0 +1,122 @@
+#include "core/plan/check/geometry.hpp"
+
+#include "core/model/text.hpp"
+
+#include <fmt/core.h>
+
+namespace shardscope::check {
+namespace {
+
+constexpr std::size_t most_miscounts = 8;
+constexpr std::size_t most_ranks_named = 4;
+
+} // namespace
+
+GeometryProof::GeometryProof(const Checkpoint& target, std::span<const Checkpoint* const> sources,
+                             std::vector<Problem>& problems)
+    : target_(target), sources_(sources), problems_(problems), source_holdings_(sources.size()),
+      own_bytes_(target.mesh.ranks())
+{
+}
+
+void GeometryProof::prove(const Leaf& leaf, const std::vector<Piece>* pieces)
+{
+    const Shape& shape = leaf.type->shape;
+    const Holdings& holdings =
+        target_holdings_.get(leaf.layout, shape, [&] { return holdings_of(*leaf.layout, target_.mesh, shape); });
+    if (!holdings.nonsense.empty()) {
+        problems_.push_back({Problem::Kind::Mismatch, leaf.path,
+                             fmt::format("{}: its new layout is invalid: {}", quoted_name(leaf), holdings.nonsense)});
+        return;
+    }
+    for (const Miscount& miscount : holdings.miscounts) {
+        report(leaf, miscount, "is held by no rank", "lies in more than one shard");
+    }
+    if (pieces == nullptr) {
+        return;
+    }
+    if (leaf.rank) {
+        own_bytes_[*leaf.rank] += leaf.size_bytes();
+    } else {
+        item_bytes_[&holdings] += item_bytes(leaf.type->dtype);
+    }
+    std::vector<Box> written;
+    for (const Piece& piece : *pieces) {
+        if (!piece.to.lies_within(shape)) {
+            problems_.push_back({Problem::Kind::Mismatch, leaf.path,
+                                 fmt::format("{}: a piece is written to {}, outside its shape {}", quoted_name(leaf),
+                                             describe(piece.to), describe(shape))});
+            return;
+        }
+        written.push_back(piece.to);
+        prove_source(leaf, piece);
+    }
+    for (const Miscount& miscount : miscounts(shape, written, most_miscounts)) {
+        report(leaf, miscount, "is never written", "is written more than once");
+    }
+}
+
+void GeometryProof::prove_source(const Leaf& leaf, const Piece& piece)
+{
+    const Checkpoint& source = *sources_[piece.origin.source];
+    const Leaf& saved = source.leaves[piece.origin.leaf];
+    const auto mismatch = [&](const std::string& what) {
+        problems_.push_back({Problem::Kind::Mismatch, leaf.path, fmt::format("{}: {}", quoted_name(leaf), what),
+                             std::nullopt, piece.to});
+    };
+    if (!saved.damage.empty()) {
+        problems_.push_back(
+            {Problem::Kind::Damage, leaf.path, fmt::format("cannot read {}: {}", quoted_name(saved), saved.damage)});
+        return;
+    }
+    if (!saved.has_data() || !piece.from.lies_within(saved.type->shape)) {
+        mismatch(fmt::format("it reads {} of {}, which has no such data", describe(piece.from), quoted_name(saved)));
+        return;
+    }
+    const Shape& shape = saved.type->shape;
+    const Holdings& holdings = source_holdings_[piece.origin.source].get(
+        saved.layout, shape, [&] { return holdings_of(*saved.layout, source.mesh, shape); });
+    if (!holdings.nonsense.empty()) {
+        mismatch(fmt::format("the saved layout of {} is invalid: {}", quoted_name(saved), holdings.nonsense));
+    }
+    for (const Miscount& miscount : holdings.miscounts) {
+        problems_.push_back({miscount.times == 0 ? Problem::Kind::Gap : Problem::Kind::Overlap, leaf.path,
+                             fmt::format("{}: {} lies in {} saved shard", quoted_name(saved), describe(miscount.box),
+                                         miscount.times == 0 ? "no" : "more than one"),
+                             std::nullopt, miscount.box});
+    }
+}
+
+void GeometryProof::report(const Leaf& leaf, const Miscount& miscount, std::string_view gap, std::string_view overlap)
+{
+    const auto holders = holders_of(*leaf.layout, target_.mesh, leaf.type->shape, miscount.box);
+    Shape ranks;
+    for (const Shard& holder : holders) {
+        if (const int rank = leaf.rank.value_or(holder.rank); ranks.empty() || ranks.back() != rank) {
+            ranks.push_back(rank);
+        }
+    }
+    std::string where;
+    if (!ranks.empty()) {
+        const std::size_t named = std::min(ranks.size(), most_ranks_named);
+        where = fmt::format(" on rank{} {}{}", ranks.size() > 1 ? "s" : "", join(std::span(ranks).first(named), ", "),
+                            named < ranks.size() ? fmt::format(" and {} more", ranks.size() - named) : "");
+    }
+    problems_.push_back(
+        {miscount.times == 0 ? Problem::Kind::Gap : Problem::Kind::Overlap, leaf.path,
+         fmt::format("'{}': {}{} {}", leaf.path, describe(miscount.box), where, miscount.times == 0 ? gap : overlap),
+         ranks.empty() ? std::nullopt : std::optional(static_cast<int>(ranks.front())), miscount.box});
+}
+
+std::vector<std::uint64_t> GeometryProof::rank_bytes() const
+{
+    std::vector<std::uint64_t> bytes = own_bytes_;
+    for (const auto& [holdings, item] : item_bytes_) {
+        for (const auto& [rank, elements] : holdings->elements) {
+            bytes[rank] += elements * item;
+        }
+    }
+    return bytes;
+}
+
+} // namespace shardscope::check

@@ -1,0 +1,226 @@
+#include "core/plan/checker.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/model/same_value.hpp"
+#include "core/model/text.hpp"
+#include "core/plan/check/geometry.hpp"
+#include "core/plan/resolve.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace shardscope {
+namespace {
+
+std::string content_of(const Leaf& leaf)
+{
+    if (leaf.kind == LeafKind::Value) {
+        return "the value " + describe(leaf.value);
+    }
+    return fmt::format("a {}{}", name_of(leaf.kind), leaf.type ? " " + describe(*leaf.type) : "");
+}
+
+class Checker {
+public:
+    Checker(const Plan& plan, std::span<const Checkpoint* const> sources, CheckReport& report)
+        : plan_(plan), sources_(sources), report_(report), geometry_(plan.target, sources, report.problems)
+    {
+    }
+
+    void run()
+    {
+        if (!sources_agree()) {
+            return;
+        }
+        const Resolution wanted = resolve(sources_, plan_.recipe);
+        if (plan_.target.mesh != wanted.frame.mesh || plan_.target.format != wanted.frame.format) {
+            mismatch({}, fmt::format("the plan writes {} on {}, but its recipe asks for {} on {}", plan_.target.format,
+                                     describe(plan_.target.mesh), wanted.frame.format, describe(wanted.frame.mesh)));
+            return;
+        }
+        if (plan_.target.root != wanted.frame.root || plan_.target.nodes != wanted.frame.nodes ||
+            !std::ranges::equal(plan_.target.metadata, wanted.frame.metadata, [](const auto& a, const auto& b) {
+                return a.first == b.first && same_value(a.second, b.second);
+            })) {
+            mismatch({}, "the plan's containers or metadata are not those of its source");
+        }
+        check_entries(wanted.drafts);
+        report_.rank_bytes = geometry_.rank_bytes();
+    }
+
+private:
+    void mismatch(std::optional<std::string> path, std::string message)
+    {
+        report_.problems.push_back({Problem::Kind::Mismatch, std::move(path), std::move(message)});
+    }
+
+    bool sources_agree()
+    {
+        if (sources_.empty() || sources_.size() != plan_.sources.size()) {
+            fail(ErrorKind::Usage, "the plan has {}, but {} given", count_of(plan_.sources.size(), "source"),
+                 count_of(sources_.size(), "was", "were"));
+        }
+        for (std::size_t i = 0; i < sources_.size(); ++i) {
+            if (sources_[i]->fingerprint != plan_.sources[i].fingerprint) {
+                mismatch({}, fmt::format("{} has changed since the plan was made, or is another checkpoint; plan again",
+                                         sources_[i]->location));
+                return false;
+            }
+        }
+        return true;
+    }
+
+    /// Entries and target leaves are both in the order of the drafts.
+    void check_entries(const std::vector<Draft>& drafts)
+    {
+        std::size_t next_leaf = 0;
+        for (std::size_t i = 0; i < drafts.size(); ++i) {
+            const Draft& draft = drafts[i];
+            const bool is_written = draft.is_written(plan_.target.mesh);
+            if (i >= plan_.entries.size() || plan_.entries[i].path != draft.leaf.path ||
+                plan_.entries[i].target != (is_written ? std::optional(next_leaf) : std::nullopt) ||
+                (is_written && next_leaf >= plan_.target.leaves.size())) {
+                mismatch(draft.leaf.path,
+                         fmt::format("{} is left out of the plan, or out of its place", quoted_name(draft.leaf)));
+                return;
+            }
+            check_entry(plan_.entries[i], is_written ? &plan_.target.leaves[next_leaf++] : nullptr, draft);
+        }
+        if (plan_.entries.size() > drafts.size() || plan_.target.leaves.size() > next_leaf) {
+            mismatch({}, "the plan has leaves that its source and its recipe do not give");
+        }
+    }
+
+    void check_entry(const PlanEntry& entry, const Leaf* leaf, const Draft& draft)
+    {
+        const std::string name = quoted_name(draft.leaf);
+        if (entry.verdict == Verdict::Conflict || draft.verdict == Verdict::Conflict || draft.problem) {
+            // The planner's own sentence says it better, if it is still there.
+            if (plan_.problems.empty()) {
+                report_.problems.push_back(
+                    draft.problem.value_or(Problem{Problem::Kind::Conflict, entry.path, name + " is in conflict"}));
+            }
+            return;
+        }
+        const bool reads = draft.verdict == Verdict::Load && draft.leaf.has_data();
+        if (entry.verdict != draft.verdict || entry.origin != draft.origin ||
+            entry.equal_copies != draft.equal_copies || (!reads && !entry.pieces.empty())) {
+            mismatch(entry.path,
+                     fmt::format("{} should have the verdict '{}' and come from {}, but the plan says otherwise", name,
+                                 name_of(draft.verdict), draft.origin ? quoted_name(*draft.saved) : "nothing"));
+            return;
+        }
+        if (leaf == nullptr || !leaf_agrees(*leaf, draft.leaf) || !leaf->type) {
+            return;
+        }
+        if (reads && !pieces_agree(entry, *leaf, draft)) {
+            return;
+        }
+        const std::size_t problems_before = report_.problems.size();
+        geometry_.prove(*leaf, reads ? &entry.pieces : nullptr);
+        report_.disk_bytes += leaf->size_bytes();
+        // A rule is the plan's own statement of who holds what, but a list can only have come from the source.
+        if (report_.problems.size() == problems_before && (leaf->layout->is_listed() || leaf->rank) &&
+            !same_layout(leaf->layout, draft.leaf.layout)) {
+            mismatch(entry.path, fmt::format("{} lists shards that are not the saved ones", name));
+        }
+    }
+
+    bool same_layout(const LayoutPtr& a, const LayoutPtr& b)
+    {
+        const auto [known, is_new] = same_layouts_.try_emplace({a.get(), b.get()});
+        known->second = is_new ? a == b || *a == *b : known->second;
+        return known->second;
+    }
+
+    bool leaf_agrees(const Leaf& leaf, const Leaf& wanted)
+    {
+        const bool agrees = leaf.path == wanted.path && leaf.rank == wanted.rank && leaf.kind == wanted.kind &&
+                            leaf.type == wanted.type && same_value(leaf.value, wanted.value) &&
+                            leaf.opaque_shape == wanted.opaque_shape && leaf.hints == wanted.hints &&
+                            printable(leaf.opaque_type) == printable(wanted.opaque_type);
+        if (!agrees) {
+            mismatch(wanted.path, fmt::format("{} should be {}, but the plan writes {} as {}", quoted_name(wanted),
+                                              content_of(wanted), quoted_name(leaf), content_of(leaf)));
+        }
+        return agrees;
+    }
+
+    /// False if a piece names no leaf at all, so that nothing more can be said.
+    bool pieces_agree(const PlanEntry& entry, const Leaf& leaf, const Draft& draft)
+    {
+        for (const Piece& piece : entry.pieces) {
+            if (piece.origin.source >= sources_.size() ||
+                piece.origin.leaf >= sources_[piece.origin.source]->leaves.size()) {
+                mismatch(entry.path, fmt::format("{} reads a leaf that its source does not have", quoted_name(leaf)));
+                return false;
+            }
+            if (piece.origin != *draft.origin || piece.from != piece.to) {
+                report_.problems.push_back(
+                    {Problem::Kind::Mismatch, entry.path,
+                     fmt::format("{}: {} is read from {} of {}, which are the wrong elements", quoted_name(leaf),
+                                 describe(piece.to), describe(piece.from),
+                                 quoted_name(sources_[piece.origin.source]->leaves[piece.origin.leaf])),
+                     std::nullopt, piece.to});
+            }
+        }
+        return true;
+    }
+
+    const Plan& plan_;
+    std::span<const Checkpoint* const> sources_;
+    CheckReport& report_;
+    check::GeometryProof geometry_;
+    std::map<std::pair<const Layout*, const Layout*>, bool> same_layouts_;
+};
+
+void check_capacity(CheckReport& report)
+{
+    const auto& [rank_memory, free_disk] = report.limits;
+    if (const auto fullest = std::ranges::max_element(report.rank_bytes);
+        rank_memory && fullest != report.rank_bytes.end() && *fullest > *rank_memory) {
+        const auto rank = static_cast<int>(fullest - report.rank_bytes.begin());
+        const auto over = std::ranges::count_if(
+            report.rank_bytes, [&](std::uint64_t bytes) { return bytes > *report.limits.rank_memory_bytes; });
+        report.problems.push_back(
+            {Problem::Kind::Capacity, std::nullopt,
+             fmt::format(
+                 "{} more than the {} of --rank-memory, rank {} the most with {}; use more ranks, or cut more tensors",
+                 count_of(over, "rank loads", "ranks load"), format_bytes(*rank_memory), rank, format_bytes(*fullest)),
+             rank});
+    }
+    if (free_disk && report.disk_bytes > *free_disk) {
+        report.problems.push_back({Problem::Kind::Capacity, std::nullopt,
+                                   fmt::format("the destination's disk is too full: the job writes {}, but {} is free; "
+                                               "free some space or choose another destination",
+                                               format_bytes(report.disk_bytes), format_bytes(*free_disk))});
+    }
+}
+
+} // namespace
+
+double CheckReport::imbalance() const
+{
+    const auto total = static_cast<double>(std::accumulate(rank_bytes.begin(), rank_bytes.end(), std::uint64_t{0}));
+    return total == 0
+               ? 1
+               : static_cast<double>(std::ranges::max(rank_bytes)) * static_cast<double>(rank_bytes.size()) / total;
+}
+
+CheckReport check_plan(const Plan& plan, std::span<const Checkpoint* const> sources, const CheckLimits& limits)
+{
+    CheckReport report{.problems = plan.problems, .limits = limits};
+    Checker(plan, sources, report).run();
+    check_capacity(report);
+    return report;
+}
+
+std::string verdict_of(const CheckReport& report)
+{
+    if (report.passed()) {
+        return "Every element is written exactly once, from the right source";
+    }
+    return fmt::format("The plan cannot run: {}", count_of(report.problems.size(), "problem"));
+}
+
+} // namespace shardscope

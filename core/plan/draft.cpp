@@ -1,0 +1,23 @@
+#include "core/plan/draft.hpp"
+
+namespace shardscope {
+
+void Draft::make_placeholder()
+{
+    verdict = Verdict::Placeholder;
+    leaf.kind = LeafKind::Placeholder;
+    leaf.value = {};
+    leaf.tied_to.reset();
+    equal_copies.clear();
+    problem.reset();
+}
+
+void Draft::conflict(std::string message, Problem::Kind kind)
+{
+    if (verdict == Verdict::Load) {
+        verdict = Verdict::Conflict;
+        problem = {kind, leaf.path, std::move(message)};
+    }
+}
+
+} // namespace shardscope

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/plan/plan.hpp"
+
+namespace shardscope {
+
+/// One path on its way through the planner's stages.
+struct Draft {
+    /// As it will be written.
+    Leaf leaf;
+    /// The saved leaf that it stands for, whose path is the one that patterns name.
+    const Leaf* saved = nullptr;
+    std::optional<LeafRef> origin;
+    Verdict verdict = Verdict::Load;
+    std::vector<LeafRef> equal_copies;
+    std::string reason;
+    std::optional<Problem> problem;
+
+    /// Whether the result has a leaf for it.
+    [[nodiscard]] bool is_written(const Mesh& mesh) const
+    {
+        return verdict != Verdict::Unused && leaf.rank.value_or(0) < mesh.ranks();
+    }
+
+    /// Keeps the type and the layout.
+    void make_placeholder();
+
+    /// The first conflict of a leaf that would be loaded stands; a Placeholder has none.
+    void conflict(std::string message, Problem::Kind kind = Problem::Kind::Conflict);
+};
+
+/// The patterns of any kind of rule.
+template <typename Rule>
+std::vector<std::string> patterns_of(const std::vector<Rule>& rules)
+{
+    std::vector<std::string> patterns;
+    patterns.reserve(rules.size());
+    for (const Rule& rule : rules) {
+        patterns.push_back(rule.pattern);
+    }
+    return patterns;
+}
+
+} // namespace shardscope

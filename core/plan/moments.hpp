@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/model/checkpoint.hpp"
+
+namespace shardscope {
+
+/// For each leaf that is optimizer state of a parameter's shape, the position of that parameter. They are paired by
+/// name; state under PyTorch's parameter numbers is paired by order, and only where the shapes leave no doubt.
+std::vector<std::optional<std::size_t>> parameters_of_moments(const Checkpoint& checkpoint);
+
+} // namespace shardscope

@@ -1,0 +1,193 @@
+#include "core/plan/plan_json.hpp"
+
+#include "core/model/checkpoint_json.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+#include "core/plan/recipe_json.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace shardscope {
+namespace {
+
+constexpr const char* format_tag = "shardscope-plan";
+constexpr int format_version = 1;
+
+/// The enumerator up to `last` that name_of spells as `json`.
+template <typename Enum>
+Enum enumerator_from(const Json& json, Enum last)
+{
+    for (int i = 0; i <= static_cast<int>(last); ++i) {
+        if (name_of(static_cast<Enum>(i)) == json.get_ref<const std::string&>()) {
+            return static_cast<Enum>(i);
+        }
+    }
+    fail(ErrorKind::Corrupt, "{:.60} is not a word that a plan uses there", json.dump());
+}
+
+std::size_t count_from(const Json& json)
+{
+    if (json_integer(json) < 0) {
+        fail(ErrorKind::Corrupt, "expected a count, but found {}", json.dump());
+    }
+    return json.get<std::size_t>();
+}
+
+Json ref_to_json(const LeafRef& leaf)
+{
+    return {{"source", leaf.source}, {"leaf", leaf.leaf}};
+}
+
+LeafRef ref_from(const Json& json)
+{
+    return {count_from(json.at("source")), count_from(json.at("leaf"))};
+}
+
+/// JSON strings are UTF-8, and file names need not be.
+Json file_name_to_json(const std::string& name)
+{
+    return is_utf8(name) ? Json(name) : Json{{"bytes", to_hex(name)}};
+}
+
+std::string file_name_from(const Json& json)
+{
+    return json.is_string() ? json.get<std::string>() : from_hex(json.at("bytes").get<std::string>()).value_or("");
+}
+
+Json entry_to_json(const PlanEntry& entry)
+{
+    Json json = {{"path", entry.path},
+                 {"verdict", name_of(entry.verdict)},
+                 {"reason", printable(entry.reason)},
+                 {"bytes_read", entry.bytes.read},
+                 {"bytes_written", entry.bytes.written},
+                 {"bytes_skipped", entry.bytes.skipped}};
+    if (entry.origin) {
+        json["origin"] = ref_to_json(*entry.origin);
+    }
+    if (entry.target) {
+        json["target"] = *entry.target;
+    }
+    for (const Piece& piece : entry.pieces) {
+        json["pieces"].push_back(
+            {{"origin", ref_to_json(piece.origin)}, {"from", box_to_json(piece.from)}, {"to", box_to_json(piece.to)}});
+    }
+    for (const LeafRef& copy : entry.equal_copies) {
+        json["equal_copies"].push_back(ref_to_json(copy));
+    }
+    return json;
+}
+
+PlanEntry entry_from(const Json& json, const Checkpoint& target)
+{
+    PlanEntry entry{.path = json.at("path").get<std::string>(),
+                    .verdict = enumerator_from(json.at("verdict"), Verdict::Conflict),
+                    .reason = json.value("reason", ""),
+                    .bytes = {count_from(json.at("bytes_read")), count_from(json.at("bytes_written")),
+                              count_from(json.at("bytes_skipped"))}};
+    if (json.contains("origin")) {
+        entry.origin = ref_from(json["origin"]);
+    }
+    if (json.contains("target")) {
+        entry.target = count_from(json["target"]);
+        if (*entry.target >= target.leaves.size()) {
+            fail(ErrorKind::Corrupt, "'{}' has the target {}, but there are only {} leaves", entry.path, *entry.target,
+                 target.leaves.size());
+        }
+    }
+    const Json none = Json::array();
+    for (const Json& piece : json_array(json.contains("pieces") ? json["pieces"] : none)) {
+        entry.pieces.push_back(
+            {ref_from(piece.at("origin")), box_from_json(piece.at("from")), box_from_json(piece.at("to"))});
+    }
+    std::ranges::transform(json_array(json.contains("equal_copies") ? json["equal_copies"] : none),
+                           std::back_inserter(entry.equal_copies), ref_from);
+    return entry;
+}
+
+Json problem_to_json(const Problem& problem)
+{
+    Json json = {{"kind", name_of(problem.kind)}, {"message", printable(problem.message)}};
+    if (problem.path) {
+        json["path"] = *problem.path;
+    }
+    return json;
+}
+
+Problem problem_from(const Json& json)
+{
+    return {enumerator_from(json.at("kind"), Problem::Kind::Capacity),
+            json.contains("path") ? std::optional(json["path"].get<std::string>()) : std::nullopt,
+            json.at("message").get<std::string>()};
+}
+
+SavedPlan saved_plan_from(const Json& json)
+{
+    if (!json.is_object() || json.value("format", Json()) != format_tag) {
+        fail(ErrorKind::Corrupt, "it is not a plan; write one with --save-plan");
+    }
+    if (const std::int64_t version = json_integer(json.at("version")); version > format_version) {
+        fail(ErrorKind::Unsupported, "it has plan version {}, and this shardscope reads up to {}; install a newer one",
+             version, format_version);
+    }
+    SavedPlan saved{.destination = file_name_from(json.at("destination"))};
+    Plan& plan = saved.plan;
+    for (const Json& source : json_array(json.at("sources"))) {
+        plan.sources.push_back({file_name_from(source.at("location")), source.at("fingerprint").get<std::string>()});
+    }
+    plan.recipe = recipe_from_json(json.at("recipe").dump());
+    plan.target = tree_from_json(json.at("target"));
+    plan.target.format = json["target"].at("format").get<std::string>();
+    for (const Leaf& leaf : plan.target.leaves) {
+        with_context(quoted_name(leaf), [&] { validate(leaf.type.value_or(TensorType{})); });
+    }
+    for (const Json& member : json_array(json.at("entries"))) {
+        const ByteCounts& bytes = plan.entries.emplace_back(entry_from(member, plan.target)).bytes;
+        plan.totals = {plan.totals.read + bytes.read, plan.totals.written + bytes.written,
+                       plan.totals.skipped + bytes.skipped};
+    }
+    std::ranges::transform(json_array(json.at("problems")), std::back_inserter(plan.problems), problem_from);
+    plan.warnings = json.at("warnings").get<std::vector<std::string>>();
+    return saved;
+}
+
+} // namespace
+
+std::string plan_to_json(const SavedPlan& saved)
+{
+    const Plan& plan = saved.plan;
+    Json json = {{"format", format_tag},
+                 {"version", format_version},
+                 {"destination", file_name_to_json(saved.destination)},
+                 {"recipe", parse_json(recipe_to_json(plan.recipe))},
+                 {"entries", Json::array()},
+                 {"problems", Json::array()},
+                 {"warnings", Json::array()}};
+    for (const PlanSource& source : plan.sources) {
+        json["sources"].push_back(
+            {{"location", file_name_to_json(source.location)}, {"fingerprint", source.fingerprint}});
+    }
+    json["target"] = tree_to_json(plan.target);
+    json["target"]["format"] = plan.target.format;
+    std::ranges::transform(plan.entries, std::back_inserter(json["entries"]), entry_to_json);
+    std::ranges::transform(plan.problems, std::back_inserter(json["problems"]), problem_to_json);
+    std::ranges::transform(plan.warnings, std::back_inserter(json["warnings"]), printable);
+    return json_in_lines(json, {"format", "version", "sources", "destination", "recipe", "problems", "warnings"});
+}
+
+SavedPlan plan_from_json(std::string_view text)
+{
+    try {
+        return saved_plan_from(parse_json(text));
+    } catch (const Json::exception& error) {
+        fail(ErrorKind::Corrupt, "it does not have the form of a plan ({:.200})", error.what());
+    }
+}
+
+bool is_plan_json(std::string_view head)
+{
+    return head.find('\0') == std::string_view::npos &&
+           head.find(fmt::format("\"{}\"", format_tag)) != std::string_view::npos;
+}
+
+} // namespace shardscope

@@ -1,0 +1,82 @@
+#include "core/plan/rank_view.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+
+namespace shardscope {
+namespace {
+
+Box moved(Box box, const Box& from, const Box& to)
+{
+    for (std::size_t d = 0; d < box.dimensions(); ++d) {
+        box.offset[d] += to.offset[d] - from.offset[d];
+    }
+    return box;
+}
+
+void copy_nodes_above(const std::string& path, const Checkpoint& from, Checkpoint& to)
+{
+    for (std::size_t end = 0; !from.nodes.empty() && end <= path.size(); ++end) {
+        if (end == path.size() || path[end] == '/') {
+            if (const auto node = from.nodes.find(std::string_view(path).substr(0, end)); node != from.nodes.end()) {
+                to.nodes.insert(*node);
+            }
+        }
+    }
+}
+
+} // namespace
+
+std::vector<Transfer> transfers_into(const PlanEntry& entry, const Box& box, std::span<const Checkpoint* const> sources)
+{
+    std::vector<Transfer> transfers;
+    for (const Piece& piece : entry.pieces) {
+        const auto wanted = intersect(box, piece.to);
+        if (!wanted) {
+            continue;
+        }
+        const Checkpoint& source = *sources[piece.origin.source];
+        const Leaf& saved = source.leaves[piece.origin.leaf];
+        const Box needed = moved(*wanted, piece.to, piece.from);
+        for (const Shard& shard : distinct_shards(*saved.layout, source.mesh, saved.type->shape)) {
+            if (const auto part = intersect(needed, shard.box)) {
+                transfers.push_back(
+                    {piece.origin, saved.rank.value_or(shard.rank), *part, moved(*part, piece.from, piece.to)});
+            }
+        }
+    }
+    return transfers;
+}
+
+RankManifest rank_manifest(const Plan& plan, int rank)
+{
+    const Checkpoint& target = plan.target;
+    if (rank < 0 || rank >= target.mesh.ranks()) {
+        fail(ErrorKind::Usage, "there is no rank {} among the {} of the new world", rank,
+             count_of(target.mesh.ranks(), "rank"));
+    }
+    RankManifest manifest{
+        .tree = {.format = target.format, .mesh = target.mesh, .root = target.root, .metadata = target.metadata}};
+    for (std::size_t i = 0; i < plan.entries.size(); ++i) {
+        const Leaf* leaf = plan.entries[i].target ? &target.leaves[*plan.entries[i].target] : nullptr;
+        if (leaf == nullptr || leaf->rank.value_or(rank) != rank) {
+            continue;
+        }
+        RankLeaf portion{i};
+        if (leaf->type) {
+            portion.boxes = boxes_of_rank(*leaf->layout, target.mesh, leaf->type->shape, rank);
+            if (portion.boxes.empty()) {
+                continue;
+            }
+        }
+        for (const Box& box : portion.boxes) {
+            manifest.size_bytes += leaf->has_data() ? box.element_count() * item_bytes(leaf->type->dtype) : 0;
+        }
+        copy_nodes_above(leaf->path, target, manifest.tree);
+        manifest.tree.leaves.push_back(*leaf);
+        manifest.portions.push_back(std::move(portion));
+    }
+    return manifest;
+}
+
+} // namespace shardscope

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/plan/recipe.hpp"
+
+/// Rules of the form PATTERN=SETTING. The parsers throw Usage, and read what text_of writes.
+namespace shardscope {
+
+/// The two sides. A pattern spells its own `=` as %3D.
+std::pair<std::string, std::string_view> split_rule(std::string_view text, std::string_view example);
+
+ShardRule parse_shard_rule(std::string_view text);
+FusedRule parse_fused_rule(std::string_view text);
+PlaceRule parse_place_rule(std::string_view text);
+PerRankRule parse_per_rank_rule(std::string_view text);
+
+std::string text_of(const ShardRule& rule);
+std::string text_of(const FusedRule& rule);
+std::string text_of(const PlaceRule& rule);
+std::string text_of(const PerRankRule& rule);
+
+} // namespace shardscope

@@ -1,0 +1,111 @@
+#include "core/run/comparison.hpp"
+
+#include "core/formats/tensor_reader.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/same_value.hpp"
+#include "core/model/slabs.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace shardscope {
+namespace {
+
+/// Makes `walk` compare its slabs with `other`, and call `differ` with the first element that is not the same.
+void compare_with(LeafWalk& walk, std::shared_ptr<const TensorReader> other,
+                  std::function<void(const std::string&)> differ)
+{
+    walk.fan_out = &other->chunks();
+    walk.consume = [other = std::move(other), differ = std::move(differ)](
+                       const Box& slab, std::span<const std::byte> bytes, WorkerMemory& memory) {
+        const auto theirs = memory.regrouped.take(bytes.size());
+        TensorCursor(*other, memory.scratch).read(slab, theirs);
+        if (std::memcmp(bytes.data(), theirs.data(), bytes.size()) != 0) {
+            const auto position = (std::ranges::mismatch(bytes, theirs).in1 - bytes.begin()) /
+                                  static_cast<std::int64_t>(item_bytes(other->type().dtype));
+            Shape index = boxes_of_flat_range(slab.shape, position, position + 1).front().offset;
+            std::ranges::transform(index, slab.offset, index.begin(), std::plus{});
+            differ(describe(index));
+        }
+    };
+}
+
+} // namespace
+
+void require_equal_copies(const Plan& plan, std::span<const Source* const> sources, Workers& workers)
+{
+    std::vector<std::pair<LeafRef, LeafRef>> pairs;
+    std::uint64_t total_bytes = 0;
+    const auto leaf_at = [&](LeafRef ref) -> const Leaf& { return sources[ref.source]->checkpoint().leaves[ref.leaf]; };
+    for (const PlanEntry& entry : plan.entries) {
+        for (const LeafRef copy : entry.equal_copies) {
+            pairs.emplace_back(*entry.origin, copy);
+            total_bytes += leaf_at(copy).size_bytes();
+        }
+    }
+    if (pairs.empty()) {
+        return;
+    }
+    workers.begin(Phase::Verifying, total_bytes);
+    auto next = pairs.begin();
+    walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
+        if (next == pairs.end()) {
+            return std::nullopt;
+        }
+        const auto [origin, copy] = *next++;
+        LeafWalk walk = whole_leaf(sources[copy.source]->checkpoint(), copy);
+        compare_with(walk, std::make_shared<TensorReader>(*sources[origin.source], origin.leaf),
+                     [&first = leaf_at(origin), &other = leaf_at(copy)](const std::string& index) {
+                         fail(ErrorKind::Conflict,
+                              "'{}' differs between ranks {} and {} at {}, so it is not replicated; use --per-rank "
+                              "with keep or copy:RANK",
+                              first.path, *first.rank, *other.rank, index);
+                     });
+        return walk;
+    });
+}
+
+void require_result_matches(const Plan& plan, std::span<const Source* const> sources, const Source& result,
+                            Workers& workers)
+{
+    const std::vector<Leaf>& found = result.checkpoint().leaves;
+    std::map<std::pair<std::string_view, std::optional<int>>, std::size_t> positions;
+    for (std::size_t i = 0; i < found.size(); ++i) {
+        positions.emplace(std::pair<std::string_view, std::optional<int>>(found[i].path, found[i].rank), i);
+    }
+    const auto differ = [&](const Leaf& leaf, const std::string& how) {
+        fail(ErrorKind::Corrupt, "{} was read back, and {} {}; nothing was published", result.checkpoint().location,
+             quoted_name(leaf), how);
+    };
+
+    workers.begin(Phase::Verifying, plan.totals.written);
+    auto entry = plan.entries.begin();
+    walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
+        for (; entry != plan.entries.end(); ++entry) {
+            if (!entry->target) {
+                continue;
+            }
+            const Leaf& wanted = plan.target.leaves[*entry->target];
+            const auto position = positions.find({wanted.path, wanted.rank});
+            if (position == positions.end()) {
+                differ(wanted, "is not there");
+            }
+            const Leaf& leaf = found[position->second];
+            if (leaf.kind != wanted.kind || (wanted.has_data() && leaf.type != wanted.type) ||
+                !same_value(leaf.value, wanted.value)) {
+                differ(wanted, "has another kind, type or value than was planned");
+            }
+            if (!entry->pieces.empty()) {
+                LeafWalk walk{*wanted.type, entry++->pieces};
+                compare_with(walk, std::make_shared<TensorReader>(result, position->second),
+                             [&](const std::string& index) {
+                                 differ(wanted, fmt::format("differs from its source at {}", index));
+                             });
+                return walk;
+            }
+        }
+        return std::nullopt;
+    });
+}
+
+} // namespace shardscope

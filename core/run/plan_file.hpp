@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/formats/source.hpp"
+#include "core/plan/checker.hpp"
+#include "core/plan/plan_json.hpp"
+
+#include <filesystem>
+
+namespace shardscope {
+
+/// With the sources and the destination as absolute paths, so that it runs from any folder. Replaces `file`
+/// atomically, and throws Usage rather than replace a file that is not a plan.
+void save_plan(const Plan& plan, const std::filesystem::path& destination, const std::filesystem::path& file);
+
+/// Errors name the file.
+SavedPlan load_plan(const std::filesystem::path& file);
+
+bool is_plan_file(const std::filesystem::path& file);
+
+/// Opens the plan's sources as its recipe says. Whether they are still the same is for check_plan to tell.
+std::vector<SourcePtr> open_sources(const Plan& plan);
+
+std::vector<const Checkpoint*> checkpoints_of(const std::vector<SourcePtr>& sources);
+
+/// What can be written at `destination`, which need not exist; nothing if the file system does not say.
+std::optional<std::uint64_t> free_disk_bytes(const std::filesystem::path& destination);
+
+} // namespace shardscope

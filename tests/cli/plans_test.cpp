@@ -1,0 +1,55 @@
+#include "tests/cli/harness.hpp"
+
+namespace shardscope::test {
+namespace {
+
+class PlansTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void saveCheckAndRun()
+    {
+        const Scratch scratch;
+        const std::string sample = write_sample(scratch);
+        const std::string plan = scratch / "plan.json";
+        const std::string preview =
+            output_of({"reshard", sample, scratch / "out", "--ranks", "3", "--dry-run", "--save-plan", plan});
+        VERIFY_CONTAINS(preview, "written exactly once");
+        VERIFY_CONTAINS(output_of({"check", plan, "--rank-memory", "1KiB"}), "fits in 1 KiB");
+        QVERIFY(!std::filesystem::exists(scratch / "out"));
+
+        const Outcome tight = run({"check", plan, "--rank-memory", "20", "--json"});
+        QCOMPARE(tight.status, 1);
+        QCOMPARE(compact(tight.json()["rank_bytes"]), "[67,67,19]");
+        QCOMPARE(tight.json().value("problems")[0]["kind"].toString(), "capacity");
+
+        output_of({"run", plan, "--verify"});
+        QCOMPARE(output_of({"cat", scratch / "out", "model/abc", "--raw"}), "abc");
+        VERIFY_REFUSAL(run({"run", plan, "--json"}), 2, "already exists");
+    }
+
+    void aBrokenPlanIsRefused()
+    {
+        const Scratch scratch;
+        const std::string plan = scratch / "plan.json";
+        output_of(
+            {"reshard", write_sample(scratch), scratch / "out", "--ranks", "2", "--dry-run", "--save-plan", plan});
+        const QByteArray text = QByteArray::fromStdString(read_file(plan));
+        write_file(plan, QByteArray(text).replace("[0,0],\"shape\":[4,3]", "[0,0],\"shape\":[3,3]").toStdString());
+        for (const char* command : {"check", "run"}) {
+            const Outcome outcome = run({command, plan});
+            QCOMPARE(outcome.status, 1);
+            VERIFY_CONTAINS(outcome.err, "'model/layers.2.w': [3:4, 0:3] on rank 1 is never written");
+        }
+        QVERIFY(!std::filesystem::exists(scratch / "out"));
+        write_file(plan, text.left(300).toStdString());
+        VERIFY_REFUSAL(run({"check", plan}), 2, "plan.json", "JSON");
+    }
+};
+
+SHARDSCOPE_SUITE(PlansTest)
+
+} // namespace
+} // namespace shardscope::test
+
+#include "plans_test.moc"
