@@ -46,6 +46,15 @@ public:
                      Chunk{std::make_shared<Noise>(++count_)});
     }
 
+    /// A Placeholder is planned like a tensor, and takes no room.
+    void add_placeholder(std::string path, Shape shape)
+    {
+        builder_.add({.path = std::move(path),
+                      .kind = LeafKind::Placeholder,
+                      .type = TensorType{DType::Float32, std::move(shape)},
+                      .layout = rows_});
+    }
+
     /// Weights and two Adam moments, each a third of the bytes: 2.0 GiB in all with 10 layers.
     void add_llama(std::int64_t layers)
     {
@@ -85,6 +94,10 @@ int generate(const std::vector<std::string>& words)
     Generator generator(static_cast<int>(number(1)));
     if (words.at(2) == "llama") {
         generator.add_llama(number(3));
+    } else if (words[2] == "placeholders") {
+        for (std::int64_t i = 0; i < number(3); ++i) {
+            generator.add_placeholder(fmt::format("layers.{}.weight", i), {number(4) + i, number(5) + i});
+        }
     } else {
         for (std::int64_t i = 0; i < number(3); ++i) {
             generator.add(fmt::format("layers.{}.weight", i), {number(4), number(5)});
@@ -102,7 +115,8 @@ int main(int argc, char** argv)
     try {
         return shardscope::generate({argv + 1, argv + argc});
     } catch (const std::exception& error) {
-        std::fprintf(stderr, "%s\nusage: bench_generate DIR RANKS (llama LAYERS | tensors COUNT ROWS COLUMNS)\n",
+        std::fprintf(stderr,
+                     "%s\nusage: bench_generate DIR RANKS (llama LAYERS | tensors|placeholders COUNT ROWS COLUMNS)\n",
                      error.what());
         return 2;
     }
