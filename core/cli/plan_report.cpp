@@ -4,7 +4,9 @@
 #include "core/cli/table.hpp"
 #include "core/inspect/check_text.hpp"
 #include "core/inspect/row_text.hpp"
+#include "core/inspect/traffic.hpp"
 #include "core/model/text.hpp"
+#include "core/run/plan_file.hpp"
 
 #include <fmt/core.h>
 
@@ -113,8 +115,9 @@ void print_plan_summary(Output& out, const Plan& plan, const std::vector<SourceP
     }
 }
 
-void print_check(Output& out, const Plan& /*plan*/, const std::vector<SourcePtr>& /*sources*/, const CheckReport& check)
+void print_check(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources, const CheckReport& check)
 {
+    out.line(describe(traffic_of(plan, checkpoints_of(sources))));
     out.line(describe_load(check));
     out.line(describe_disk(check));
     out.line(verdict_of(check));

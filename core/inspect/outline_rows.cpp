@@ -42,14 +42,14 @@ std::string lower_case(std::string_view text)
     return lower;
 }
 
-OutlineRows::OutlineRows(const Outline& outline, std::string_view filter)
+OutlineRows::OutlineRows(const Outline& outline, std::string_view filter, const std::vector<bool>& among)
     : filtered_(!trim(filter).empty()), shown_(outline.size()), children_(outline.size()), rows_(outline.size())
 {
     const std::string lower = lower_case(trim(filter));
     const std::vector<std::string_view> words = split(lower, ' ');
     for (NodeId node = outline.size(); node-- > 0;) {
         const Leaf* leaf = outline.leaf(node);
-        if (leaf != nullptr && (!filtered_ || passes(*leaf, words))) {
+        if (leaf != nullptr && (among.empty() || among[node]) && (!filtered_ || passes(*leaf, words))) {
             shown_[node] = true;
             ++shown_leaves_;
         }

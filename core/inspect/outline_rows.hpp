@@ -10,8 +10,8 @@ namespace shardscope {
 class OutlineRows {
 public:
     /// A leaf is shown if each word of `filter` is its dtype or a part of its path, in any case. In a word, `*` stands
-    /// for any run of characters.
-    explicit OutlineRows(const Outline& outline, std::string_view filter = {});
+    /// for any run of characters. `among`, unless empty, says for each node whether it may be shown at all.
+    explicit OutlineRows(const Outline& outline, std::string_view filter = {}, const std::vector<bool>& among = {});
 
     [[nodiscard]] bool is_filtered() const { return filtered_; }
     [[nodiscard]] std::size_t shown_leaves() const { return shown_leaves_; }

@@ -1,34 +1,30 @@
 #include "core/inspect/plan_preview.hpp"
 
-#include "core/model/error.hpp"
+#include "core/inspect/shard_map.hpp"
 #include "core/model/text.hpp"
-#include "core/plan/planner.hpp"
-#include "core/plan/recipe_options.hpp"
+#include "core/run/plan_file.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <numeric>
+#include <set>
 
 namespace shardscope {
 namespace {
 
-constexpr std::size_t most_sentences = 3;
-
-template <typename Item, typename Sentence>
-std::vector<std::string> first_few(const std::vector<Item>& items, std::string_view noun, Sentence sentence)
+std::vector<std::string> first_warnings(const std::vector<std::string>& warnings)
 {
+    constexpr std::size_t most = 3;
     std::vector<std::string> sentences;
-    for (const Item& item : std::span(items).first(std::min(items.size(), most_sentences))) {
-        sentences.push_back(printable(std::invoke(sentence, item)));
+    for (const std::string& warning : std::span(warnings).first(std::min(warnings.size(), most))) {
+        sentences.push_back(printable(warning));
     }
-    if (items.size() > most_sentences) {
-        sentences.push_back("… and " + count_of(items.size() - most_sentences, noun));
+    if (warnings.size() > most) {
+        sentences.push_back("… and " + count_of(warnings.size() - most, "more warning"));
     }
     return sentences;
 }
 
-/// Conflicts come first, so that they are seen without scrolling.
-std::vector<std::size_t> display_order(const Outline& outline, const Plan& plan)
+std::vector<NodeId> nodes_of_entries(const Outline& outline, const Plan& plan)
 {
     std::vector<NodeId> node_of_leaf(outline.checkpoint().leaves.size());
     for (NodeId node = 0; node < outline.size(); ++node) {
@@ -36,90 +32,91 @@ std::vector<std::size_t> display_order(const Outline& outline, const Plan& plan)
             node_of_leaf[*leaf] = node;
         }
     }
+    std::vector<NodeId> nodes;
+    nodes.reserve(plan.entries.size());
+    for (const PlanEntry& entry : plan.entries) {
+        const bool is_known = entry.origin && entry.origin->source == 0 && entry.origin->leaf < node_of_leaf.size();
+        nodes.push_back(is_known ? node_of_leaf[entry.origin->leaf] : root_node);
+    }
+    return nodes;
+}
+
+/// Conflicts come first, so that they are seen without scrolling.
+std::vector<std::size_t> display_order(const Plan& plan, const std::vector<NodeId>& nodes)
+{
     std::vector<std::size_t> order(plan.entries.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](std::size_t position) {
-        const PlanEntry& entry = plan.entries[position];
-        return std::pair(entry.verdict != Verdict::Conflict,
-                         entry.origin ? node_of_leaf[entry.origin->leaf] : outline.size());
+    std::ranges::stable_sort(order, {}, [&](std::size_t entry) {
+        return std::tuple(plan.entries[entry].verdict != Verdict::Conflict, nodes[entry] == root_node, nodes[entry]);
     });
     return order;
 }
 
-std::string layout_text(const Leaf& leaf)
+std::string layout_text(const Leaf* leaf)
 {
-    return leaf.has_data() && leaf.type && leaf.damage.empty() ? describe_layout(leaf) : "";
+    return leaf != nullptr && leaf->has_data() && leaf->type && leaf->damage.empty() ? describe_layout(*leaf) : "";
 }
 
 } // namespace
 
-PlanPreview preview_plan(const Outline& outline, const Recipe& recipe)
+PlanPreview preview_plan(const Outline& outline, Plan plan, std::vector<SourcePtr> sources, const CheckLimits& limits)
 {
-    PlanPreview preview{.plan = make_plan(outline.checkpoint(), recipe)};
+    PlanPreview preview{.plan = std::move(plan), .sources = std::move(sources)};
+    preview.checkpoints = checkpoints_of(preview.sources);
+    preview.check = check_plan(preview.plan, preview.checkpoints, limits);
+    preview.traffic = traffic_of(preview.plan, preview.checkpoints);
     const std::string saved = describe(outline.checkpoint().mesh);
     preview.summary = summarize(preview.plan);
-    preview.meshes = printable(recipe.mesh ? "Reshards from " + saved + " to " + describe(*recipe.mesh)
+    preview.meshes =
+        printable(preview.plan.recipe.mesh ? "Reshards from " + saved + " to " + describe(preview.plan.target.mesh)
                                            : "Keeps the saved layout: " + saved);
-    preview.problems = first_few(preview.plan.problems, "more problem", &Problem::message);
-    preview.warnings = first_few(preview.plan.warnings, "more warning", std::identity{});
-    preview.order = display_order(outline, preview.plan);
+    preview.warnings = first_warnings(preview.plan.warnings);
+    preview.nodes = nodes_of_entries(outline, preview.plan);
+    preview.order = display_order(preview.plan, preview.nodes);
     return preview;
 }
 
-PlanRowText plan_row_text(const Checkpoint& source, const Plan& plan, const PlanEntry& entry)
+std::optional<std::size_t> entry_to_show(const PlanPreview& preview, const Outline& outline, NodeId node)
 {
-    std::string layout = entry.target ? layout_text(plan.target.leaves[*entry.target]) : "";
-    if (entry.origin && !layout.empty()) {
-        const std::string saved = layout_text(source.leaves[entry.origin->leaf]);
-        if (saved != layout) {
-            layout = saved + " → " + layout;
+    std::set<std::string_view> troubled;
+    for (const Problem& problem : preview.check.problems) {
+        if (problem.path) {
+            troubled.insert(*problem.path);
         }
+    }
+    const auto interest = [&](std::size_t position) {
+        const PlanEntry& entry = preview.plan.entries[position];
+        return std::tuple(troubled.contains(entry.path), entry.bytes.written, entry.bytes.skipped);
+    };
+    std::optional<std::size_t> best;
+    for (const std::size_t entry : preview.order) {
+        if (preview.nodes[entry] >= node && preview.nodes[entry] < outline[node].end &&
+            (!best || interest(entry) > interest(*best))) {
+            best = entry;
+        }
+    }
+    return best;
+}
+
+std::optional<std::size_t> entry_of(const Plan& plan, const Problem& problem)
+{
+    const auto entry =
+        std::ranges::find_if(plan.entries, [&](const PlanEntry& each) { return each.path == problem.path; });
+    return entry == plan.entries.end() ? std::nullopt : std::optional<std::size_t>(entry - plan.entries.begin());
+}
+
+PlanRowText plan_row_text(const PlanPreview& preview, const PlanEntry& entry)
+{
+    std::string layout = layout_text(entry.target ? &preview.plan.target.leaves[*entry.target] : nullptr);
+    const std::string saved = layout_text(entry.origin ? readable_leaf(*entry.origin, preview.checkpoints) : nullptr);
+    if (!layout.empty() && !saved.empty() && saved != layout) {
+        layout = saved + " → " + layout;
     }
     return {.path = printable(entry.path),
             .verdict = std::string(name_of(entry.verdict)),
             .layout = printable(layout),
             .bytes_read = entry.bytes.read == 0 ? "" : format_bytes(entry.bytes.read),
             .reason = printable(entry.reason)};
-}
-
-ReshardFields reshard_fields(const Recipe& recipe)
-{
-    std::vector<std::string> rules;
-    for (const OptionValue& option : options_of({.shard_rules = recipe.shard_rules})) {
-        rules.push_back(option.value);
-    }
-    return {.mesh = recipe.mesh ? recipe.mesh->to_string() : "",
-            .rules = join(rules, "\n"),
-            .cut = recipe.cut ? std::string(name_of(*recipe.cut)) : ""};
-}
-
-Recipe with_reshard_fields(Recipe recipe, const ReshardFields& fields)
-{
-    if (trim(fields.mesh).empty()) {
-        throw Error(ErrorKind::Usage, "Give a number of ranks, such as 4, or a mesh, such as dp=4,tp=2");
-    }
-    recipe.mesh = Mesh::parse(trim(fields.mesh));
-    recipe.shard_rules.clear();
-    for (const std::string_view line : split(fields.rules, '\n')) {
-        if (!trim(line).empty()) {
-            apply_option(recipe, "shard", trim(line));
-        }
-    }
-    recipe.cut.reset();
-    if (!fields.cut.empty()) {
-        apply_option(recipe, "cut", fields.cut);
-    }
-    return recipe;
-}
-
-Recipe with_saved_layout(Recipe recipe)
-{
-    if (recipe.mesh) {
-        recipe.mesh.reset();
-        recipe.shard_rules.clear();
-        recipe.cut.reset();
-    }
-    return recipe;
 }
 
 } // namespace shardscope

@@ -1,26 +1,41 @@
 #pragma once
 
+#include "core/formats/source.hpp"
 #include "core/inspect/outline.hpp"
-#include "core/plan/plan.hpp"
-#include "core/plan/recipe.hpp"
+#include "core/inspect/traffic.hpp"
+#include "core/plan/checker.hpp"
 
 namespace shardscope {
 
-/// A plan with the printable texts that a view shows around it.
+/// A checked plan, with the printable texts that a view shows around it.
 struct PlanPreview {
     Plan plan;
+    /// Those of Plan::sources.
+    std::vector<SourcePtr> sources;
+    std::vector<const Checkpoint*> checkpoints;
+    CheckReport check;
+    Traffic traffic;
+    /// The name of the file that the plan was read from, if it was.
+    std::string file;
     std::string summary;
     /// "Keeps the saved layout: dp 2 × tp 2", or both meshes.
     std::string meshes;
     /// The first few, and a count of the rest.
-    std::vector<std::string> problems;
     std::vector<std::string> warnings;
+    /// For each of Plan::entries, the node of its origin, or the root if the outline has none.
+    std::vector<NodeId> nodes;
     /// Positions in Plan::entries, conflicts first and then in the order of the outline.
     std::vector<std::size_t> order;
 };
 
-/// Throws as make_plan does.
-PlanPreview preview_plan(const Outline& outline, const Recipe& recipe);
+/// `outline` is that of the first source. The plan need not be sound. Throws as check_plan does.
+PlanPreview preview_plan(const Outline& outline, Plan plan, std::vector<SourcePtr> sources,
+                         const CheckLimits& limits = {});
+
+/// The entry at or below `node` that is most worth a look: one with a problem, or else the largest that is loaded.
+std::optional<std::size_t> entry_to_show(const PlanPreview& preview, const Outline& outline, NodeId node);
+
+std::optional<std::size_t> entry_of(const Plan& plan, const Problem& problem);
 
 struct PlanRowText {
     std::string path;
@@ -31,22 +46,6 @@ struct PlanRowText {
     std::string reason;
 };
 
-PlanRowText plan_row_text(const Checkpoint& source, const Plan& plan, const PlanEntry& entry);
-
-/// A recipe's mesh, rules and cut, as a person types them.
-struct ReshardFields {
-    std::string mesh;
-    /// One `PATTERN=AXES` on each line.
-    std::string rules;
-    std::string cut;
-};
-
-ReshardFields reshard_fields(const Recipe& recipe);
-
-/// `recipe` with its mesh, rules and cut replaced. Throws Usage.
-Recipe with_reshard_fields(Recipe recipe, const ReshardFields& fields);
-
-/// `recipe` without its mesh and what goes with it.
-Recipe with_saved_layout(Recipe recipe);
+PlanRowText plan_row_text(const PlanPreview& preview, const PlanEntry& entry);
 
 } // namespace shardscope

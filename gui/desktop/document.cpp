@@ -1,18 +1,10 @@
 #include "gui/desktop/document.hpp"
 
-#include "core/formats/ranks/join.hpp"
+#include "core/run/plan_file.hpp"
 #include "core/run/recipe_file.hpp"
 #include "gui/desktop/plain_text.hpp"
 
 namespace shardscope::desktop {
-
-OpenCheckpoint::OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules)
-    : apart(std::move(opened)), merge(std::move(rules)),
-      can_join(std::ranges::any_of(apart->checkpoint().leaves, [](const Leaf& leaf) { return leaf.rank.has_value(); })),
-      around(whereabouts_of(apart->checkpoint().location)), source(merge.empty() ? apart : ranks::join(apart, merge)),
-      outline(source->checkpoint()), rows(outline)
-{
-}
 
 struct Document::Choices {
     std::vector<bool> skipped;
@@ -21,28 +13,45 @@ struct Document::Choices {
 
 class Document::Step : public QUndoCommand {
 public:
-    Step(Document& document, Choices before, Choices after, const QString& name)
-        : QUndoCommand(name), document_(document), before_(std::move(before)), after_(std::move(after))
+    Step(Document& document, Choices before, Choices after, const QString& name, int field)
+        : QUndoCommand(name), document_(document), before_(std::move(before)), after_(std::move(after)), field_(field)
     {
     }
 
     void undo() override { document_.restore(before_); }
     void redo() override { document_.restore(after_); }
+    [[nodiscard]] int id() const override { return field_; }
+
+    bool mergeWith(const QUndoCommand* later) override
+    {
+        after_ = dynamic_cast<const Step&>(*later).after_;
+        setObsolete(after_.settings == before_.settings);
+        return true;
+    }
 
 private:
     Document& document_;
     Choices before_;
     Choices after_;
+    int field_;
 };
 
 Document::Document(OpenCheckpointPtr opened, QObject* parent)
-    : QObject(parent), opened_(std::move(opened)), selection_(std::make_shared<const Selection>(outline()))
+    : QObject(parent), opened_(std::move(opened)), selection_(std::make_shared<const Selection>(outline())),
+      maker_{opened_, opened_->plan_file}
 {
+    if (maker_.file) {
+        selection_ = std::make_shared<const Selection>(outline(), maker_.file->skipped);
+        settings_ = maker_.file->recipe;
+        settings_.marks.clear();
+        settings_.merge.clear();
+    }
     plan();
 }
 
 Document::~Document()
 {
+    maker_ = {};
     release_in_background(std::move(opened_));
 }
 
@@ -77,9 +86,21 @@ void Document::apply(const Preset& preset)
         report());
 }
 
-void Document::set_settings(Recipe recipe)
+void Document::set_settings(Recipe recipe, int field)
 {
-    record({selection_->skipped(), std::move(recipe)}, tr("Change of layout"));
+    record({selection_->skipped(), std::move(recipe)}, tr("Change of layout"), field);
+}
+
+void Document::set_rank_memory(std::optional<std::uint64_t> size_bytes)
+{
+    maker_.limits.rank_memory_bytes = size_bytes;
+    plan();
+}
+
+void Document::forget_plan_file()
+{
+    maker_.file.reset();
+    plan();
 }
 
 void Document::load_recipe(const QString& file)
@@ -111,12 +132,22 @@ void Document::save_recipe(const QString& file)
         [this](const QString& written) { emit noticed(tr("Saved %1").arg(written)); }, report());
 }
 
-void Document::record(Choices choices, const QString& step_name)
+void Document::save_plan(const Recipe& recipe, const QString& destination, const QString& file)
+{
+    saves_.emplace_back().start(
+        [maker = maker_, recipe, destination, file] {
+            shardscope::save_plan(maker.preview(recipe)->plan, to_path(destination), to_path(file));
+            return tr("Saved %1. Running it will write %2").arg(file, destination);
+        },
+        [this](const QString& sentence) { emit noticed(sentence); }, report());
+}
+
+void Document::record(Choices choices, const QString& step_name, int field)
 {
     choices.settings.marks.clear();
     choices.settings.merge.clear();
     if (choices.skipped != selection_->skipped() || choices.settings != settings_) {
-        history_.push(new Step(*this, {selection_->skipped(), settings_}, std::move(choices), step_name));
+        history_.push(new Step(*this, {selection_->skipped(), settings_}, std::move(choices), step_name, field));
     }
 }
 
@@ -125,16 +156,18 @@ void Document::restore(const Choices& choices)
     selection_ = std::make_shared<const Selection>(outline(), choices.skipped);
     settings_ = choices.settings;
     emit selection_changed();
+    emit settings_changed();
     plan();
 }
 
 void Document::plan()
 {
     planning_.start(
-        [opened = opened_, selection = selection_, settings = settings_] {
+        [maker = maker_, selection = selection_, settings = settings_] {
             Recipe recipe = settings;
             recipe.marks = selection->marks();
-            return std::make_shared<const PlanPreview>(preview_plan(opened->outline, recipe));
+            recipe.merge = maker.opened->merge;
+            return maker.preview(recipe);
         },
         [this](const PlanPreviewPtr& preview) { emit planned(preview, {}); },
         [this](const QString& sentence) { emit planned(nullptr, sentence); });

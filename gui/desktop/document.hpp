@@ -1,10 +1,8 @@
 #pragma once
 
-#include "core/formats/source.hpp"
-#include "core/formats/whereabouts.hpp"
-#include "core/inspect/plan_preview.hpp"
 #include "core/inspect/presets.hpp"
 #include "gui/desktop/background.hpp"
+#include "gui/desktop/plan_maker.hpp"
 
 #include <QObject>
 #include <QUndoStack>
@@ -12,24 +10,6 @@
 #include <list>
 
 namespace shardscope::desktop {
-
-/// A source and its outline. It never changes, so any thread may hold it.
-struct OpenCheckpoint {
-    /// Joins the per-rank state of `opened` by `rules`, and looks at the folders around it.
-    explicit OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules = {});
-
-    /// As it was before `merge` joined anything.
-    SourcePtr apart;
-    std::vector<MergeRule> merge;
-    bool can_join;
-    Whereabouts around;
-    SourcePtr source;
-    Outline outline;
-    OutlineRows rows;
-};
-
-using OpenCheckpointPtr = std::shared_ptr<const OpenCheckpoint>;
-using PlanPreviewPtr = std::shared_ptr<const PlanPreview>;
 
 /// One open checkpoint, the choices made on it with their history, and the plan that follows from them.
 class Document : public QObject {
@@ -45,18 +25,25 @@ public:
     [[nodiscard]] const Selection& selection() const { return *selection_; }
     [[nodiscard]] Recipe recipe() const;
     [[nodiscard]] bool reshards() const { return settings_.mesh.has_value(); }
+    [[nodiscard]] const PlanMaker& plan_maker() const { return maker_; }
     QUndoStack& history() { return history_; }
 
     void select(const Selection& selection, const QString& step_name);
     void apply(const Preset& preset);
-    /// Takes all of `recipe` but its marks and merge rules.
-    void set_settings(Recipe recipe);
+    /// Takes all of `recipe` but its marks and merge rules. Changes in a row from one `field` are undone together.
+    void set_settings(Recipe recipe, int field = -1);
+    void set_rank_memory(std::optional<std::uint64_t> size_bytes);
+    /// Plans anew where a plan file's own plan was shown.
+    void forget_plan_file();
 
     void load_recipe(const QString& file);
     void save_recipe(const QString& file);
+    /// `destination` is where the saved plan will write.
+    void save_plan(const Recipe& recipe, const QString& destination, const QString& file);
 
 signals:
     void selection_changed();
+    void settings_changed();
     /// The preview is null if the recipe cannot be planned; `fault` then says why.
     void planned(const shardscope::desktop::PlanPreviewPtr& preview, const QString& fault);
     /// The recipe in `file` joins the ranks in another way, so it is for another document.
@@ -68,7 +55,7 @@ private:
     struct Choices;
     class Step;
 
-    void record(Choices choices, const QString& step_name);
+    void record(Choices choices, const QString& step_name, int field = -1);
     void restore(const Choices& choices);
     void plan();
     LatestRequest::Failure report();
@@ -76,6 +63,7 @@ private:
     OpenCheckpointPtr opened_;
     std::shared_ptr<const Selection> selection_;
     Recipe settings_;
+    PlanMaker maker_;
     QUndoStack history_;
     LatestRequest planning_;
     LatestRequest choosing_{LatestRequest::Overlap::Allow};

@@ -6,10 +6,12 @@
 #include "gui/desktop/outline_view.hpp"
 #include "gui/desktop/plain_text.hpp"
 #include "gui/desktop/plan_page.hpp"
+#include "gui/desktop/plan_tab.hpp"
 
 #include <QBoxLayout>
 #include <QLineEdit>
 #include <QShortcut>
+#include <QSpinBox>
 #include <QSplitter>
 #include <QTabWidget>
 #include <QTimer>
@@ -24,8 +26,15 @@ DocumentPage::DocumentPage(Document& document, QMenu* presets, QAction* copy_com
     splitter->setChildrenCollapsible(false);
     splitter->setHandleWidth(8);
     splitter->addWidget(make_tree_pane(presets));
-    splitter->addWidget(make_tabs());
-    splitter->setSizes({5600, 4400});
+    QTabWidget* tabs = make_tabs();
+    splitter->addWidget(tabs);
+    // A plan's pictures need more room than a node's details, unless the person has shared it out.
+    const auto share_room = [splitter](int tab) {
+        splitter->setSizes(tab == 0 ? QList{5600, 4400} : QList{3850, 6150});
+    };
+    share_room(tabs->currentIndex());
+    const auto sharing = connect(tabs, &QTabWidget::currentChanged, this, share_room);
+    connect(splitter, &QSplitter::splitterMoved, this, [sharing] { disconnect(sharing); });
 
     emphasize(summary_);
     connect(&document, &Document::planned, this, &DocumentPage::summarize);
@@ -52,13 +61,14 @@ QWidget* DocumentPage::make_tree_pane(QMenu* presets)
     connect(pause, &QTimer::timeout, this, [this] { model_->set_filter(filter_->text()); });
     connect(filter_, &QLineEdit::returnPressed, this, &DocumentPage::focus_tree);
     connect(new QShortcut(QKeySequence::Cancel, this), &QShortcut::activated, filter_, &QLineEdit::clear);
-    connect(model_, &QAbstractItemModel::modelReset, this, &DocumentPage::describe_filter);
+    connect(model_, &OutlineModel::rows_chosen, this, &DocumentPage::describe_filter);
     describe_filter();
 
     auto* preset_button = new QPushButton(tr("Presets"));
     preset_button->setMenu(presets);
     auto* tools = new QHBoxLayout;
     tools->addWidget(filter_, 1);
+    tools->addWidget(make_rank_picker());
     tools->addWidget(preset_button);
 
     auto* pane = new QWidget;
@@ -70,21 +80,40 @@ QWidget* DocumentPage::make_tree_pane(QMenu* presets)
     return pane;
 }
 
-QWidget* DocumentPage::make_tabs()
+QWidget* DocumentPage::make_rank_picker()
+{
+    rank_ = new QSpinBox;
+    rank_->setObjectName("view_as_rank");
+    rank_->setAccessibleName(tr("View as rank"));
+    rank_->setToolTip(tr("View the tree as one rank of the new mesh sees it"));
+    rank_->setRange(-1, -1);
+    rank_->setPrefix(tr("As rank "));
+    rank_->setSpecialValueText(tr("All ranks"));
+    rank_->setFixedWidth(fontMetrics().horizontalAdvance(tr("As rank 00000")) + 26);
+    connect(rank_, &QSpinBox::valueChanged, this, [this](int rank) { model_->view_as(rank, preview_); });
+    connect(&document_, &Document::planned, this, [this](const PlanPreviewPtr& preview) {
+        if (preview) {
+            release_in_background(std::exchange(preview_, preview));
+            rank_->setMaximum(preview->plan.target.mesh.ranks() - 1);
+            model_->view_as(rank_->value(), preview);
+        }
+    });
+    return rank_;
+}
+
+QTabWidget* DocumentPage::make_tabs()
 {
     auto* node = new NodePage(document_);
     connect(tree_, &OutlineView::current_node_changed, node, &NodePage::show_node);
 
-    auto* plan = new PlanPage(document_.opened());
-    connect(&document_, &Document::planned, plan, &PlanPage::show_plan);
-    connect(plan, &PlanPage::path_activated, this, [this](const std::string& path) {
-        tree_->reveal(document_.outline().find(path).value_or(root_node));
-        focus_tree();
-    });
+    auto* plan = new PlanTab(document_);
+    connect(tree_, &OutlineView::current_node_changed, plan->page(), &PlanPage::show_node);
+    connect(plan->page(), &PlanPage::node_activated, tree_, &OutlineView::reveal);
 
     auto* tabs = new QTabWidget;
     tabs->addTab(node, tr("&Node"));
     tabs->addTab(plan, tr("&Plan"));
+    tabs->setCurrentIndex(document_.opened()->plan_file ? 1 : 0);
     return tabs;
 }
 
@@ -102,7 +131,9 @@ void DocumentPage::focus_tree()
 void DocumentPage::describe_filter()
 {
     const OutlineRows& rows = model_->rows();
-    if (!rows.is_filtered()) {
+    if (!model_->rank_summary().isEmpty()) {
+        hint_->setText(model_->rank_summary());
+    } else if (!rows.is_filtered()) {
         hint_->setText(tr("Ticked rows are restored. Untick one, by click or Space, to leave a Placeholder."));
     } else if (rows.shown_leaves() == 0) {
         hint_->setText(tr("No leaf matches the filter."));
@@ -116,7 +147,7 @@ void DocumentPage::summarize(const PlanPreviewPtr& preview, const QString& fault
 {
     if (!preview) {
         summary_->set_text(fault);
-    } else if (const std::size_t problems = preview->plan.problems.size(); problems != 0) {
+    } else if (const std::size_t problems = preview->check.problems.size(); problems != 0) {
         summary_->set_text(tr("%1 · %2: see Plan").arg(to_qt(preview->summary), to_qt(count_of(problems, "problem"))));
     } else {
         summary_->set_text(to_qt(preview->summary));

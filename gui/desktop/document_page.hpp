@@ -7,6 +7,8 @@
 class QLabel;
 class QLineEdit;
 class QMenu;
+class QSpinBox;
+class QTabWidget;
 
 namespace shardscope::desktop {
 
@@ -27,7 +29,8 @@ public:
 
 private:
     QWidget* make_tree_pane(QMenu* presets);
-    QWidget* make_tabs();
+    QTabWidget* make_tabs();
+    QWidget* make_rank_picker();
     void describe_filter();
     void summarize(const PlanPreviewPtr& preview, const QString& fault);
 
@@ -35,6 +38,8 @@ private:
     OutlineModel* model_;
     OutlineView* tree_;
     QLineEdit* filter_;
+    QSpinBox* rank_ = nullptr;
+    PlanPreviewPtr preview_;
     QLabel* hint_;
     ElidedLabel* summary_;
 };

@@ -12,11 +12,11 @@ void choose_path(QWidget* parent, Choose what, const QString& title, const std::
     if (what == Choose::RecipeToLoad || what == Choose::RecipeToSave) {
         dialog->setNameFilters({QFileDialog::tr("Recipes (*.json)"), QFileDialog::tr("All files (*)")});
     }
-    if (what == Choose::RecipeToSave) {
+    if (what == Choose::RecipeToSave || what == Choose::PlanToSave) {
         dialog->setFileMode(QFileDialog::AnyFile);
         dialog->setAcceptMode(QFileDialog::AcceptSave);
         dialog->setDefaultSuffix("json");
-        dialog->selectFile("recipe.json");
+        dialog->selectFile(what == Choose::PlanToSave ? "plan.json" : "recipe.json");
     }
     QObject::connect(dialog, &QFileDialog::fileSelected, parent, chosen);
     dialog->open();

@@ -9,7 +9,7 @@ class QWidget;
 
 namespace shardscope::desktop {
 
-enum class Choose : std::uint8_t { File, Folder, RecipeToLoad, RecipeToSave };
+enum class Choose : std::uint8_t { File, Folder, RecipeToLoad, RecipeToSave, PlanToSave };
 
 /// Shows a file dialog and returns at once. `chosen` is called unless the person cancels.
 void choose_path(QWidget* parent, Choose what, const QString& title, const std::function<void(const QString&)>& chosen);

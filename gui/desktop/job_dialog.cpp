@@ -3,19 +3,19 @@
 #include "core/model/error.hpp"
 #include "core/plan/recipe_options.hpp"
 #include "core/run/job.hpp"
+#include "core/run/plan_file.hpp"
 #include "gui/desktop/file_chooser.hpp"
 #include "gui/desktop/plain_text.hpp"
 #include "gui/desktop/plan_page.hpp"
+#include "gui/desktop/recipe_editor.hpp"
 
 #include <QCheckBox>
 #include <QClipboard>
-#include <QComboBox>
 #include <QDialogButtonBox>
 #include <QDir>
 #include <QFormLayout>
 #include <QGuiApplication>
 #include <QLineEdit>
-#include <QPlainTextEdit>
 #include <QPushButton>
 
 namespace shardscope::desktop {
@@ -37,26 +37,33 @@ QString destination_fault(const JobOrder& order)
 } // namespace
 
 JobDialog::JobDialog(Kind kind, const Document& document, const QString& destination, QWidget* parent)
-    : QDialog(parent), opened_(document.opened()),
+    : QDialog(parent), maker_(document.plan_maker()),
       recipe_(kind == Kind::Restore ? with_saved_layout(document.recipe()) : document.recipe()),
       destination_(new QLineEdit(destination)), overwrite_(new QCheckBox(tr("&Overwrite a checkpoint that is there"))),
-      plan_(new PlanPage(opened_))
+      verify_(new QCheckBox(tr("&Verify: read the result back before publishing it"))),
+      plan_(new PlanPage(maker_.opened))
 {
     const QString verb = kind == Kind::Restore ? tr("Restore") : tr("Reshard");
     setWindowTitle(verb);
     setAttribute(Qt::WA_DeleteOnClose);
     auto* column = new QVBoxLayout(this);
     auto* form = new QFormLayout;
-    column->addLayout(form);
     if (kind == Kind::Reshard) {
-        add_reshard_fields(form);
+        column->addWidget(make_editor());
+    } else {
+        plan_->show_leaves();
     }
+    column->addLayout(form);
     add_destination_fields(form);
-    plan_->layout()->setContentsMargins(0, 8, 0, 0);
+    plan_->set_rank_memory(maker_.limits.rank_memory_bytes);
+    connect(plan_, &PlanPage::rank_memory_changed, this, [this](std::optional<std::uint64_t> size_bytes) {
+        maker_.limits.rank_memory_bytes = size_bytes;
+        replan();
+    });
     column->addWidget(plan_, 1);
     column->addLayout(make_buttons(verb));
     start_->setDefault(true); // Only once it is in the dialog; before that, Enter would go to Cancel.
-    resize(780, kind == Kind::Restore ? 460 : 590);
+    resize(880, kind == Kind::Restore ? 540 : 660);
     replan();
 }
 
@@ -77,40 +84,27 @@ void JobDialog::add_destination_fields(QFormLayout* form)
     auto* label = new QLabel(tr("&Destination"));
     label->setBuddy(destination_);
     form->addRow(label, row);
-    form->addRow(QString(), overwrite_);
+    verify_->setObjectName("verify");
+    auto* boxes = new QHBoxLayout;
+    boxes->addWidget(overwrite_);
+    boxes->addWidget(verify_, 1);
+    form->addRow(QString(), boxes);
+    connect(verify_, &QCheckBox::toggled, this, &JobDialog::replan);
     connect(destination_, &QLineEdit::textChanged, this, &JobDialog::replan);
     connect(overwrite_, &QCheckBox::toggled, this, &JobDialog::replan);
 }
 
-void JobDialog::add_reshard_fields(QFormLayout* form)
+QWidget* JobDialog::make_editor()
 {
-    const ReshardFields fields = reshard_fields(recipe_);
-    mesh_ =
-        new QLineEdit(fields.mesh.empty() ? to_qt(opened_->outline.checkpoint().mesh.to_string()) : to_qt(fields.mesh));
-    mesh_->setObjectName("mesh");
-    mesh_->setPlaceholderText(tr("4, or dp=4,tp=2"));
-    mesh_->selectAll();
-    form->addRow(tr("Ranks or &mesh"), mesh_);
-
-    rules_ = new QPlainTextEdit(to_qt(fields.rules));
-    rules_->setObjectName("rules");
-    rules_->setTabChangesFocus(true);
-    rules_->setPlaceholderText(tr("Optional. One PATTERN=AXES on each line, with a mesh axis or - for each dimension. "
-                                  "For example, *.mlp.*.weight=-,ranks cuts those by columns."));
-    rules_->setFixedHeight((3 * fontMetrics().lineSpacing()) + 14);
-    form->addRow(tr("&Shard rules"), rules_);
-
-    cut_ = new QComboBox;
-    cut_->setObjectName("cut");
-    cut_->addItem(tr("ceiling: the last ranks hold less, as in PyTorch"), "");
-    cut_->addItem(tr("balanced: sizes differ by at most one, as in NumPy"), "balanced");
-    cut_->addItem(tr("exact: sizes must divide evenly, as in JAX"), "exact");
-    cut_->setCurrentIndex(std::max(0, cut_->findData(to_qt(fields.cut))));
-    form->addRow(tr("C&ut rule"), cut_);
-
-    connect(mesh_, &QLineEdit::textChanged, this, &JobDialog::replan);
-    connect(rules_, &QPlainTextEdit::textChanged, this, &JobDialog::replan);
-    connect(cut_, &QComboBox::currentIndexChanged, this, &JobDialog::replan);
+    ReshardFields fields = reshard_fields(recipe_);
+    if (fields.mesh.empty()) {
+        fields.mesh = maker_.opened->outline.checkpoint().mesh.to_string();
+    }
+    editor_ = new RecipeEditor(tr("4, or dp=4,tp=2"));
+    editor_->set_fields(fields);
+    editor_->findChild<QLineEdit*>("mesh")->selectAll();
+    connect(editor_, &RecipeEditor::edited, this, &JobDialog::replan);
+    return editor_;
 }
 
 QLayout* JobDialog::make_buttons(const QString& verb)
@@ -128,13 +122,23 @@ QLayout* JobDialog::make_buttons(const QString& verb)
     copy_->setObjectName("copy_job");
     copy_->setAutoDefault(false);
     connect(copy_, &QPushButton::clicked, this, [this] {
-        const std::string line =
-            command_line(order_.recipe, order_.source->checkpoint().location, to_path(order_.destination).string());
-        QGuiApplication::clipboard()->setText(to_qt(line) + (order_.overwrite ? " --overwrite" : ""));
+        const std::string line = command_line(order_.recipe, order_.opened->source->checkpoint().location,
+                                              to_path(order_.destination).string());
+        QGuiApplication::clipboard()->setText(to_qt(line) + (order_.overwrite ? " --overwrite" : "") +
+                                              (order_.verify ? " --verify" : ""));
+    });
+
+    save_ = new QPushButton(tr("&Save plan…"));
+    save_->setObjectName("save_job_plan");
+    save_->setAutoDefault(false);
+    connect(save_, &QPushButton::clicked, this, [this] {
+        choose_path(this, Choose::PlanToSave, tr("Save the plan"),
+                    [this, order = order_](const QString& file) { emit save_requested(order, file); });
     });
 
     auto* row = new QHBoxLayout;
     row->addWidget(copy_);
+    row->addWidget(save_);
     row->addWidget(buttons, 1);
     return row;
 }
@@ -153,22 +157,27 @@ void JobDialog::replan()
     // Until the new plan is there, the order is not what the fields say.
     start_->setEnabled(false);
     copy_->setEnabled(false);
-    std::optional<ReshardFields> fields;
-    if (mesh_ != nullptr) {
-        fields = {mesh_->text().toStdString(), rules_->toPlainText().toStdString(),
-                  cut_->currentData().toString().toStdString()};
-    }
-    const JobOrder asked{.source = opened_->source,
+    save_->setEnabled(false);
+    const auto fields = editor_ != nullptr ? std::optional(editor_->fields()) : std::nullopt;
+    const JobOrder asked{.opened = maker_.opened,
                          .recipe = recipe_,
                          .destination = destination(),
-                         .overwrite = overwrite_->isChecked()};
+                         .overwrite = overwrite_->isChecked(),
+                         .verify = verify_->isChecked()};
     planning_.start(
-        [opened = opened_, asked, fields] {
+        [given = maker_, asked, fields] {
             JobOrder order = asked;
-            if (fields) {
+            if (fields && *fields != reshard_fields(order.recipe)) {
                 order.recipe = with_reshard_fields(order.recipe, *fields);
             }
-            order.preview = std::make_shared<const PlanPreview>(preview_plan(opened->outline, order.recipe));
+            if (fields && !order.recipe.mesh) {
+                throw Error(ErrorKind::Usage, "Give a number of ranks, such as 4, or a mesh, such as dp=4,tp=2");
+            }
+            PlanMaker maker = given;
+            if (!order.destination.isEmpty()) {
+                maker.limits.free_disk_bytes = free_disk_bytes(to_path(order.destination));
+            }
+            order.preview = maker.preview(order.recipe);
             return std::pair(order, destination_fault(order));
         },
         [this](std::pair<JobOrder, QString> checked) { show_order(std::move(checked.first), checked.second); },
@@ -179,8 +188,9 @@ void JobDialog::show_order(JobOrder order, const QString& fault)
 {
     order_ = std::move(order);
     plan_->show_plan(order_.preview, fault);
-    start_->setEnabled(order_.preview && fault.isEmpty() && order_.preview->plan.problems.empty());
+    start_->setEnabled(order_.preview && fault.isEmpty() && order_.preview->check.passed());
     copy_->setEnabled(order_.preview && !order_.destination.isEmpty());
+    save_->setEnabled(copy_->isEnabled());
 }
 
 } // namespace shardscope::desktop

@@ -5,22 +5,23 @@
 #include <QDialog>
 
 class QCheckBox;
-class QComboBox;
 class QFormLayout;
 class QLineEdit;
-class QPlainTextEdit;
+class QPushButton;
 
 namespace shardscope::desktop {
 
 class PlanPage;
+class RecipeEditor;
 
 /// A job that has been planned and whose destination has been checked.
 struct JobOrder {
-    SourcePtr source;
+    OpenCheckpointPtr opened;
     Recipe recipe;
     PlanPreviewPtr preview;
     QString destination;
     bool overwrite = false;
+    bool verify = false;
 };
 
 /// Asks where a restore or a reshard goes and how it is cut, and shows the plan of what has been typed so far.
@@ -34,27 +35,28 @@ public:
 
 signals:
     void ordered(const shardscope::desktop::JobOrder& order);
+    void save_requested(const shardscope::desktop::JobOrder& order, const QString& file);
 
 private:
     void add_destination_fields(QFormLayout* form);
-    void add_reshard_fields(QFormLayout* form);
+    QWidget* make_editor();
     QLayout* make_buttons(const QString& verb);
     [[nodiscard]] QString destination() const;
     void replan();
     void show_order(JobOrder order, const QString& fault);
 
-    OpenCheckpointPtr opened_;
+    PlanMaker maker_;
     Recipe recipe_;
     JobOrder order_;
     QLineEdit* destination_;
     QCheckBox* overwrite_;
-    /// These three are null for a restore.
-    QLineEdit* mesh_ = nullptr;
-    QPlainTextEdit* rules_ = nullptr;
-    QComboBox* cut_ = nullptr;
+    QCheckBox* verify_;
+    /// Null for a restore.
+    RecipeEditor* editor_ = nullptr;
     PlanPage* plan_;
     QPushButton* start_ = nullptr;
     QPushButton* copy_ = nullptr;
+    QPushButton* save_ = nullptr;
     LatestRequest planning_;
 };
 

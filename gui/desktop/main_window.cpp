@@ -103,8 +103,9 @@ QWidget* MainWindow::make_header()
 
 void MainWindow::open(const QString& path)
 {
-    open(path,
-         [file = to_path(path)] { return open_checkpoint(file.empty() ? file : std::filesystem::absolute(file)); });
+    start_opening(path, [file = to_path(path)] {
+        return open_checkpoint_or_plan(file.empty() ? file : std::filesystem::absolute(file));
+    });
 }
 
 void MainWindow::open(const QString& name, std::function<SourcePtr()> load)
@@ -229,6 +230,9 @@ void MainWindow::show_whereabouts()
 
 QString MainWindow::suggested_destination(bool reshards) const
 {
+    if (const auto& file = document_->opened()->plan_file; file && file->recipe.mesh.has_value() == reshards) {
+        return to_qt(file->saved.destination);
+    }
     const QString name = to_qt(document_->opened()->around.title);
     const QString stem =
         name.endsWith('.' + to_qt(document_->outline().checkpoint().format)) ? name.section('.', 0, -2) : name;
@@ -239,20 +243,23 @@ void MainWindow::ask_for_job(JobDialog::Kind kind)
 {
     auto* dialog = new JobDialog(kind, *document_, suggested_destination(kind == JobDialog::Kind::Reshard), this);
     connect(dialog, &JobDialog::ordered, this, &MainWindow::start_job);
+    connect(dialog, &JobDialog::save_requested, document_.get(), [this](const JobOrder& order, const QString& file) {
+        document_->save_plan(order.recipe, order.destination, file);
+    });
     dialog->open();
 }
 
 void MainWindow::start_job(const JobOrder& order)
 {
     banner_->set_text({});
-    if (order.source == document_->opened()->source) {
+    if (order.opened == document_->opened()) {
         document_->set_settings(order.recipe);
     }
     preferences_.set_output_folder(QFileInfo(QDir::cleanPath(order.destination)).path());
     jobs_->start(order.recipe.mesh ? tr("Reshard") : tr("Restore"), order.destination,
                  [order](const WorkOptions& work) {
-                     return run_job(order.preview->plan, {order.source}, to_path(order.destination),
-                                    {.work = work, .overwrite = order.overwrite});
+                     return run_job(order.preview->plan, order.preview->sources, to_path(order.destination),
+                                    {.work = work, .overwrite = order.overwrite, .verify = order.verify});
                  });
 }
 

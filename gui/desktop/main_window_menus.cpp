@@ -1,5 +1,6 @@
 #include "gui/desktop/main_window.hpp"
 
+#include "core/inspect/reshard_fields.hpp"
 #include "gui/desktop/document_page.hpp"
 #include "gui/desktop/file_chooser.hpp"
 #include "gui/desktop/plain_text.hpp"
@@ -27,7 +28,7 @@ void MainWindow::add_file_menu()
     QMenu* menu = menuBar()->addMenu(tr("&File"));
     const auto open_path = [this](const QString& path) { open(path); };
     actions_.open_file = add(menu, "open_file", tr("&Open file…"), QKeySequence::Open, [this, open_path] {
-        choose_path(this, Choose::File, tr("Open a checkpoint file"), open_path);
+        choose_path(this, Choose::File, tr("Open a checkpoint file or a plan"), open_path);
     });
     actions_.open_folder = add(menu, "open_folder", tr("Open &folder…"), tr("Ctrl+Shift+O"), [this, open_path] {
         choose_path(this, Choose::Folder, tr("Open a checkpoint folder"), open_path);
@@ -55,6 +56,11 @@ void MainWindow::add_file_menu()
     actions_.need_document << add(menu, "save_recipe", tr("&Save recipe…"), QKeySequence::Save, [this] {
         choose_path(this, Choose::RecipeToSave, tr("Save the choices as a recipe"),
                     [this](const QString& file) { document_->save_recipe(file); });
+    });
+    actions_.need_document << add(menu, "save_plan", tr("Save &plan…"), tr("Ctrl+Shift+S"), [this] {
+        choose_path(this, Choose::PlanToSave, tr("Save the plan"), [this](const QString& file) {
+            document_->save_plan(document_->recipe(), suggested_destination(document_->reshards()), file);
+        });
     });
     menu->addSeparator();
     actions_.restore =

@@ -1,6 +1,7 @@
 #include "gui/desktop/outline_model.hpp"
 
 #include "core/inspect/row_text.hpp"
+#include "core/model/error.hpp"
 #include "core/model/text.hpp"
 #include "gui/desktop/plain_text.hpp"
 #include "gui/desktop/theme.hpp"
@@ -14,6 +15,28 @@ Qt::CheckState check_state(Tick tick)
         return Qt::PartiallyChecked;
     }
     return tick == Tick::Restored ? Qt::Checked : Qt::Unchecked;
+}
+
+struct ChosenRows {
+    std::shared_ptr<const OutlineRows> rows;
+    std::shared_ptr<const RankLens> lens;
+    QString rank_summary;
+};
+
+ChosenRows rows_for(const Outline& outline, const QString& filter, const PlanPreview* preview, int rank)
+{
+    ChosenRows chosen;
+    try {
+        if (preview != nullptr) {
+            chosen.lens = std::make_shared<const RankLens>(rank_lens(outline, *preview, rank));
+            chosen.rank_summary = to_qt(chosen.lens->summary);
+        }
+    } catch (const Error& error) {
+        chosen.rank_summary = to_qt(error.what());
+    }
+    chosen.rows = std::make_shared<const OutlineRows>(outline, filter.toStdString(),
+                                                      chosen.lens ? chosen.lens->held : std::vector<bool>());
+    return chosen;
 }
 
 } // namespace
@@ -33,17 +56,41 @@ QModelIndex OutlineModel::index_of(NodeId node) const
 
 void OutlineModel::set_filter(const QString& filter)
 {
-    filtering_.start(
-        [opened = document_.opened(), words = filter.toStdString()] {
-            return std::make_shared<const OutlineRows>(opened->outline, words);
-        },
-        [this](std::shared_ptr<const OutlineRows> rows) {
-            beginResetModel();
-            release_in_background(std::exchange(rows_, std::move(rows)));
-            visited_.assign(visited_.size(), false);
-            endResetModel();
-        },
-        [this](const QString& sentence) { emit document_.failed(sentence); });
+    filter_ = filter;
+    choose_rows();
+}
+
+void OutlineModel::view_as(int rank, PlanPreviewPtr preview)
+{
+    if (rank >= 0 || rank_ >= 0) {
+        rank_ = rank;
+        release_in_background(std::exchange(preview_, rank < 0 ? nullptr : std::move(preview)));
+        choose_rows();
+    }
+}
+
+void OutlineModel::choose_rows()
+{
+    filtering_.start([opened = document_.opened(), filter = filter_, preview = preview_,
+                      rank = rank_] { return rows_for(opened->outline, filter, preview.get(), rank); },
+                     [this, filter = filter_](ChosenRows chosen) {
+                         // Without a reset, the folders stay open as they were.
+                         const bool same_rows =
+                             filter == rows_filter_ && lens_ && chosen.lens && lens_->held == chosen.lens->held;
+                         rows_filter_ = filter;
+                         rank_summary_ = chosen.rank_summary;
+                         release_in_background(std::exchange(lens_, std::move(chosen.lens)));
+                         if (same_rows) {
+                             announce_ticks();
+                         } else {
+                             beginResetModel();
+                             release_in_background(std::exchange(rows_, std::move(chosen.rows)));
+                             visited_.assign(visited_.size(), false);
+                             endResetModel();
+                         }
+                         emit rows_chosen();
+                     },
+                     [this](const QString& sentence) { emit document_.failed(sentence); });
 }
 
 void OutlineModel::toggle(std::span<const NodeId> nodes)
@@ -90,7 +137,12 @@ QString OutlineModel::text(NodeId node, int column) const
     if (column == NameColumn) {
         return to_qt(document_.outline()[node].name);
     }
-    const RowText row = row_text(document_.outline(), node);
+    RowText row = row_text(document_.outline(), node);
+    if (lens_) {
+        const bool keeps_shape = lens_->held[node] && lens_->portions[node].empty();
+        row.shape = keeps_shape ? row.shape : lens_->portions[node];
+        row.size = lens_->size_bytes[node] == 0 ? "" : format_bytes(lens_->size_bytes[node]);
+    }
     switch (column) {
     case DTypeColumn: return to_qt(row.dtype);
     case ShapeColumn: return to_qt(row.shape);
@@ -118,6 +170,10 @@ QVariant OutlineModel::data(const QModelIndex& index, int role) const
     case status_role: return to_qt(row_status(outline, document_.selection(), node));
     case damaged_role: return outline[node].damaged != 0;
     case share_role:
+        if (lens_) {
+            return static_cast<double>(lens_->size_bytes[node]) /
+                   std::max(1.0, static_cast<double>(lens_->size_bytes[root_node]));
+        }
         return static_cast<double>(outline[node].size_bytes) /
                std::max(1.0, static_cast<double>(outline[root_node].size_bytes));
     default: return {};
@@ -129,7 +185,8 @@ QVariant OutlineModel::headerData(int section, Qt::Orientation orientation, int 
     if (orientation != Qt::Horizontal || role != Qt::DisplayRole) {
         return {};
     }
-    return QStringList{tr("Name"), tr("dtype"), tr("Shape"), tr("Size"), tr("Layout")}.value(section);
+    return QStringList{tr("Name"), tr("dtype"), lens_ ? tr("Portion") : tr("Shape"), tr("Size"), tr("Layout")}.value(
+        section);
 }
 
 Qt::ItemFlags OutlineModel::flags(const QModelIndex& index) const

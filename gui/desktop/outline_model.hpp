@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/inspect/rank_lens.hpp"
 #include "gui/desktop/document.hpp"
 
 #include <QAbstractItemModel>
@@ -27,6 +28,10 @@ public:
 
     /// The model is reset once the filter has been worked out.
     void set_filter(const QString& filter);
+    /// Shows only what that rank of the new world has, with its portions for shapes and sizes; -1 shows all.
+    void view_as(int rank, PlanPreviewPtr preview);
+    /// What the rank has, or why that is not known; empty if all ranks are shown.
+    [[nodiscard]] const QString& rank_summary() const { return rank_summary_; }
     void toggle(std::span<const NodeId> nodes);
 
     [[nodiscard]] QModelIndex index(int row, int column, const QModelIndex& parent = {}) const override;
@@ -37,12 +42,23 @@ public:
     [[nodiscard]] QVariant headerData(int section, Qt::Orientation orientation, int role) const override;
     [[nodiscard]] Qt::ItemFlags flags(const QModelIndex& index) const override;
 
+signals:
+    void rows_chosen();
+
 private:
+    void choose_rows();
     [[nodiscard]] QString text(NodeId node, int column) const;
     void announce_ticks();
 
     Document& document_;
     std::shared_ptr<const OutlineRows> rows_;
+    QString filter_;
+    int rank_ = -1;
+    PlanPreviewPtr preview_;
+    /// What `rows_` was made from. The lens is null if all ranks are shown.
+    QString rows_filter_;
+    std::shared_ptr<const RankLens> lens_;
+    QString rank_summary_;
     /// The nodes whose children a view has asked for, and so must hear about.
     mutable std::vector<bool> visited_;
     LatestRequest filtering_;

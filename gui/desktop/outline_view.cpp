@@ -85,6 +85,20 @@ bool OutlineView::press_box(const QMouseEvent& event)
     return box_pressed_;
 }
 
+void OutlineView::resizeEvent(QResizeEvent* event)
+{
+    // Names matter most. The Node tab has what gives way.
+    const bool is_narrow = width() < 85 * fontMetrics().averageCharWidth();
+    if (is_narrow != isColumnHidden(OutlineModel::DTypeColumn)) {
+        setColumnHidden(OutlineModel::DTypeColumn, is_narrow);
+        setColumnHidden(OutlineModel::LayoutColumn, is_narrow);
+        const int bar_width = fontMetrics().horizontalAdvance(" and a bar") + 8;
+        setColumnWidth(OutlineModel::SizeColumn,
+                       columnWidth(OutlineModel::SizeColumn) + (is_narrow ? -bar_width : bar_width));
+    }
+    QTreeView::resizeEvent(event);
+}
+
 void OutlineView::keyPressEvent(QKeyEvent* event)
 {
     if (event->key() == Qt::Key_Space && event->modifiers() == Qt::NoModifier) {

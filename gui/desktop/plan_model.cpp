@@ -5,15 +5,11 @@
 
 namespace shardscope::desktop {
 
-PlanModel::PlanModel(OpenCheckpointPtr opened, QObject* parent)
-    : QAbstractTableModel(parent), opened_(std::move(opened))
-{
-}
+PlanModel::PlanModel(QObject* parent) : QAbstractTableModel(parent) {}
 
 PlanModel::~PlanModel()
 {
     release_in_background(std::move(preview_));
-    release_in_background(std::move(opened_));
 }
 
 void PlanModel::set_preview(PlanPreviewPtr preview)
@@ -61,7 +57,7 @@ QVariant PlanModel::data(const QModelIndex& index, int role) const
     if (role != Qt::DisplayRole && role != Qt::ToolTipRole) {
         return {};
     }
-    const PlanRowText row = plan_row_text(opened_->outline.checkpoint(), preview_->plan, planned);
+    const PlanRowText row = plan_row_text(*preview_, planned);
     if (role == Qt::ToolTipRole) {
         return plain_tooltip(to_qt(row.path + "\n" + row.layout + "\n" + row.reason).trimmed());
     }

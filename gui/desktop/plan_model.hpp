@@ -13,12 +13,11 @@ class PlanModel : public QAbstractTableModel {
 public:
     enum Column : std::uint8_t { PathColumn, VerdictColumn, LayoutColumn, ReadColumn, ColumnCount };
 
-    PlanModel(OpenCheckpointPtr opened, QObject* parent);
+    explicit PlanModel(QObject* parent);
     ~PlanModel() override;
 
     /// Null for no plan.
     void set_preview(PlanPreviewPtr preview);
-    [[nodiscard]] const PlanEntry& entry(const QModelIndex& index) const;
 
     [[nodiscard]] int rowCount(const QModelIndex& parent = {}) const override;
     [[nodiscard]] int columnCount(const QModelIndex& parent = {}) const override;
@@ -26,7 +25,8 @@ public:
     [[nodiscard]] QVariant headerData(int section, Qt::Orientation orientation, int role) const override;
 
 private:
-    OpenCheckpointPtr opened_;
+    [[nodiscard]] const PlanEntry& entry(const QModelIndex& index) const;
+
     PlanPreviewPtr preview_;
 };
 

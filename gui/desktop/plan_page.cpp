@@ -1,21 +1,80 @@
 #include "gui/desktop/plan_page.hpp"
 
+#include "core/inspect/check_text.hpp"
+#include "core/model/text.hpp"
 #include "gui/desktop/banner.hpp"
+#include "gui/desktop/moves_page.hpp"
 #include "gui/desktop/plain_text.hpp"
 #include "gui/desktop/plan_model.hpp"
+#include "gui/desktop/theme.hpp"
 
 #include <QBoxLayout>
 #include <QHeaderView>
+#include <QListWidget>
+#include <QPainter>
+#include <QTabWidget>
 #include <QTableView>
 
 namespace shardscope::desktop {
 namespace {
 
-QTableView* make_table(PlanModel* model)
+constexpr int most_problems = 1000;
+
+/// Green after a tick and red after a cross, in whatever palette is in use when it is painted.
+class VerdictLabel : public QLabel {
+protected:
+    void paintEvent(QPaintEvent* /*event*/) override
+    {
+        QPainter painter(this);
+        if (text().startsWith(u'✓') || text().startsWith(u'✗')) {
+            painter.setPen(text().startsWith(u'✓') ? success_color(palette()) : alert_color(palette()));
+        }
+        painter.drawText(rect(), Qt::AlignLeft | Qt::AlignVCenter, text());
+    }
+};
+
+} // namespace
+
+PlanPage::PlanPage(OpenCheckpointPtr opened)
+    : opened_(std::move(opened)), verdict_(new VerdictLabel), summary_(plain_label("plan_summary")),
+      remarks_(plain_label("plan_remarks")), fault_(new Banner("plan_problems", false)), problems_(new QListWidget),
+      tabs_(new QTabWidget), moves_(new MovesPage), model_(new PlanModel(this))
+{
+    verdict_->setObjectName("verdict");
+    verdict_->setTextFormat(Qt::PlainText);
+    verdict_->setText(tr("Planning…"));
+    verdict_->setMinimumWidth(1);
+    emphasize(verdict_, 1.1);
+    remarks_->hide();
+    problems_->setObjectName("problems");
+    problems_->setAccessibleName(tr("Problems"));
+    problems_->setWordWrap(true);
+    problems_->setResizeMode(QListView::Adjust);
+    problems_->setVerticalScrollMode(QAbstractItemView::ScrollPerPixel);
+    problems_->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    problems_->hide();
+    connect(problems_, &QListWidget::currentRowChanged, this, &PlanPage::show_problem);
+    connect(problems_, &QListWidget::clicked, this, [this](const QModelIndex& index) { show_problem(index.row()); });
+    connect(moves_, &MovesPage::rank_memory_changed, this, &PlanPage::rank_memory_changed);
+    tabs_->setObjectName("plan_views");
+    tabs_->setDocumentMode(true);
+    tabs_->addTab(moves_, tr("&What moves"));
+    tabs_->addTab(make_table(), tr("&Leaves"));
+
+    auto* column = new QVBoxLayout(this);
+    column->setContentsMargins({});
+    column->setSpacing(4);
+    for (QWidget* part : std::initializer_list<QWidget*>{verdict_, fault_, problems_, summary_, remarks_}) {
+        column->addWidget(part);
+    }
+    column->addWidget(tabs_, 1);
+}
+
+QWidget* PlanPage::make_table()
 {
     auto* table = new QTableView;
-    table->setAccessibleName(PlanPage::tr("Verdict of each leaf"));
-    table->setModel(model);
+    table->setAccessibleName(tr("Verdict of each leaf"));
+    table->setModel(model_);
     table->setShowGrid(false);
     table->setWordWrap(false);
     table->setTabKeyNavigation(false);
@@ -30,51 +89,98 @@ QTableView* make_table(PlanModel* model)
     header->setDefaultAlignment(Qt::AlignLeft | Qt::AlignVCenter);
     header->setSectionResizeMode(PlanModel::PathColumn, QHeaderView::Stretch);
     header->resizeSection(PlanModel::VerdictColumn, metrics.horizontalAdvance("placeholder") + 14);
-    header->resizeSection(PlanModel::LayoutColumn, metrics.horizontalAdvance("replicated → ranks,-") + 14);
+    header->resizeSection(PlanModel::LayoutColumn, metrics.horizontalAdvance("8 shards on dim 0 → cut on dim 0") + 14);
     header->resizeSection(PlanModel::ReadColumn, metrics.horizontalAdvance("100.0 MiB") + 14);
-    return table;
-}
-
-void append(QStringList& lines, const std::vector<std::string>& sentences)
-{
-    for (const std::string& sentence : sentences) {
-        lines << to_qt(sentence);
-    }
-}
-
-} // namespace
-
-PlanPage::PlanPage(OpenCheckpointPtr opened)
-    : summary_(plain_label("plan_summary", tr("Planning…"))), remarks_(plain_label("plan_remarks")),
-      problems_(new Banner("plan_problems", false)), model_(new PlanModel(std::move(opened), this))
-{
-    emphasize(summary_);
-    QTableView* table = make_table(model_);
     connect(table, &QTableView::activated, this,
-            [this](const QModelIndex& index) { emit path_activated(model_->entry(index).path); });
-    auto* column = new QVBoxLayout(this);
-    column->addWidget(summary_);
-    column->addWidget(remarks_);
-    column->addWidget(problems_);
-    column->addWidget(table, 1);
+            [this](const QModelIndex& index) { go_to(preview_->order[index.row()], {}); });
+    return table;
 }
 
 void PlanPage::show_plan(const PlanPreviewPtr& preview, const QString& fault)
 {
-    QStringList problems;
+    fault_->set_text(fault);
+    show_verdict(preview);
+    list_problems(preview);
+    tabs_->setEnabled(preview != nullptr || moves_->isAncestorOf(focusWidget()));
+    summary_->setEnabled(preview != nullptr);
+    if (!preview || preview == preview_) {
+        return;
+    }
+    const bool is_first = !preview_;
+    release_in_background(std::exchange(preview_, preview));
+    summary_->setText(to_qt(preview->summary + " · " + preview->meshes));
     QStringList remarks;
-    if (!fault.isEmpty()) {
-        problems << fault;
+    for (const std::string& warning : preview->warnings) {
+        remarks << to_qt(warning);
     }
-    if (preview) {
-        append(problems, preview->problems);
-        remarks << to_qt(preview->meshes);
-        append(remarks, preview->warnings);
+    if (preview->check.limits.free_disk_bytes) {
+        remarks << to_qt(describe_disk(preview->check));
     }
-    summary_->setText(preview ? to_qt(preview->summary) : tr("No plan yet"));
     remarks_->setText(remarks.join('\n'));
-    problems_->set_text(problems.join('\n'));
+    remarks_->setVisible(!remarks.isEmpty());
     model_->set_preview(preview);
+    moves_->show_plan(*preview);
+    show_node(node_);
+    if (is_first && !preview->file.empty()) {
+        problems_->setCurrentRow(0);
+    }
+}
+
+void PlanPage::show_verdict(const PlanPreviewPtr& preview)
+{
+    verdict_->setText(preview ? (preview->check.passed() ? "✓ " : "✗ ") + to_qt(verdict_of(preview->check))
+                              : tr("✗ There is no plan yet"));
+}
+
+void PlanPage::list_problems(const PlanPreviewPtr& preview)
+{
+    const QSignalBlocker quiet(problems_);
+    problems_->clear();
+    const int count = preview ? static_cast<int>(preview->check.problems.size()) : 0;
+    for (int i = 0; i < std::min(count, most_problems); ++i) {
+        const Problem& problem = preview->check.problems[i];
+        problems_->addItem(to_qt(name_of(problem.kind)) + ": " + to_qt(printable(problem.message)).left(600));
+    }
+    if (count > most_problems) {
+        problems_->addItem(tr("… and %1").arg(to_qt(count_of(count - most_problems, "more problem"))));
+    }
+    problems_->setFixedHeight((std::clamp(count + 1, 2, 4) * fontMetrics().lineSpacing()) + 8);
+    problems_->setVisible(count > 0);
+}
+
+void PlanPage::show_problem(int row)
+{
+    if (row >= 0 && row < most_problems) {
+        if (const auto entry = entry_of(preview_->plan, preview_->check.problems[row])) {
+            go_to(*entry, row);
+        }
+    }
+}
+
+void PlanPage::go_to(std::size_t entry, std::optional<std::size_t> problem)
+{
+    node_ = preview_->nodes[entry];
+    emit node_activated(node_);
+    moves_->show_entry(preview_, entry, problem);
+    tabs_->setCurrentWidget(moves_);
+}
+
+void PlanPage::show_node(NodeId node)
+{
+    node_ = node;
+    if (preview_) {
+        moves_->show_entry(preview_, entry_to_show(*preview_, opened_->outline, node), {});
+    }
+}
+
+void PlanPage::show_leaves()
+{
+    tabs_->setCurrentIndex(1);
+}
+
+void PlanPage::set_rank_memory(std::optional<std::uint64_t> size_bytes)
+{
+    moves_->set_rank_memory(size_bytes);
 }
 
 } // namespace shardscope::desktop

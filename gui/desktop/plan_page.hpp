@@ -5,29 +5,51 @@
 #include <QWidget>
 
 class QLabel;
+class QListWidget;
+class QTabWidget;
 
 namespace shardscope::desktop {
 
 class Banner;
+class MovesPage;
 class PlanModel;
 
-/// A plan: its summary, what stops it, and each leaf's verdict. It is the Plan tab, and part of the job dialog.
+/// A plan: the checker's verdict, the problems, what moves where, and each leaf's fate. It is most of the Plan tab and
+/// of the job dialog.
 class PlanPage : public QWidget {
     Q_OBJECT
 
 public:
     explicit PlanPage(OpenCheckpointPtr opened);
 
-    /// `preview` is null if there is no plan. `fault` is shown before the plan's own problems.
+    /// If `preview` is null, the last plan stays in view, greyed. `fault` is what stops a job, other than the plan.
     void show_plan(const PlanPreviewPtr& preview, const QString& fault);
+    /// Draws the shards of that tensor, or of the one below that folder which is most worth a look.
+    void show_node(NodeId node);
+    void show_leaves();
+    void set_rank_memory(std::optional<std::uint64_t> size_bytes);
 
 signals:
-    void path_activated(const std::string& path);
+    void node_activated(shardscope::NodeId node);
+    void rank_memory_changed(std::optional<std::uint64_t> size_bytes);
 
 private:
+    QWidget* make_table();
+    void show_verdict(const PlanPreviewPtr& preview);
+    void list_problems(const PlanPreviewPtr& preview);
+    void show_problem(int row);
+    void go_to(std::size_t entry, std::optional<std::size_t> problem);
+
+    OpenCheckpointPtr opened_;
+    PlanPreviewPtr preview_;
+    NodeId node_ = root_node;
+    QLabel* verdict_;
     QLabel* summary_;
     QLabel* remarks_;
-    Banner* problems_;
+    Banner* fault_;
+    QListWidget* problems_;
+    QTabWidget* tabs_;
+    MovesPage* moves_;
     PlanModel* model_;
 };
 

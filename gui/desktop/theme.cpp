@@ -2,6 +2,8 @@
 
 #include <QApplication>
 
+#include <array>
+
 namespace shardscope::desktop {
 namespace {
 
@@ -36,6 +38,28 @@ QColor dimmed_color(const QPalette& palette)
 QColor alert_color(const QPalette& palette)
 {
     return {is_dark(palette) ? 0xff8a80U : 0xb3261eU};
+}
+
+QColor success_color(const QPalette& palette)
+{
+    return {is_dark(palette) ? 0x7bd88fU : 0x1a7332U};
+}
+
+QColor chart_color(const QPalette& palette)
+{
+    return {is_dark(palette) ? 0x6cb2ffU : 0x1f62b0U};
+}
+
+QColor rank_color(const QPalette& palette, int rank, int ranks)
+{
+    // Red is left to problems.
+    constexpr auto hues = std::to_array({210, 40, 130, 285, 180, 62, 325, 245});
+    constexpr int most_distinct = 16;
+    const bool is_ramp = ranks > most_distinct;
+    const int hue = is_ramp ? 290 - (260 * rank / ranks) : hues.at(rank % hues.size());
+    const bool is_second_round = !is_ramp && rank >= std::ssize(hues);
+    return is_dark(palette) ? QColor::fromHsl(hue, 105, is_second_round ? 58 : 82)
+                            : QColor::fromHsl(hue, 175, is_second_round ? 172 : 204);
 }
 
 QColor with_alpha(QColor color, int alpha)

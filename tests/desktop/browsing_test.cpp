@@ -28,6 +28,7 @@ private slots:
         const QStringList expected{"[-] model", "  [x] 0.w", "  [ ] 1.w Placeholder", "[x] optimizer/m", "[x] step"};
         QCOMPARE(user.rows(), expected);
         user.press(Qt::Key_P, Qt::AltModifier);
+        user.press(Qt::Key_L, Qt::AltModifier);
         QTRY_VERIFY(user.window.findChild<QTableView*>()->isVisible());
         QVERIFY(user.label("plan_summary").startsWith("Restores 3 of 4 leaves"));
         QCOMPARE(user.find<QTableView>()->model()->index(1, 1).data().toString(), "placeholder");

@@ -40,7 +40,7 @@ SourcePtr small_source()
 void settle()
 {
     // A result can start more work: opening starts a plan, and so does a loaded recipe.
-    for (int round = 0; round < 3; ++round) {
+    for (int round = 0; round < 4; ++round) {
         desktop::finish_background_work();
         QTest::qWait(1);
     }
@@ -59,7 +59,10 @@ void Driver::open(const SourcePtr& source)
     window.open("test", [source] { return source; });
     settle();
     for (auto* model : window.findChildren<QAbstractItemModel*>()) {
-        new QAbstractItemModelTester(model, model);
+        // Not Qt's own: that of a QListWidget crashes the tester as it goes.
+        if (QByteArray(model->metaObject()->className()).startsWith("shardscope")) {
+            new QAbstractItemModelTester(model, model);
+        }
     }
 }
 

@@ -19,7 +19,7 @@ class Driver {
 public:
     Driver();
 
-    /// Opens `source`, with every model under QAbstractItemModelTester.
+    /// Opens `source`, with each of our models under QAbstractItemModelTester.
     void open(const SourcePtr& source);
 
     /// The visible widget of that type and, if given, name. Throws if there is none.

@@ -45,8 +45,9 @@ private slots:
         user.open(small_source());
         user.click_box("optimizer/m");
         user.click("reshard");
-        const QAbstractItemModelTester tester(user.find<QTableView>()->model());
+        const QAbstractItemModelTester tester(QApplication::activeModalWidget()->findChild<QTableView*>()->model());
         user.type("mesh", "tp=2");
+        user.click("verify");
         QTest::keyClicks(user.find<QPlainTextEdit>("rules"), "model.1=-,tp");
         user.type("destination", (user.scratch / "out").c_str());
         QTest::keyClick(user.find<QWidget>("destination"), Qt::Key_Return);

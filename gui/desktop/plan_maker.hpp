@@ -1,0 +1,54 @@
+#pragma once
+
+#include "core/formats/whereabouts.hpp"
+#include "core/inspect/outline_rows.hpp"
+#include "core/inspect/plan_preview.hpp"
+#include "core/plan/plan_json.hpp"
+
+namespace shardscope::desktop {
+
+/// A plan as it was read, which may be unsound, and the choices in the window that stand for it.
+struct PlanFile {
+    std::string name;
+    SavedPlan saved;
+    std::vector<SourcePtr> sources;
+    std::vector<bool> skipped;
+    /// The plan's recipe, with its marks as the tree spells them.
+    Recipe recipe;
+};
+
+/// A source and its outline. It never changes, so any thread may hold it.
+struct OpenCheckpoint {
+    /// Joins the per-rank state of `opened` by `rules`, and looks at the folders around it.
+    explicit OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules = {});
+
+    /// As it was before `merge` joined anything.
+    SourcePtr apart;
+    std::vector<MergeRule> merge;
+    bool can_join;
+    Whereabouts around;
+    SourcePtr source;
+    Outline outline;
+    OutlineRows rows;
+    /// Set if it was opened through a plan.
+    std::shared_ptr<const PlanFile> plan_file;
+};
+
+using OpenCheckpointPtr = std::shared_ptr<const OpenCheckpoint>;
+using PlanPreviewPtr = std::shared_ptr<const PlanPreview>;
+
+/// Opens a checkpoint, or the source of a plan file.
+OpenCheckpointPtr open_checkpoint_or_plan(const std::filesystem::path& path);
+
+/// All that is needed to plan and check a recipe, as a value that any thread may hold.
+struct PlanMaker {
+    OpenCheckpointPtr opened;
+    /// If set, its plan is checked in place of a new one, as long as the recipe is its own.
+    std::shared_ptr<const PlanFile> file;
+    CheckLimits limits;
+
+    /// Throws as make_plan does.
+    [[nodiscard]] PlanPreviewPtr preview(const Recipe& recipe) const;
+};
+
+} // namespace shardscope::desktop
