@@ -25,6 +25,7 @@ void require_valid_layouts(const Checkpoint& target)
 std::string coordinates_of(const Mesh& mesh, int rank)
 {
     std::vector<std::string> parts;
+    parts.reserve(mesh.axes().size());
     for (std::size_t axis = 0; axis < mesh.axes().size(); ++axis) {
         parts.push_back(fmt::format("{} {}", printable(mesh.axes()[axis].name), mesh.coordinate(rank, axis)));
     }
