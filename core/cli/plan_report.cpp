@@ -69,6 +69,9 @@ void write_entry(JsonWriter& json, const PlanEntry& entry, const Ends& ends)
     write_unless_empty("saved_layout", layout_text(ends.saved));
     write_unless_empty("layout", entry.verdict == Verdict::Load ? layout_text(ends.target) : "");
     write_unless_empty("reason", entry.reason);
+    if (entry.is_lossy) {
+        json.key("lossy").boolean(true);
+    }
     write_bytes(json, entry.bytes);
     json.end();
 }

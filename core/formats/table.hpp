@@ -3,8 +3,6 @@
 #include "core/formats/probe.hpp"
 #include "core/formats/writer.hpp"
 
-#include <functional>
-
 namespace shardscope {
 
 /// A reader: null if the probed thing is not of its format, and an Error if it is but cannot be opened.
@@ -15,12 +13,13 @@ std::span<const TryOpen> readers();
 
 struct OutputFormat {
     std::string_view name;
-    /// Creates the file or folder `path`. `target` must outlive the writer. `poll` is called now and then during
-    /// long steps, and throws to cancel them.
+    /// Creates the file or folder `path`. It has the destination's name. `target` must outlive the writer.
     std::unique_ptr<CheckpointWriter> (*create)(const Checkpoint& target, const std::filesystem::path& path,
-                                                const std::function<void()>& poll);
+                                                const WriterContext& context);
     /// Why the existing thing is not exactly one checkpoint of this format, which is all that may be overwritten.
     std::optional<std::string> (*overwrite_objection)(const Probe& existing);
+    /// For `--verify`: what was written, as the leaves of `target`. Null if the format's reader gives just that.
+    SourcePtr (*read_back)(const Checkpoint& target, const std::filesystem::path& path) = nullptr;
 };
 
 /// Throws Usage.

@@ -3,9 +3,22 @@
 #include "core/model/box_index.hpp"
 #include "core/model/checkpoint.hpp"
 
+#include <filesystem>
+#include <functional>
 #include <span>
 
 namespace shardscope {
+
+/// What a writer may need beside its target.
+struct WriterContext {
+    /// To be called now and then during long steps. It throws to cancel them.
+    std::function<void()> poll;
+    /// The first bytes of an opaque leaf, for a format that must understand them to lay its files out.
+    std::function<std::string(std::size_t leaf, std::uint64_t size_bytes)> read_start;
+    /// Checkpoint::location of the first source, beside which files that belong with the weights may lie.
+    std::filesystem::path source_location;
+    std::optional<std::uint64_t> max_shard_bytes;
+};
 
 /// Writes one checkpoint under a staged path. The executor gives it every stored byte exactly once, in any order;
 /// syncing and publishing are not its concern.
@@ -25,6 +38,9 @@ public:
 
     /// Completes the files, after the last write.
     virtual void finish() = 0;
+
+    /// Sentences for the job's result, after finish().
+    [[nodiscard]] virtual std::vector<std::string> remarks() const { return {}; }
 };
 
 } // namespace shardscope

@@ -110,7 +110,7 @@ private:
                                  name_of(draft.verdict), draft.origin ? quoted_name(*draft.saved) : "nothing"));
             return;
         }
-        if (leaf == nullptr || !leaf_agrees(*leaf, draft.leaf) || !leaf->type) {
+        if (leaf == nullptr || !leaf_agrees(*leaf, draft) || !leaf->type) {
             return;
         }
         if (reads && !pieces_agree(entry, *leaf, draft)) {
@@ -133,12 +133,13 @@ private:
         return known->second;
     }
 
-    bool leaf_agrees(const Leaf& leaf, const Leaf& wanted)
+    bool leaf_agrees(const Leaf& leaf, const Draft& draft)
     {
-        const bool agrees = leaf.path == wanted.path && leaf.rank == wanted.rank && leaf.kind == wanted.kind &&
-                            leaf.type == wanted.type && same_value(leaf.value, wanted.value) &&
-                            leaf.opaque_shape == wanted.opaque_shape && leaf.hints == wanted.hints &&
-                            printable(leaf.opaque_type) == printable(wanted.opaque_type);
+        const Leaf& wanted = draft.leaf;
+        const bool agrees = leaf.path == draft.flat_path.value_or(wanted.path) && leaf.tied_to == wanted.tied_to &&
+                            leaf.rank == wanted.rank && leaf.kind == wanted.kind && leaf.type == wanted.type &&
+                            same_value(leaf.value, wanted.value) && leaf.opaque_shape == wanted.opaque_shape &&
+                            leaf.hints == wanted.hints && printable(leaf.opaque_type) == printable(wanted.opaque_type);
         if (!agrees) {
             mismatch(wanted.path, fmt::format("{} should be {}, but the plan writes {} as {}", quoted_name(wanted),
                                               content_of(wanted), quoted_name(leaf), content_of(leaf)));
@@ -155,7 +156,7 @@ private:
                 mismatch(entry.path, fmt::format("{} reads a leaf that its source does not have", quoted_name(leaf)));
                 return false;
             }
-            if (piece.origin != *draft.origin || piece.from != piece.to) {
+            if (piece.origin != *draft.origin || piece.from != piece.to || !piece.axes.empty() || piece.is_fill) {
                 report_.problems.push_back(
                     {Problem::Kind::Mismatch, entry.path,
                      fmt::format("{}: {} is read from {} of {}, which are the wrong elements", quoted_name(leaf),

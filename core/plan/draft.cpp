@@ -12,6 +12,19 @@ void Draft::make_placeholder()
     problem.reset();
 }
 
+void Draft::leave_unused(std::string why)
+{
+    verdict = Verdict::Unused;
+    reason = std::move(why);
+    equal_copies.clear();
+    problem.reset();
+}
+
+std::optional<std::size_t> Draft::last_match(PatternList& patterns) const
+{
+    return patterns.last_match(saved->path);
+}
+
 void Draft::conflict(std::string message, Problem::Kind kind)
 {
     if (verdict == Verdict::Load) {

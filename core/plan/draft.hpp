@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/model/pattern.hpp"
 #include "core/plan/plan.hpp"
 
 namespace shardscope {
@@ -15,15 +16,24 @@ struct Draft {
     std::vector<LeafRef> equal_copies;
     std::string reason;
     std::optional<Problem> problem;
+    /// For a Placeholder that the output format has no place for.
+    bool is_omitted = false;
+    /// The path that it has in a format with no tree.
+    std::optional<std::string> flat_path;
 
     /// Whether the result has a leaf for it.
     [[nodiscard]] bool is_written(const Mesh& mesh) const
     {
-        return verdict != Verdict::Unused && leaf.rank.value_or(0) < mesh.ranks();
+        return verdict != Verdict::Unused && !is_omitted && leaf.rank.value_or(0) < mesh.ranks();
     }
 
     /// Keeps the type and the layout.
     void make_placeholder();
+
+    void leave_unused(std::string why);
+
+    /// The last of the patterns that matches its saved path.
+    std::optional<std::size_t> last_match(PatternList& patterns) const;
 
     /// The first conflict of a leaf that would be loaded stands; a Placeholder has none.
     void conflict(std::string message, Problem::Kind kind = Problem::Kind::Conflict);

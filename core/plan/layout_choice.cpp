@@ -75,6 +75,39 @@ public:
 
     Choice choose(const Leaf& leaf, const LayoutRuleMatch& rules)
     {
+        if (!recipe_.mesh && mesh_ != source_.mesh) {
+            return {replicated_layout(), "whole, as the output has no ranks"};
+        }
+        Choice choice = choose_on_mesh(leaf, rules);
+        return recipe_.format == "orbax" && choice.conflict.empty()
+                   ? fit_to_jax(std::move(choice), leaf.type->shape, rules.any())
+                   : choice;
+    }
+
+private:
+    /// JAX cuts only evenly, over all the ranks, and with no fused parts.
+    Choice fit_to_jax(Choice choice, const Shape& shape, bool was_asked_for)
+    {
+        const Layout& layout = *choice.layout;
+        const LayoutPtr exact = intern({layout.dimensions, CutRule::Exact});
+        const bool is_fused =
+            std::ranges::any_of(layout.dimensions, [](const DimensionCut& cut) { return !cut.fused_parts.empty(); });
+        if (!layout.is_listed() && layout.ranks.empty() && !is_fused &&
+            !faults_.get(exact, shape, [&] { return layout_fault(*exact, mesh_, shape); })) {
+            choice.layout = exact;
+            return choice;
+        }
+        return {
+            replicated_layout(), "replicated, as JAX cannot cut it that way",
+            was_asked_for
+                ? fmt::format(
+                      "JAX cannot cut {} as '{}' on the mesh {}: it cuts only evenly, over all ranks; change the rule",
+                      describe(shape), describe(layout, shape), mesh_.to_string())
+                : ""};
+    }
+
+    Choice choose_on_mesh(const Leaf& leaf, const LayoutRuleMatch& rules)
+    {
         const Shape& shape = leaf.type->shape;
         if (!recipe_.mesh && !rules.any() && (!recipe_.cut || leaf.layout->is_listed())) {
             return {leaf.layout, "as saved"};
@@ -93,7 +126,6 @@ public:
         return choice;
     }
 
-private:
     [[nodiscard]] CutRule cut_rule() const { return recipe_.cut.value_or(CutRule::Ceiling); }
 
     LayoutPtr intern(Layout layout)

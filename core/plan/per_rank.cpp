@@ -54,13 +54,6 @@ private:
         return found == copies_.end() ? nullptr : &*found;
     }
 
-    static void drop(Draft& copy, std::string reason)
-    {
-        copy.verdict = Verdict::Unused;
-        copy.problem.reset();
-        copy.reason = std::move(reason);
-    }
-
     /// One problem for the path, rather than one for each rank.
     void refuse(const std::string& message)
     {
@@ -82,7 +75,7 @@ private:
         }
         for (Draft& copy : copies_) {
             if (*copy.leaf.rank >= new_ranks_) {
-                drop(copy, fmt::format("rank {} is not in the new world", *copy.leaf.rank));
+                copy.leave_unused(fmt::format("rank {} is not in the new world", *copy.leaf.rank));
             }
         }
         for (int rank = saved_ranks_; rank < new_ranks_; ++rank) {
@@ -94,7 +87,7 @@ private:
     {
         for (Draft& copy : copies_) {
             if (&copy != &chosen) {
-                drop(copy, reason);
+                copy.leave_unused(reason);
             }
         }
         chosen.leaf.rank.reset();
@@ -138,7 +131,7 @@ std::vector<Draft> apply_per_rank_rules(std::vector<Draft> drafts, const Checkpo
 {
     std::map<std::string_view, std::vector<std::size_t>> by_path;
     for (std::size_t i = 0; i < drafts.size(); ++i) {
-        if (drafts[i].leaf.rank) {
+        if (drafts[i].leaf.rank && drafts[i].verdict != Verdict::Unused) {
             by_path[drafts[i].saved->path].push_back(i);
         }
     }

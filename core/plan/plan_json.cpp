@@ -62,6 +62,9 @@ Json entry_to_json(const PlanEntry& entry)
                  {"bytes_read", entry.bytes.read},
                  {"bytes_written", entry.bytes.written},
                  {"bytes_skipped", entry.bytes.skipped}};
+    if (entry.is_lossy) {
+        json["lossy"] = true;
+    }
     if (entry.origin) {
         json["origin"] = ref_to_json(*entry.origin);
     }
@@ -85,6 +88,7 @@ PlanEntry entry_from(const Json& json, const Checkpoint& target)
                     .reason = json.value("reason", ""),
                     .bytes = {count_from(json.at("bytes_read")), count_from(json.at("bytes_written")),
                               count_from(json.at("bytes_skipped"))}};
+    entry.is_lossy = json.value("lossy", false);
     if (json.contains("origin")) {
         entry.origin = ref_from(json["origin"]);
     }

@@ -1,29 +1,16 @@
 #include "core/plan/planner.hpp"
 
+#include "core/model/text.hpp"
+#include "core/plan/casts.hpp"
 #include "core/plan/layout_choice.hpp"
 #include "core/plan/resolve.hpp"
 
+#include <algorithm>
 #include <array>
-#include <set>
+#include <fmt/core.h>
 
 namespace shardscope {
 namespace {
-
-/// A tie to a leaf that is no longer there passes to the first of the tied ones that is.
-void mend_ties(std::vector<Leaf>& leaves)
-{
-    std::set<std::string_view> with_data;
-    std::map<std::string, std::string> successors;
-    for (Leaf& leaf : leaves) {
-        if (leaf.tied_to && !with_data.contains(*leaf.tied_to)) {
-            const auto [successor, is_first] = successors.emplace(*leaf.tied_to, leaf.path);
-            leaf.tied_to = is_first ? std::nullopt : std::optional(successor->second);
-        }
-        if (leaf.has_data()) {
-            with_data.insert(leaf.path);
-        }
-    }
-}
 
 ByteCounts bytes_of(const Draft& draft)
 {
@@ -59,11 +46,17 @@ void add_entry(Plan& plan, Draft draft)
                     std::move(draft.equal_copies),
                     std::move(draft.reason),
                     bytes};
+    if (draft.verdict == Verdict::Load && draft.leaf.has_data() && draft.saved->type->dtype != draft.leaf.type->dtype) {
+        const DType saved = draft.saved->type->dtype;
+        entry.is_lossy = !is_lossless(saved, draft.leaf.type->dtype);
+        entry.reason = fmt::format("{}cast from {}; {}", entry.is_lossy ? "lossy " : "", name_of(saved), entry.reason);
+    }
     if (draft.problem) {
         plan.problems.push_back(*std::move(draft.problem));
     }
     if (draft.is_written(plan.target.mesh)) {
         entry.target = plan.target.leaves.size();
+        draft.leaf.path = draft.flat_path.value_or(draft.leaf.path);
         plan.target.leaves.push_back(std::move(draft.leaf));
     }
     plan.entries.push_back(std::move(entry));
@@ -85,7 +78,11 @@ Plan make_plan(const Checkpoint& source, const Recipe& recipe)
     for (Draft& draft : resolution.drafts) {
         add_entry(plan, std::move(draft));
     }
-    mend_ties(plan.target.leaves);
+
+    if (const auto lossy = std::ranges::count(plan.entries, true, &PlanEntry::is_lossy); lossy > 0) {
+        plan.warnings.push_back(fmt::format("{} cast to a dtype that cannot hold every value",
+                                            count_of(lossy, "tensor is", "tensors are")));
+    }
     return plan;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/output_formats.hpp"
 #include "core/plan/rule_text.hpp"
 
 #include <algorithm>
@@ -42,10 +43,27 @@ void set_cut(Recipe& recipe, std::string_view text)
 
 void set_format(Recipe& recipe, std::string_view text)
 {
-    if (trim(text) != "hdf5") {
-        fail(ErrorKind::Usage, "'{}' is not a format that can be written; use hdf5", text);
+    if (std::ranges::count(output_format_names(), trim(text)) == 0) {
+        fail(ErrorKind::Usage,
+             "'{}' is not a format that can be written; use hdf5, safetensors, torch, dcp, orbax or npz", text);
     }
     recipe.format = trim(text);
+}
+
+void set_tied(Recipe& recipe, std::string_view text)
+{
+    if (trim(text) != "both" && trim(text) != "one") {
+        fail(ErrorKind::Usage, "'{}' is not a choice; use both or one", text);
+    }
+    recipe.one_of_tied = trim(text) == "one";
+}
+
+void set_max_shard_size(Recipe& recipe, std::string_view text)
+{
+    recipe.max_shard_bytes = parse_size_bytes(text);
+    if (recipe.max_shard_bytes == 0) {
+        fail(ErrorKind::Usage, "a shard file needs room for at least one byte");
+    }
 }
 
 constexpr auto options = std::to_array<RecipeOption>({
@@ -67,7 +85,13 @@ constexpr auto options = std::to_array<RecipeOption>({
     {"per-rank", "PATTERN=POLICY", "For per-rank state: keep, keep:RANK, copy:RANK, placeholder or replicated", true,
      add_rule<&Recipe::per_rank_rules, parse_per_rank_rule>},
     {"cut", "RULE", "How uneven sizes are cut: ceiling (the default), balanced or exact", false, set_cut},
-    {"to", "FORMAT", "The output format: hdf5 (the default)", false, set_format},
+    {"root", "PATH", "Make that subtree the top of the output", false,
+     [](Recipe& recipe, std::string_view text) { recipe.root = text; }},
+    {"cast", "PATTERN=DTYPE", "Change the dtype; a cast to a float type touches only floats", true,
+     add_rule<&Recipe::casts, parse_cast_rule>},
+    {"tied", "both|one", "Write all of a set of tied tensors (the default), or only the first", false, set_tied},
+    {"to", "FORMAT", "The output format: hdf5 (the default), safetensors, torch, dcp, orbax or npz", false, set_format},
+    {"max-shard-size", "SIZE", "The largest file of a Hugging Face folder; 5GB by default", false, set_max_shard_size},
 });
 
 } // namespace
@@ -119,6 +143,16 @@ std::vector<OptionValue> options_of(const Recipe& recipe)
     add_all("per-rank", recipe.per_rank_rules);
     if (recipe.cut) {
         values.push_back({"cut", std::string(name_of(*recipe.cut))});
+    }
+    if (recipe.root) {
+        values.push_back({"root", *recipe.root});
+    }
+    add_all("cast", recipe.casts);
+    if (recipe.one_of_tied) {
+        values.push_back({"tied", "one"});
+    }
+    if (recipe.max_shard_bytes) {
+        values.push_back({"max-shard-size", std::to_string(*recipe.max_shard_bytes)});
     }
     if (!recipe.format.empty()) {
         values.push_back({"to", recipe.format});

@@ -1,7 +1,11 @@
 #include "core/plan/resolve.hpp"
 
+#include "core/plan/casts.hpp"
 #include "core/plan/marks.hpp"
+#include "core/plan/output_formats.hpp"
 #include "core/plan/per_rank.hpp"
+#include "core/plan/root.hpp"
+#include "core/plan/ties.hpp"
 
 #include <fmt/core.h>
 
@@ -29,7 +33,7 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
 {
     const Checkpoint& source = *sources.front();
     Resolution resolution{{.format = recipe.format.empty() ? "hdf5" : recipe.format,
-                           .mesh = recipe.mesh.value_or(source.mesh),
+                           .mesh = output_mesh(source, recipe),
                            .root = source.root,
                            .nodes = source.nodes,
                            .metadata = source.metadata}};
@@ -40,7 +44,13 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
     for (std::size_t i = 0; i < source.leaves.size(); ++i) {
         drafts.push_back(draft_of(source.leaves[i], {0, i}, marked[i]));
     }
+    if (recipe.root) {
+        apply_root(resolution, source, *recipe.root);
+    }
     drafts = apply_per_rank_rules(std::move(drafts), source, recipe.per_rank_rules, resolution.frame.mesh.ranks());
+    apply_casts(drafts, source, recipe.casts);
+    settle_ties(resolution, recipe.one_of_tied);
+    fit_to_format(resolution);
     return resolution;
 }
 

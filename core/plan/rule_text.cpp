@@ -1,5 +1,6 @@
 #include "core/plan/rule_text.hpp"
 
+#include "core/model/cast.hpp"
 #include "core/model/enum_names.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
@@ -113,6 +114,27 @@ std::string text_of(const PlaceRule& rule)
                          (last > first ? fmt::format("-{}", rule.positions[last]) : ""));
     }
     return fmt::format("{}={}{}{}", rule.pattern, rule.axis, rule.axis.empty() ? "" : ":", join(ranges, ","));
+}
+
+CastRule parse_cast_rule(std::string_view text)
+{
+    const auto [pattern, name] = split_rule(text, "'*=bfloat16'");
+    const auto dtype = dtype_named(name);
+    if (!dtype || !can_cast(DType::Float32, *dtype)) {
+        std::vector<std::string> names;
+        for (const DType target : all_dtypes()) {
+            if (can_cast(DType::Float32, target)) {
+                names.emplace_back(name_of(target));
+            }
+        }
+        fail(ErrorKind::Usage, "nothing can be cast to '{}'; use one of {}", name, join(names, ", "));
+    }
+    return {pattern, *dtype};
+}
+
+std::string text_of(const CastRule& rule)
+{
+    return fmt::format("{}={}", rule.pattern, name_of(rule.dtype));
 }
 
 PerRankRule parse_per_rank_rule(std::string_view text)

@@ -12,10 +12,12 @@ ShardRule parse_shard_rule(std::string_view text);
 FusedRule parse_fused_rule(std::string_view text);
 PlaceRule parse_place_rule(std::string_view text);
 PerRankRule parse_per_rank_rule(std::string_view text);
+CastRule parse_cast_rule(std::string_view text);
 
 std::string text_of(const ShardRule& rule);
 std::string text_of(const FusedRule& rule);
 std::string text_of(const PlaceRule& rule);
 std::string text_of(const PerRankRule& rule);
+std::string text_of(const CastRule& rule);
 
 } // namespace shardscope

@@ -1,11 +1,14 @@
 #include "core/run/comparison.hpp"
 
 #include "core/formats/tensor_reader.hpp"
+#include "core/model/element.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/same_value.hpp"
 #include "core/model/slabs.hpp"
+#include "core/model/text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace shardscope {
@@ -28,6 +31,25 @@ void compare_with(LeafWalk& walk, std::shared_ptr<const TensorReader> other,
             differ(describe(index));
         }
     };
+}
+
+/// Orbax stores a number as an array with no dimension.
+Value value_at(const Source& source, std::size_t position)
+{
+    const Leaf& leaf = source.checkpoint().leaves[position];
+    if (leaf.kind == LeafKind::Value) {
+        return leaf.value;
+    }
+    if (leaf.kind != LeafKind::Tensor || !leaf.type || !leaf.type->shape.empty()) {
+        return Bytes{"not a value"};
+    }
+    std::array<std::byte, 16> element{};
+    source.read(position, {}, std::span(element).first(leaf.size_bytes()));
+    switch (class_of(leaf.type->dtype)) {
+    case DTypeClass::Bool: return element[0] != std::byte{0};
+    case DTypeClass::Float: return to_double(leaf.type->dtype, element.data());
+    default: return parse_integer(format_element(leaf.type->dtype, element.data())).value_or(0);
+    }
 }
 
 } // namespace
@@ -82,7 +104,8 @@ void require_result_matches(const Plan& plan, std::span<const Source* const> sou
     auto entry = plan.entries.begin();
     walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
         for (; entry != plan.entries.end(); ++entry) {
-            if (!entry->target) {
+            // Other formats have no Placeholder to read back.
+            if (!entry->target || (entry->verdict == Verdict::Placeholder && plan.target.format != "hdf5")) {
                 continue;
             }
             const Leaf& wanted = plan.target.leaves[*entry->target];
@@ -91,8 +114,9 @@ void require_result_matches(const Plan& plan, std::span<const Source* const> sou
                 differ(wanted, "is not there");
             }
             const Leaf& leaf = found[position->second];
-            if (leaf.kind != wanted.kind || (wanted.has_data() && leaf.type != wanted.type) ||
-                !same_value(leaf.value, wanted.value)) {
+            if (wanted.kind == LeafKind::Value
+                    ? !same_value(value_at(result, position->second), wanted.value)
+                    : leaf.kind != wanted.kind || (wanted.has_data() && leaf.type != wanted.type)) {
                 differ(wanted, "has another kind, type or value than was planned");
             }
             if (!entry->pieces.empty()) {

@@ -48,8 +48,11 @@ void write_slab(CheckpointWriter& writer, std::size_t leaf, std::size_t item, co
     }
 }
 
-void copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer, Workers& workers)
+/// Gives a warning for each tensor in which a cast overflowed.
+std::vector<std::string> copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer,
+                                     Workers& workers)
 {
+    std::vector<std::uint64_t> overflows(plan.target.leaves.size());
     auto entry = plan.entries.begin();
     walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
         entry = std::find_if(entry, plan.entries.end(),
@@ -58,18 +61,38 @@ void copy_leaves(const Plan& plan, std::span<const Source* const> sources, Check
             return std::nullopt;
         }
         const std::size_t leaf = *entry->target;
-        const TensorType& type = *plan.target.leaves[leaf].type;
-        return LeafWalk{type, entry++->pieces, &writer.stored_boxes(leaf),
-                        [&writer, leaf, item = item_bytes(type.dtype)](
-                            const Box& slab, std::span<const std::byte> bytes, WorkerMemory& memory) {
-                            write_slab(writer, leaf, item, slab, bytes, memory.regrouped);
-                        }};
+        LeafWalk walk{*plan.target.leaves[leaf].type, entry++->pieces, &writer.stored_boxes(leaf)};
+        walk.consume = [&writer, leaf, item = item_bytes(walk.type.dtype)](
+                           const Box& slab, std::span<const std::byte> bytes, WorkerMemory& memory) {
+            write_slab(writer, leaf, item, slab, bytes, memory.regrouped);
+        };
+        walk.on_overflow = [&overflows, leaf](std::uint64_t count) { overflows[leaf] = count; };
+        return walk;
     });
+    std::vector<std::string> warnings;
+    for (std::size_t i = 0; i < overflows.size(); ++i) {
+        if (const Leaf& leaf = plan.target.leaves[i]; overflows[i] > 0) {
+            warnings.push_back(printable(fmt::format("{}: {} overflowed {}", quoted_name(leaf),
+                                                     count_of(overflows[i], "value"), name_of(leaf.type->dtype))));
+        }
+    }
+    return warnings;
 }
 
-SourcePtr open_staged(const std::filesystem::path& path)
+WriterContext context_of(const Plan& plan, std::span<const Source* const> sources, const Workers& workers)
 {
-    SourcePtr result = find_checkpoint(Probe::of(path));
+    const auto read_start = [&plan, sources](std::size_t leaf, std::uint64_t size_bytes) {
+        const LeafRef origin = *std::ranges::find(plan.entries, leaf, &PlanEntry::target)->origin;
+        std::string bytes(std::min(size_bytes, plan.target.leaves[leaf].size_bytes()), '\0');
+        sources[origin.source]->read(origin.leaf, {{0}, {std::ssize(bytes)}}, std::as_writable_bytes(std::span(bytes)));
+        return bytes;
+    };
+    return {[&workers] { workers.poll(); }, read_start, plan.sources.front().location, plan.recipe.max_shard_bytes};
+}
+
+SourcePtr open_staged(const OutputFormat& format, const Checkpoint& target, const std::filesystem::path& path)
+{
+    SourcePtr result = format.read_back != nullptr ? format.read_back(target, path) : find_checkpoint(Probe::of(path));
     if (!result) {
         fail(ErrorKind::Corrupt, "{} cannot be read back; nothing was published", path.string());
     }
@@ -104,6 +127,7 @@ JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const
     Workers workers(options.work);
     check_destination(plan, destination, options.overwrite);
 
+    std::vector<std::string> warnings;
     Staging staging(destination);
     try {
         // Again, because clearing a killed job's leftovers can put an old checkpoint back.
@@ -111,15 +135,16 @@ JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const
         require_free_disk(check, destination);
         require_equal_copies(plan, pointers, workers);
         workers.begin(Phase::Preparing, plan.totals.written);
-        const auto writer = format.create(plan.target, staging.path(), [&] { workers.poll(); });
+        const auto writer = format.create(plan.target, staging.path(), context_of(plan, pointers, workers));
         workers.begin(Phase::Copying, plan.totals.written);
-        copy_leaves(plan, pointers, *writer, workers);
+        warnings = copy_leaves(plan, pointers, *writer, workers);
         workers.begin(Phase::Syncing, plan.totals.written);
         writer->finish();
+        std::ranges::move(writer->remarks(), std::back_inserter(warnings));
         staging.sync();
         if (options.verify) {
             staging.evict();
-            require_result_matches(plan, pointers, *open_staged(staging.path()), workers);
+            require_result_matches(plan, pointers, *open_staged(format, plan.target, staging.path()), workers);
         }
         workers.poll();
         if (options.overwrite) {
@@ -129,7 +154,8 @@ JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const
     } catch (const Error& error) {
         rethrow_naming_destination(error, staging, destination);
     }
-    return {plan.totals, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+    return {plan.totals, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+            std::move(warnings)};
 }
 
 JobResult save_checkpoint(const SourcePtr& source, const std::filesystem::path& destination, const JobOptions& options)

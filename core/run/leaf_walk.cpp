@@ -52,7 +52,7 @@ public:
     void run(const Box& task, WorkerMemory& memory)
     {
         guarded([&] {
-            PieceReader::Cursor cursor(*reader_, memory.scratch, workers_.buffer_bytes());
+            PieceReader::Cursor cursor(*reader_, memory, workers_.buffer_bytes());
             SlabWalker slabs(task, slab_elements_);
             for (auto slab = slabs.next(); slab && !damaged_; slab = slabs.next()) {
                 const auto bytes = memory.slab.take(slab->element_count() * item_bytes_);
@@ -62,6 +62,9 @@ public:
             }
             if ((elements_left_ -= task.element_count()) == 0 && !damaged_) {
                 reader_->finish();
+                if (walk_.on_overflow && reader_->overflows() > 0) {
+                    walk_.on_overflow(reader_->overflows());
+                }
             }
         });
     }
@@ -70,14 +73,15 @@ private:
     [[nodiscard]] std::int64_t choose_slab_elements() const
     {
         const std::size_t most = workers_.buffer_bytes();
+        const std::size_t item = reader_->widest_item_bytes();
         std::size_t slab_bytes = std::min(usual_slab_bytes, most);
-        if (walk_.type.size_bytes() > slab_bytes) {
-            const Box first = *SlabWalker(whole_, static_cast<std::int64_t>(slab_bytes / item_bytes_)).next();
+        if (whole_.element_count() * item > slab_bytes) {
+            const Box first = *SlabWalker(whole_, static_cast<std::int64_t>(slab_bytes / item)).next();
             const std::size_t fan = std::max(reader_->fan_in(first),
                                              walk_.fan_out != nullptr ? walk_.fan_out->overlapping(first).size() : 1);
             slab_bytes = fan > most / wanted_run_bytes ? most : std::max(slab_bytes, fan * wanted_run_bytes);
         }
-        return static_cast<std::int64_t>(slab_bytes / item_bytes_);
+        return static_cast<std::int64_t>(slab_bytes / item);
     }
 
     template <typename Body>

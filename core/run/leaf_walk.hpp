@@ -21,6 +21,8 @@ struct LeafWalk {
     std::function<void(const Box& slab, std::span<const std::byte> bytes, WorkerMemory& memory)> consume;
     /// If set, gets the first failure to read the tensor, and the other tensors go on.
     std::function<void(const Error& error)> on_damage;
+    /// If set, gets the number of values that overflowed in a cast, once the tensor is done and if there were any.
+    std::function<void(std::uint64_t count)> on_overflow;
 };
 
 /// Reads the tensors that `next` gives until it gives none, each source byte once and in long runs, completing

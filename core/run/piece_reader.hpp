@@ -2,15 +2,19 @@
 
 #include "core/formats/tensor_reader.hpp"
 #include "core/plan/plan.hpp"
+#include "core/run/workers.hpp"
 
 namespace shardscope {
 
-/// Reads a target leaf that is made of pieces. Shared by threads, each with its own Cursor.
+/// Reads a target leaf that is made of pieces, casting them to its dtype. Shared by threads, each with its own Cursor.
 class PieceReader {
 public:
     PieceReader(std::span<const Source* const> sources, TensorType type, std::vector<Piece> pieces);
 
-    /// How many chunks `box` is gathered from; the largest number there is, if one of them is transposed.
+    /// Of the widest element that passes through, before or after a cast.
+    [[nodiscard]] std::size_t widest_item_bytes() const;
+
+    /// How many chunks `box` is gathered from; the largest number there is, if it is gathered across their rows.
     [[nodiscard]] std::size_t fan_in(const Box& box) const;
 
     /// The first position from `wanted` at which the tensor can be cut on dimension 0 without parting a chunk that
@@ -20,16 +24,22 @@ public:
     /// As TensorReader::finish.
     void finish() const;
 
+    /// Values that casts have found too large so far.
+    [[nodiscard]] std::uint64_t overflows() const { return overflows_; }
+
     class Cursor {
     public:
-        Cursor(const PieceReader& reader, Buffer& scratch, std::size_t cache_bytes);
+        /// It uses every buffer of `memory` but the slab, during read().
+        Cursor(const PieceReader& reader, WorkerMemory& memory, std::size_t cache_bytes);
 
         /// `slab` is one run of the target's C order.
         void read(const Box& slab, std::span<std::byte> out);
 
     private:
+        void read_dense(const Piece& piece, TensorCursor& cursor, const Box& part, std::byte* out);
+
         const PieceReader& reader_;
-        Buffer& scratch_;
+        WorkerMemory& memory_;
         std::size_t cache_bytes_;
         std::map<std::size_t, TensorCursor> cursors_;
     };
@@ -41,6 +51,7 @@ private:
     std::vector<Piece> pieces_;
     BoxIndex index_;
     std::map<LeafRef, TensorReader> readers_;
+    mutable std::atomic<std::uint64_t> overflows_ = 0;
 };
 
 } // namespace shardscope

@@ -13,7 +13,7 @@ namespace shardscope {
 namespace {
 
 constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20U;
-/// A slab, its regrouped copy, cached blocks, and room for a format's own.
+/// A slab, its regrouped copy, its elements before a cast, and cached blocks.
 constexpr std::uint64_t buffers_per_thread = 4;
 
 unsigned thread_count(const WorkOptions& options)

@@ -12,6 +12,7 @@ namespace shardscope {
 struct WorkerMemory {
     Buffer slab;
     Buffer regrouped;
+    Buffer uncast;
     Buffer scratch;
 };
 

@@ -3,8 +3,6 @@
 #include "core/formats/probe.hpp"
 #include "core/formats/writer.hpp"
 
-#include <functional>
-
 /// Our own format, which docs/file-format.md specifies.
 namespace shardscope::native {
 
@@ -12,7 +10,7 @@ namespace shardscope::native {
 SourcePtr try_open(const Probe& probe);
 
 std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
-                                                const std::function<void()>& poll);
+                                                const WriterContext& context);
 
 std::optional<std::string> overwrite_objection(const Probe& existing);
 

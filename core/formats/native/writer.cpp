@@ -69,9 +69,9 @@ private:
 } // namespace
 
 std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
-                                                const std::function<void()>& poll)
+                                                const WriterContext& context)
 {
-    return std::make_unique<NativeWriter>(target, path, poll);
+    return std::make_unique<NativeWriter>(target, path, context.poll);
 }
 
 } // namespace shardscope::native

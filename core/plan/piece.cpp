@@ -1,0 +1,44 @@
+#include "core/plan/piece.hpp"
+
+#include "core/model/slabs.hpp"
+
+namespace shardscope {
+
+Shape transposed_shape(const Piece& piece)
+{
+    Shape shape = piece.from.shape;
+    for (std::size_t d = 0; d < piece.axes.size(); ++d) {
+        shape[d] = piece.from.shape[piece.axes[d]];
+    }
+    return shape;
+}
+
+bool is_plain(const Piece& piece)
+{
+    return !piece.is_fill && piece.axes.empty() && piece.from.shape == piece.to.shape;
+}
+
+std::vector<Box> source_boxes(const Piece& piece, const Box& part)
+{
+    const Shape shape = transposed_shape(piece);
+    Box local = part;
+    Shape last = part.offset;
+    for (std::size_t d = 0; d < part.dimensions(); ++d) {
+        local.offset[d] -= piece.to.offset[d];
+        last[d] += part.shape[d] - 1;
+    }
+    std::vector<Box> boxes = shape == piece.to.shape ? std::vector{local}
+                                                     : boxes_of_flat_range(shape, piece.to.position_of(part.offset),
+                                                                           piece.to.position_of(last) + 1);
+    for (Box& box : boxes) {
+        const Box transposed = box;
+        for (std::size_t d = 0; d < shape.size(); ++d) {
+            const std::size_t axis = piece.axes.empty() ? d : piece.axes[d];
+            box.offset[axis] = piece.from.offset[axis] + transposed.offset[d];
+            box.shape[axis] = transposed.shape[d];
+        }
+    }
+    return boxes;
+}
+
+} // namespace shardscope

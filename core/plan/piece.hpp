@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/plan/plan.hpp"
+
+namespace shardscope {
+
+/// The shape of piece.from once it is transposed.
+Shape transposed_shape(const Piece& piece);
+
+/// Whether its elements only move: no transpose, no reshape and no fill.
+bool is_plain(const Piece& piece);
+
+/// The source boxes whose elements, each transposed and taken in C order, are those of `part`, which lies within
+/// piece.to. If the piece reshapes and `part` is not one run of it, they hold the elements in between too.
+std::vector<Box> source_boxes(const Piece& piece, const Box& part);
+
+} // namespace shardscope
