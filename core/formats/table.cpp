@@ -1,16 +1,19 @@
 #include "core/formats/table.hpp"
 
 #include "core/formats/dcp/dcp.hpp"
+#include "core/formats/dcp/writer.hpp"
 #include "core/formats/flax/flax.hpp"
 #include "core/formats/gguf/gguf.hpp"
 #include "core/formats/keras/keras.hpp"
 #include "core/formats/native/native.hpp"
 #include "core/formats/numpy/numpy.hpp"
+#include "core/formats/numpy/writer.hpp"
 #include "core/formats/orbax/orbax.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
 #include "core/formats/snapshot/snapshot.hpp"
 #include "core/formats/tensorflow/tensorflow.hpp"
 #include "core/formats/torch/torch.hpp"
+#include "core/formats/torch/writer.hpp"
 #include "core/model/fail.hpp"
 
 #include <array>
@@ -40,6 +43,9 @@ const OutputFormat& output_format(std::string_view name)
 {
     static constexpr auto table = std::to_array<OutputFormat>({
         {"hdf5", native::create_writer, native::overwrite_objection},
+        {"torch", torch::create_writer, torch::overwrite_objection, torch::read_back},
+        {"dcp", dcp::create_writer, dcp::overwrite_objection},
+        {"npz", numpy::create_writer, numpy::overwrite_objection},
     });
     for (const OutputFormat& format : table) {
         if (format.name == name) {

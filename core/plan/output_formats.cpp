@@ -45,9 +45,8 @@ bool holds_dtype(std::string_view format, DType dtype)
 
 bool holds_value(std::string_view format, const Value& value)
 {
-    const bool is_beyond_orbax = std::holds_alternative<BigInteger>(value) || std::holds_alternative<Bytes>(value) ||
-                                 std::holds_alternative<StringArray>(value);
-    return !is_flat(format) && !(format == "orbax" && is_beyond_orbax);
+    const bool is_beyond_orbax = std::holds_alternative<BigInteger>(value) || std::holds_alternative<Bytes>(value);
+    return !is_flat(format) && !std::holds_alternative<StringArray>(value) && !(format == "orbax" && is_beyond_orbax);
 }
 
 std::string skip_rule(const Draft& draft)
@@ -69,7 +68,7 @@ public:
         }
         require_distinct_names();
         warn(placeholders_, "Placeholder", is_flat(format_) ? "left out" : "left out, or None in a list");
-        warn(values_, format_ == "orbax" ? "such value" : "value", "left out");
+        warn(values_, is_flat(format_) ? "value" : "such value", "left out");
         if (is_flat(format_)) {
             resolution_.frame.root = NodeInfo{};
             resolution_.frame.nodes.clear();

@@ -10,6 +10,23 @@
 namespace shardscope::numpy {
 namespace {
 
+using enum DType;
+using Code = std::pair<std::string_view, DType>;
+constexpr auto codes = std::to_array<Code>({{"b1", Bool},
+                                            {"i1", Int8},
+                                            {"i2", Int16},
+                                            {"i4", Int32},
+                                            {"i8", Int64},
+                                            {"u1", UInt8},
+                                            {"u2", UInt16},
+                                            {"u4", UInt32},
+                                            {"u8", UInt64},
+                                            {"f2", Float16},
+                                            {"f4", Float32},
+                                            {"f8", Float64},
+                                            {"c8", Complex64},
+                                            {"c16", Complex128}});
+
 std::string_view without_order(std::string_view descr)
 {
     return descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
@@ -38,27 +55,20 @@ std::optional<std::string> utf8_of(std::string_view utf32, bool big_endian)
 
 std::optional<ElementType> element_type(std::string_view descr)
 {
-    using enum DType;
-    using Code = std::pair<std::string_view, DType>;
-    constexpr auto codes = std::to_array<Code>({{"b1", Bool},
-                                                {"i1", Int8},
-                                                {"i2", Int16},
-                                                {"i4", Int32},
-                                                {"i8", Int64},
-                                                {"u1", UInt8},
-                                                {"u2", UInt16},
-                                                {"u4", UInt32},
-                                                {"u8", UInt64},
-                                                {"f2", Float16},
-                                                {"f4", Float32},
-                                                {"f8", Float64},
-                                                {"c8", Complex64},
-                                                {"c16", Complex128}});
     const auto* found = std::ranges::find(codes, without_order(descr), &Code::first);
     if (found == codes.end()) {
         return std::nullopt;
     }
     return ElementType{found->second, descr.starts_with('>')};
+}
+
+std::optional<std::string> descr_of(DType dtype)
+{
+    const auto* found = std::ranges::find(codes, dtype, &Code::second);
+    if (found == codes.end()) {
+        return std::nullopt;
+    }
+    return std::string(item_bytes(dtype) == 1 ? "|" : "<").append(found->first);
 }
 
 std::optional<std::vector<std::string>> strings_in(std::string_view data, std::string_view descr, std::int64_t count)

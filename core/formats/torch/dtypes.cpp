@@ -79,4 +79,10 @@ std::optional<DType> storage_dtype(std::string_view class_name)
                                           : std::nullopt;
 }
 
+std::optional<std::string> storage_class(DType dtype)
+{
+    const auto* found = std::ranges::find(storages, dtype, &Named::second);
+    return found != storages.end() ? std::optional(std::string(prefix).append(found->first)) : std::nullopt;
+}
+
 } // namespace shardscope::torch

@@ -16,4 +16,7 @@ std::optional<std::string> dtype_name(DType dtype);
 /// quantised one its integers.
 std::optional<DType> storage_dtype(std::string_view class_name);
 
+/// "torch.FloatStorage"; nothing for a type that torch keeps in an untyped storage.
+std::optional<std::string> storage_class(DType dtype);
+
 } // namespace shardscope::torch

@@ -13,6 +13,7 @@ namespace shardscope::torch::hint {
 ///   of a tensor: "parameter", "storage", "ndarray"
 ///   of a string: "global" (a class, function or dtype such as torch.float32, by name), "device" ("cuda:0"),
 ///                "reference" (the path of a container that is part of a cycle)
+///   of an opaque leaf: "tensor"
 ///   of others:   "bytearray", "numpy_scalar"
 inline constexpr const char* type = "python.type";
 /// Of a NumPy scalar: "<f4", or an ml_dtypes name such as "bfloat16".

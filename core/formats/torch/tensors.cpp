@@ -16,7 +16,6 @@ using pickle::Kind;
 using pickle::Node;
 
 constexpr int max_wrappers = 8;
-constexpr std::size_t max_description_bytes = std::size_t{1} << 20U;
 
 /// The innermost call that makes a tensor, and what the calls around it add.
 struct Rebuild {
@@ -199,7 +198,7 @@ Hints hints_of(const Rebuild& call, const StorageId& storage)
 std::optional<Leaf> opaque_leaf(const Rebuild& call)
 {
     const Items& arguments = call.arguments;
-    Leaf leaf{.kind = LeafKind::Opaque};
+    Leaf leaf{.kind = LeafKind::Opaque, .hints = {{hint::type, "tensor"}}};
     if (call.function == "sparse_tensor" || call.function == "sparse_csr_tensor") {
         const Items data = arguments[1].items();
         const std::string_view layout =

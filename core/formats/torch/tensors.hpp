@@ -6,6 +6,9 @@
 /// The calls by which a pickle rebuilds tensors.
 namespace shardscope::torch {
 
+/// Of the line that starts an opaque leaf.
+inline constexpr std::size_t max_description_bytes = std::size_t{1} << 20U;
+
 struct DenseTensor {
     /// The chunk has no bytes if there is damage.
     SavedTensor saved;

@@ -1,0 +1,194 @@
+#include "core/formats/codecs/zip_writer.hpp"
+
+#include "core/formats/codecs/crc.hpp"
+#include "core/model/fail.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+namespace shardscope {
+namespace {
+
+using U16 = std::uint16_t;
+using U32 = std::uint32_t;
+using U64 = std::uint64_t;
+
+constexpr U64 alignment_bytes = 64;
+/// A field with all its bits set says that the number is in a zip64 record.
+constexpr U64 full_16 = UINT16_MAX;
+constexpr U64 full_32 = UINT32_MAX;
+constexpr U16 plain_version = 20;
+constexpr U16 zip64_version = 45;
+constexpr U16 zip64_field = 1;
+
+/// Little-endian, each as wide as its type.
+template <typename... Numbers>
+void put(std::string& out, Numbers... numbers)
+{
+    (out.append(reinterpret_cast<const char*>(&numbers), sizeof numbers), ...);
+}
+
+U32 narrow(U64 number)
+{
+    return std::min(number, full_32);
+}
+
+struct Entry {
+    std::string_view name;
+    U64 header_offset_bytes = 0;
+    U64 size_bytes = 0;
+    U32 crc = 0;
+
+    [[nodiscard]] bool is_zip64() const { return std::max(header_offset_bytes, size_bytes) >= full_32; }
+};
+
+/// The fields that the local header and the directory have in common, and then the name's and the extra field's sizes.
+void put_description(std::string& out, const Entry& entry, const std::string& extra)
+{
+    constexpr U16 utf8_name = 1U << 11U;
+    constexpr U16 first_of_1980 = 0x21;
+    put(out, entry.is_zip64() ? zip64_version : plain_version, utf8_name, U16{0}, U16{0}, first_of_1980, entry.crc,
+        narrow(entry.size_bytes), narrow(entry.size_bytes), static_cast<U16>(entry.name.size()),
+        static_cast<U16>(extra.size()));
+}
+
+std::string local_header(const Entry& entry)
+{
+    constexpr U64 fixed_bytes = 30 + 4;
+    constexpr U16 padding_field = 0x4246; // "FB", as torch has it.
+    std::string extra;
+    if (entry.size_bytes >= full_32) {
+        put(extra, zip64_field, U16{16}, entry.size_bytes, entry.size_bytes);
+    }
+    const U16 padding = -(entry.header_offset_bytes + fixed_bytes + entry.name.size() + extra.size()) % alignment_bytes;
+    put(extra, padding_field, padding);
+    extra.append(padding, 'Z');
+    std::string header = "PK\3\4";
+    put_description(header, entry, extra);
+    header.append(entry.name).append(extra);
+    return header;
+}
+
+void put_directory_entry(std::string& out, const Entry& entry)
+{
+    std::string wide;
+    if (entry.size_bytes >= full_32) {
+        put(wide, entry.size_bytes, entry.size_bytes);
+    }
+    if (entry.header_offset_bytes >= full_32) {
+        put(wide, entry.header_offset_bytes);
+    }
+    std::string extra;
+    if (!wide.empty()) {
+        put(extra, zip64_field, static_cast<U16>(wide.size()));
+        extra += wide;
+    }
+    out += "PK\1\2";
+    put(out, zip64_version);
+    put_description(out, entry, extra);
+    put(out, U16{0}, U16{0}, U16{0}, U32{0}, narrow(entry.header_offset_bytes));
+    out.append(entry.name).append(extra);
+}
+
+/// Appends the end records to a directory that starts at `offset_bytes`.
+void close_directory(std::string& directory, U64 members, U64 offset_bytes)
+{
+    const U64 size_bytes = directory.size();
+    if (members >= full_16 || std::max(offset_bytes, size_bytes) >= full_32) {
+        directory += "PK\6\6";
+        put(directory, U64{44}, zip64_version, zip64_version, U32{0}, U32{0}, members, members, size_bytes,
+            offset_bytes);
+        directory += "PK\6\7";
+        put(directory, U32{0}, offset_bytes + size_bytes, U32{1});
+    }
+    const U16 count = std::min(members, full_16);
+    directory += "PK\5\6";
+    put(directory, U16{0}, U16{0}, count, count, narrow(size_bytes), narrow(offset_bytes), U16{0});
+}
+
+} // namespace
+
+void add_to_crc(std::uint32_t& crc, std::uint64_t total_bytes, std::uint64_t offset_bytes,
+                std::span<const std::byte> bytes)
+{
+    // A CRC is linear: that of the whole is the sum of those of its runs, each shifted by what follows the run.
+    const U64 following_bytes = total_bytes - offset_bytes - bytes.size();
+    std::atomic_ref(crc) ^= combine_crcs(CrcKind::Crc32, crc_of(CrcKind::Crc32, bytes), 0, following_bytes);
+}
+
+ZipLayout::ZipLayout(std::vector<Member> members) : members_(std::move(members))
+{
+    std::string directory;
+    places_.reserve(members_.size());
+    for (const Member& member : members_) {
+        if (member.name.size() > full_16) {
+            fail(ErrorKind::Unsupported, "the name '{}…' passes a zip archive's limit of {} bytes; use --rename",
+                 member.name.substr(0, 60), full_16);
+        }
+        Entry entry{member.name, size_bytes_};
+        for (const Part& part : member.parts) {
+            entry.size_bytes += part.known.size() + part.hole_bytes;
+        }
+        places_.push_back({entry.header_offset_bytes, entry.size_bytes, hole_offsets_.size()});
+        put_directory_entry(directory, entry);
+        size_bytes_ += local_header(entry).size();
+        for (const Part& part : member.parts) {
+            hole_offsets_.push_back(size_bytes_ + part.known.size());
+            size_bytes_ += part.known.size() + part.hole_bytes;
+        }
+    }
+    close_directory(directory, members_.size(), size_bytes_);
+    size_bytes_ += directory.size();
+}
+
+ZipWriter::ZipWriter(std::shared_ptr<const ZipLayout> layout, std::uint64_t offset_bytes)
+    : layout_(std::move(layout)), offset_bytes_(offset_bytes), hole_crcs_(layout_->hole_offsets_.size())
+{
+}
+
+void ZipWriter::write(const OutputFile& file, std::size_t member, std::size_t part, std::uint64_t offset_bytes,
+                      std::span<const std::byte> bytes)
+{
+    const std::size_t hole = layout_->places_[member].first_hole + part;
+    add_to_crc(hole_crcs_[hole], layout_->members_[member].parts[part].hole_bytes, offset_bytes, bytes);
+    file.write_at(offset_bytes_ + layout_->hole_offsets_[hole] + offset_bytes, bytes);
+}
+
+std::uint32_t ZipWriter::crc_of_member(std::size_t member) const
+{
+    U32 crc = 0;
+    std::size_t hole = layout_->places_[member].first_hole;
+    for (const ZipLayout::Part& part : layout_->members_[member].parts) {
+        crc = crc_of(CrcKind::Crc32, bytes_of(part.known), crc);
+        crc = combine_crcs(CrcKind::Crc32, crc, hole_crcs_[hole], part.hole_bytes);
+        ++hole;
+    }
+    return crc;
+}
+
+void ZipWriter::finish(const OutputFile& file) const
+{
+    std::string directory;
+    std::string pending;
+    U64 pending_offset_bytes = 0;
+    for (std::size_t i = 0; i < layout_->members_.size(); ++i) {
+        const auto& [name, parts] = layout_->members_[i];
+        const ZipLayout::Place& place = layout_->places_[i];
+        const Entry entry{name, place.header_offset_bytes, place.size_bytes, crc_of_member(i)};
+        put_directory_entry(directory, entry);
+        pending += local_header(entry);
+        for (const ZipLayout::Part& part : parts) {
+            pending += part.known;
+            if (part.hole_bytes > 0) {
+                file.write_at(offset_bytes_ + pending_offset_bytes, bytes_of(pending));
+                pending_offset_bytes += pending.size() + part.hole_bytes;
+                pending.clear();
+            }
+        }
+    }
+    close_directory(directory, layout_->members_.size(), pending_offset_bytes + pending.size());
+    pending += directory;
+    file.write_at(offset_bytes_ + pending_offset_bytes, bytes_of(pending));
+}
+
+} // namespace shardscope

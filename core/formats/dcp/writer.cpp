@@ -1,0 +1,191 @@
+#include "core/formats/dcp/writer.hpp"
+
+#include "core/formats/dcp/emit_metadata.hpp"
+#include "core/formats/dcp/metadata.hpp"
+#include "core/formats/stored_shards.hpp"
+#include "core/formats/torch/saved_writer.hpp"
+#include "core/model/fail.hpp"
+#include "core/storage/input_file.hpp"
+
+namespace shardscope::dcp {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Each chunk is a torch.save in the file of the lowest rank that holds it. Whatever is no tensor goes to rank 0.
+class DcpWriter final : public CheckpointWriter {
+public:
+    DcpWriter(const Checkpoint& target, fs::path folder, const WriterContext& context)
+        : folder_(std::move(folder)), poll_(context.poll), branches_(target), entries_(flatten(branches_.top())),
+          shards_(stored_shards(target)), leaves_(target.leaves.size()), ends_(target.mesh.ranks())
+    {
+        for (const FlatEntry& entry : entries_) {
+            poll_();
+            if (entry.is_tensor) {
+                place_tensor(*entry.branch);
+            } else {
+                place_object(target, *entry.branch, context);
+            }
+        }
+        create_folder(folder_);
+        for (int rank = 0; rank < target.mesh.ranks(); ++rank) {
+            poll_();
+            files_.emplace_back(folder_ / data_file_name(rank), ends_[rank]);
+        }
+    }
+
+    [[nodiscard]] const BoxIndex& stored_boxes(std::size_t leaf) const override { return shards_[leaf]->index; }
+
+    void write(std::size_t leaf, std::size_t box, std::uint64_t offset_bytes, std::span<const std::byte> bytes) override
+    {
+        if (torch::SavedWriter* object = leaves_[leaf].object) {
+            object->write(files_.front(), leaf, offset_bytes, bytes);
+        } else {
+            const auto [member, part] = torch::Archive::first_storage;
+            leaves_[leaf].chunks[box].write(files_[shards_[leaf]->ranks[box]], member, part, offset_bytes, bytes);
+        }
+    }
+
+    void finish() override
+    {
+        // File by file, since there may be more files than can be open at once.
+        std::vector<std::vector<const ZipWriter*>> by_rank(files_.size());
+        for (std::size_t leaf = 0; leaf < leaves_.size(); ++leaf) {
+            for (std::size_t i = 0; i < leaves_[leaf].chunks.size(); ++i) {
+                by_rank[shards_[leaf]->ranks[i]].push_back(&leaves_[leaf].chunks[i]);
+            }
+        }
+        for (const auto& [branch, object] : objects_) {
+            poll_();
+            object.finish(files_.front());
+        }
+        for (std::size_t rank = 0; rank < files_.size(); ++rank) {
+            for (const ZipWriter* chunk : by_rank[rank]) {
+                poll_();
+                chunk->finish(files_[rank]);
+            }
+            files_[rank].close();
+        }
+        write_whole_file(folder_ / ".metadata",
+                         metadata_pickle(entries_, [this](const FlatEntry& entry) { return items_of(entry); }));
+    }
+
+    [[nodiscard]] std::vector<std::string> remarks() const override
+    {
+        if (unsafe_.empty()) {
+            return {};
+        }
+        return {fmt::format("this checkpoint holds {}; dcp.load runs the code behind these names, so load it only if "
+                            "you trust its source",
+                            torch::list_briefly(unsafe_))};
+    }
+
+private:
+    struct LeafPlace {
+        /// Of a tensor that is an entry of its own, one for each stored box.
+        std::vector<ZipWriter> chunks;
+        /// Or else the item that holds it.
+        torch::SavedWriter* object = nullptr;
+    };
+
+    void store_whole(std::size_t leaf, const Shape& shape)
+    {
+        shards_[leaf] = std::make_shared<const StoredShards>(StoredShards{BoxIndex({Box::whole(shape)}), {0}});
+    }
+
+    void place_tensor(const torch::Branch& branch)
+    {
+        const auto& [dtype, shape] = *branch.leaf->type;
+        if (element_count(shape) == 0) {
+            store_whole(branch.position, shape);
+        }
+        const StoredShards& shards = *shards_[branch.position];
+        std::vector<ZipWriter>& chunks = leaves_[branch.position].chunks;
+        chunks.reserve(shards.ranks.size());
+        for (std::size_t i = 0; i < shards.ranks.size(); ++i) {
+            const Shape& size = shards.index.boxes()[i].shape;
+            std::shared_ptr<const ZipLayout>& layout = layouts_[{dtype, size}];
+            if (!layout) {
+                layout = torch::single_tensor_layout({dtype, size});
+            }
+            std::uint64_t& end = ends_[shards.ranks[i]];
+            end += chunks.emplace_back(layout, end).size_bytes();
+        }
+    }
+
+    void place_object(const Checkpoint& target, const torch::Branch& branch, const WriterContext& context)
+    {
+        const torch::ShapeOf shape_of = [&](std::size_t leaf) { return target.leaves[leaf].type->shape; };
+        torch::SavedWriter& object =
+            objects_.try_emplace(&branch, branch, shape_of, context, ends_.front(), unsafe_).first->second;
+        ends_.front() += object.zip().size_bytes();
+        for (const auto& [leaf, place] : object.places()) {
+            leaves_[leaf].object = &object;
+            store_whole(leaf, shape_of(leaf));
+        }
+    }
+
+    [[nodiscard]] std::vector<WrittenItem> items_of(const FlatEntry& entry) const
+    {
+        poll_();
+        if (!entry.is_tensor) {
+            const ZipWriter& zip = objects_.at(entry.branch).zip();
+            return {{.offset_bytes = zip.offset_bytes(), .size_bytes = zip.size_bytes()}};
+        }
+        const StoredShards& shards = *shards_[entry.branch->position];
+        const std::vector<ZipWriter>& chunks = leaves_[entry.branch->position].chunks;
+        std::vector<WrittenItem> items(chunks.size());
+        for (std::size_t i = 0; i < items.size(); ++i) {
+            items[i] = {&shards.index.boxes()[i], shards.ranks[i], chunks[i].offset_bytes(), chunks[i].size_bytes()};
+        }
+        return items;
+    }
+
+    fs::path folder_;
+    std::function<void()> poll_;
+    torch::Branches branches_;
+    std::vector<FlatEntry> entries_;
+    std::vector<std::shared_ptr<const StoredShards>> shards_;
+    std::vector<LeafPlace> leaves_;
+    /// By rank, the size of its file.
+    std::vector<std::uint64_t> ends_;
+    std::map<std::pair<DType, Shape>, std::shared_ptr<const ZipLayout>> layouts_;
+    std::map<const torch::Branch*, torch::SavedWriter> objects_;
+    std::deque<OutputFile> files_;
+    std::set<std::string> unsafe_;
+};
+
+bool is_part(const fs::path& path)
+{
+    const std::string name = path.filename();
+    if (!is_file(path)) {
+        return false;
+    }
+    if (name.ends_with(".metadata")) {
+        return (name == ".metadata" || rank_in(name)) && has_signature(Probe::of(path).head);
+    }
+    return name.ends_with(".distcp") && rank_in(name);
+}
+
+} // namespace
+
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const fs::path& path,
+                                                const WriterContext& context)
+{
+    return std::make_unique<DcpWriter>(target, path, context);
+}
+
+std::optional<std::string> overwrite_objection(const Probe& existing)
+{
+    for (const std::string& name : existing.names) {
+        if (!is_part(existing.path / name)) {
+            return fmt::format("it holds '{}', which is no part of a DCP checkpoint", name);
+        }
+    }
+    if (existing.names.empty()) {
+        return "it is not a DCP checkpoint";
+    }
+    return std::nullopt;
+}
+
+} // namespace shardscope::dcp

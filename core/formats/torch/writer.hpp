@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/formats/probe.hpp"
+#include "core/formats/writer.hpp"
+
+/// The parts of an OutputFormat: one file, or for several ranks a folder with a file for each.
+namespace shardscope::torch {
+
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
+                                                const WriterContext& context);
+
+std::optional<std::string> overwrite_objection(const Probe& existing);
+
+SourcePtr read_back(const Checkpoint& target, const std::filesystem::path& path);
+
+} // namespace shardscope::torch
