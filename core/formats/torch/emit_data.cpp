@@ -42,12 +42,13 @@ void DataEmitter::emit(const Branch& branch)
     const TensorType type{leaf.type->dtype, shape_of_(branch.position)};
     const auto tied = emitted_.find(tie_of(leaf));
     if (tied != emitted_.end() && are_tied(*tied->second.branch->leaf, leaf)) {
-        const Emitted& first = tied->second;
+        Emitted& first = tied->second;
         share(*first.branch, branch);
-        if (first.remembered && (is_numpy_array(leaf) || first.branch->leaf->hints == leaf.hints)) {
-            out_.recall(*first.remembered);
+        if (first.object != nullptr && (is_numpy_array(leaf) || first.object->hints == leaf.hints)) {
+            out_.recall(first.object_number);
         } else {
             emit_tensor(leaf, type, first.storage);
+            remember_object(leaf, first);
         }
         return;
     }
@@ -64,10 +65,16 @@ void DataEmitter::emit(const Branch& branch)
         place.ranges.push_back({0, place.size_bytes, own.storage});
         emit_tensor(leaf, type, own.storage);
     }
-    if (is_numpy_array(leaf) || hint_in(leaf.hints, hint::type) == "parameter") {
-        own.remembered = out_.remember();
-    }
+    remember_object(leaf, own);
     emitted_.emplace(tie_of(leaf), own);
+}
+
+void DataEmitter::remember_object(const Leaf& leaf, Emitted& tie)
+{
+    if (is_numpy_array(leaf) || hint_in(leaf.hints, hint::type) == "parameter") {
+        tie.object = &leaf;
+        tie.object_number = out_.remember();
+    }
 }
 
 void DataEmitter::emit_tensor(const Leaf& leaf, const TensorType& type, Archive::Hole storage)

@@ -52,10 +52,12 @@ private:
     struct Emitted {
         const Branch* branch = nullptr;
         Archive::Hole storage;
-        /// Set on what is one object, not only one storage, wherever it is tied.
-        std::optional<std::uint32_t> remembered;
+        /// A parameter or an array among them, which is one object, not only one storage, wherever it recurs.
+        const Leaf* object = nullptr;
+        std::uint32_t object_number = 0;
     };
 
+    void remember_object(const Leaf& leaf, Emitted& tie);
     void emit_tensor(const Leaf& leaf, const TensorType& type, Archive::Hole storage);
     void emit_array(const TensorType& type, DataPlace& place);
     void emit_opaque(const Branch& branch, DataPlace& place);
