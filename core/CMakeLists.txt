@@ -4,6 +4,9 @@ find_package(HDF5 1.10 REQUIRED COMPONENTS C)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(fmt 9 REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
+# Its .pc file names an older C++ standard.
+set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libisal libzstd snappy yaml-cpp zlib)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp storage/*.cpp formats/*.cpp plan/*.cpp run/*.cpp inspect/*.cpp)
@@ -12,7 +15,7 @@ add_library(shardscope::core ALIAS shardscope_core)
 target_include_directories(shardscope_core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(shardscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-    PRIVATE HDF5::HDF5 PkgConfig::xxhash PkgConfig::codecs)
+    PRIVATE HDF5::HDF5 PkgConfig::xxhash PkgConfig::codecs PkgConfig::re2)
 
 # The recipe files of resources/presets are built in.
 file(GLOB presets CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/presets/*.json)

@@ -7,6 +7,7 @@
 #include "core/model/error.hpp"
 #include "core/plan/planner.hpp"
 #include "core/plan/rank_view.hpp"
+#include "core/plan/suggestions.hpp"
 #include "core/run/job.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/recipe_file.hpp"

@@ -31,9 +31,11 @@ int plan_and_run(const Invocation& call, const Recipe& recipe)
 {
     const std::string& destination = call.arguments.operands[1];
     const bool overwrite = job_options(call.arguments).overwrite;
-    const std::vector sources{open_source(call, recipe)};
-    report_notes(call, sources.front()->checkpoint());
-    const Plan plan = make_plan(sources.front()->checkpoint(), recipe);
+    const auto sources = with_further_sources(open_source(call, recipe), recipe);
+    for (const SourcePtr& source : sources) {
+        report_notes(call, source->checkpoint());
+    }
+    const Plan plan = make_plan(checkpoints_of(sources), recipe);
     check_destination(plan, destination, overwrite);
     if (const auto file = call.arguments.value("save-recipe")) {
         save_recipe(recipe, *file);

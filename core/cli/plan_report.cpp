@@ -66,6 +66,10 @@ void write_entry(JsonWriter& json, const PlanEntry& entry, const Ends& ends)
             json.key(key).string(text);
         }
     };
+    if (ends.saved != nullptr) {
+        json.key("source").integer(entry.origin->source);
+        write_unless_empty("saved_path", ends.saved->path == entry.path ? "" : ends.saved->path);
+    }
     write_unless_empty("saved_layout", layout_text(ends.saved));
     write_unless_empty("layout", entry.verdict == Verdict::Load ? layout_text(ends.target) : "");
     write_unless_empty("reason", entry.reason);
@@ -99,10 +103,14 @@ void print_plan_entries(Output& out, const Plan& plan, const std::vector<SourceP
     for (const PlanEntry& entry : plan.entries) {
         const Ends ends = ends_of(entry, plan, sources);
         const std::uint64_t size_bytes = entry.bytes.read + entry.bytes.skipped;
-        table.add({entry.path, std::string(name_of(entry.verdict)), type_text(ends.any()),
-                   size_bytes > 0 ? format_bytes(size_bytes) : "", layout_text(ends.saved),
-                   entry.verdict == Verdict::Load ? layout_text(ends.target) : "",
-                   entry.verdict == Verdict::Placeholder ? "" : entry.reason});
+        table.add(
+            {entry.path, std::string(name_of(entry.verdict)), type_text(ends.any()),
+             size_bytes > 0 ? format_bytes(size_bytes) : "", layout_text(ends.saved),
+             entry.verdict == Verdict::Load ? layout_text(ends.target) : "",
+             entry.verdict == Verdict::Placeholder
+                 ? ""
+                 : (ends.saved != nullptr && ends.saved->path != entry.path ? "was '" + ends.saved->path + "'; " : "") +
+                       entry.reason});
     }
     table.print(out);
 }
@@ -132,7 +140,8 @@ void print_result(Output& out, const JobResult& result, std::string_view destina
 }
 
 void print_plan_json(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources, const CheckReport& check,
-                     const std::optional<JobResult>& result, std::string_view destination)
+                     const std::vector<Suggestion>& suggestions, const std::optional<JobResult>& result,
+                     std::string_view destination)
 {
     JsonWriter json(out);
     json.begin_object().key("destination").string(destination).key("format").string(plan.target.format);
@@ -151,6 +160,16 @@ void print_plan_json(Output& out, const Plan& plan, const std::vector<SourcePtr>
     if (check.limits.free_disk_bytes) {
         json.key("free_disk_bytes").integer(*check.limits.free_disk_bytes);
     }
+
+    json.key("suggestions").begin_array();
+    for (const Suggestion& suggestion : suggestions) {
+        json.begin_object().key("matches").integer(suggestion.matches).key("renames").begin_array();
+        for (const Edit& rename : suggestion.renames) {
+            json.string(rename.text);
+        }
+        json.end().end();
+    }
+    json.end();
 
     std::vector<std::string> warnings = plan.warnings;
     if (result) {

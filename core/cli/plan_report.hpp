@@ -2,6 +2,7 @@
 
 #include "core/cli/output.hpp"
 #include "core/plan/checker.hpp"
+#include "core/plan/suggestions.hpp"
 #include "core/run/job.hpp"
 
 /// Plans and the results of jobs, as text and as JSON. `sources` are those of Plan::sources, in order.
@@ -20,6 +21,7 @@ void print_result(Output& out, const JobResult& result, std::string_view destina
 
 /// `result` is absent if the job did not run.
 void print_plan_json(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources, const CheckReport& check,
-                     const std::optional<JobResult>& result, std::string_view destination);
+                     const std::vector<Suggestion>& suggestions, const std::optional<JobResult>& result,
+                     std::string_view destination);
 
 } // namespace shardscope::cli

@@ -3,6 +3,7 @@
 #include "core/cli/plan_report.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/suggestions.hpp"
 #include "core/run/plan_file.hpp"
 
 #include <algorithm>
@@ -48,6 +49,8 @@ int carry_out(const Invocation& call, const Plan& plan, const std::vector<Source
     options.verify = call.arguments.has(verify_option.name);
     const CheckReport check = check_plan(plan, checkpoints_of(sources), limits_of(call.arguments, destination, extent));
 
+    const auto suggestions = suggest_renames(plan, checkpoints_of(sources));
+
     if (!call.wants_json()) {
         if (extent == Extent::DryRun) {
             print_plan_entries(call.out, plan, sources);
@@ -69,14 +72,21 @@ int carry_out(const Invocation& call, const Plan& plan, const std::vector<Source
     }
 
     if (call.wants_json()) {
-        print_plan_json(call.out, plan, sources, check, result, destination);
+        print_plan_json(call.out, plan, sources, check, suggestions, result, destination);
     } else if (result) {
         print_result(call.out, *result, destination);
     } else if (extent == Extent::DryRun) {
         call.out.line(fmt::format("Dry run: {} was not written", destination));
     }
     call.out.flush();
-    return check.passed() ? exit_fine : report_problems(call.console, check.problems);
+    if (check.passed()) {
+        return exit_fine;
+    }
+    const int status = report_problems(call.console, check.problems);
+    for (const Suggestion& suggestion : suggestions) {
+        report(call.console, "suggestion: " + describe(suggestion));
+    }
+    return status;
 }
 
 } // namespace shardscope::cli

@@ -5,6 +5,7 @@
 #include "core/formats/flax/flax.hpp"
 #include "core/formats/gguf/gguf.hpp"
 #include "core/formats/keras/keras.hpp"
+#include "core/formats/listing/listing.hpp"
 #include "core/formats/native/native.hpp"
 #include "core/formats/numpy/numpy.hpp"
 #include "core/formats/numpy/writer.hpp"
@@ -24,6 +25,7 @@ std::span<const TryOpen> readers()
 {
     static constexpr auto table = std::to_array<TryOpen>({
         native::try_open,
+        listing::try_open,
         snapshot::try_open,
         dcp::try_open,
         dcp::try_open_safetensors,

@@ -4,6 +4,7 @@
 #include "core/model/same_value.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/check/geometry.hpp"
+#include "core/plan/check/provenance.hpp"
 #include "core/plan/resolve.hpp"
 
 #include <algorithm>
@@ -43,6 +44,9 @@ public:
                 return a.first == b.first && same_value(a.second, b.second);
             })) {
             mismatch({}, "the plan's containers or metadata are not those of its source");
+        }
+        if (plan_.problems.empty()) {
+            std::ranges::copy(wanted.problems, std::back_inserter(report_.problems));
         }
         check_entries(wanted.drafts);
         report_.rank_bytes = geometry_.rank_bytes();
@@ -147,22 +151,29 @@ private:
         return agrees;
     }
 
-    /// False if a piece names no leaf at all, so that nothing more can be said.
+    /// False if a piece names no tensor at all, so that nothing more can be said.
     bool pieces_agree(const PlanEntry& entry, const Leaf& leaf, const Draft& draft)
     {
+        const DerivationPtr wanted = draft.derived();
         for (const Piece& piece : entry.pieces) {
-            if (piece.origin.source >= sources_.size() ||
-                piece.origin.leaf >= sources_[piece.origin.source]->leaves.size()) {
-                mismatch(entry.path, fmt::format("{} reads a leaf that its source does not have", quoted_name(leaf)));
+            const bool exists = piece.origin.source < sources_.size() &&
+                                piece.origin.leaf < sources_[piece.origin.source]->leaves.size();
+            const Leaf* const saved =
+                piece.is_fill || !exists ? nullptr : &sources_[piece.origin.source]->leaves[piece.origin.leaf];
+            if (!piece.is_fill && (saved == nullptr || !saved->type)) {
+                mismatch(entry.path, fmt::format("{} reads a tensor that its source does not have", quoted_name(leaf)));
                 return false;
             }
-            if (piece.origin != *draft.origin || piece.from != piece.to || !piece.axes.empty() || piece.is_fill) {
-                report_.problems.push_back(
-                    {Problem::Kind::Mismatch, entry.path,
-                     fmt::format("{}: {} is read from {} of {}, which are the wrong elements", quoted_name(leaf),
-                                 describe(piece.to), describe(piece.from),
-                                 quoted_name(sources_[piece.origin.source]->leaves[piece.origin.leaf])),
-                     std::nullopt, piece.to});
+            // A box outside the leaf is for the proof of the geometry to name.
+            if (piece.to.lies_within(wanted->shape) &&
+                !check::reads_as_derived(piece, saved != nullptr ? saved->type->shape : Shape{}, *wanted)) {
+                const std::string origin =
+                    saved != nullptr ? fmt::format("read from {} of {}", describe(piece.from), quoted_name(*saved))
+                                     : "filled with zeros";
+                report_.problems.push_back({Problem::Kind::Mismatch, entry.path,
+                                            fmt::format("{}: {} is {}, which are the wrong elements", quoted_name(leaf),
+                                                        describe(piece.to), origin),
+                                            std::nullopt, piece.to});
             }
         }
         return true;

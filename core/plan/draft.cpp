@@ -1,5 +1,7 @@
 #include "core/plan/draft.hpp"
 
+#include <algorithm>
+
 namespace shardscope {
 
 void Draft::make_placeholder()
@@ -22,7 +24,19 @@ void Draft::leave_unused(std::string why)
 
 std::optional<std::size_t> Draft::last_match(PatternList& patterns) const
 {
-    return patterns.last_match(saved->path);
+    auto last = patterns.last_match(leaf.path);
+    if (saved != nullptr && saved->path != leaf.path) {
+        last = std::max(last, patterns.last_match(saved->path));
+    }
+    for (const std::string& name : other_names) {
+        last = std::max(last, patterns.last_match(name));
+    }
+    return last;
+}
+
+DerivationPtr Draft::derived() const
+{
+    return derivation ? derivation : derive({.shape = saved->type->shape, .leaf = *origin});
 }
 
 void Draft::conflict(std::string message, Problem::Kind kind)

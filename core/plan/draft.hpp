@@ -1,15 +1,19 @@
 #pragma once
 
 #include "core/model/pattern.hpp"
+#include "core/plan/derivation.hpp"
 #include "core/plan/plan.hpp"
 
 namespace shardscope {
+
+/// The reason of a saved leaf that is unused because the wanted tree lacks it.
+inline constexpr const char* unwanted_reason = "not in the wanted tree";
 
 /// One path on its way through the planner's stages.
 struct Draft {
     /// As it will be written.
     Leaf leaf;
-    /// The saved leaf that it stands for, whose path is the one that patterns name.
+    /// The saved leaf that it stands for, or the first of several. Null if only the wanted tree has it.
     const Leaf* saved = nullptr;
     std::optional<LeafRef> origin;
     Verdict verdict = Verdict::Load;
@@ -20,6 +24,20 @@ struct Draft {
     bool is_omitted = false;
     /// The path that it has in a format with no tree.
     std::optional<std::string> flat_path;
+
+    /// Null while it is the saved leaf as it is.
+    DerivationPtr derivation;
+    /// The paths of the further saved leaves that it is made of.
+    std::vector<std::string> other_names;
+    /// What has been done to it, in a few words each.
+    std::vector<std::string> changes;
+    /// The last edit that set its path.
+    const Edit* named_by = nullptr;
+    /// Whether it may be cut or padded to the wanted tree's shape.
+    bool may_resize = false;
+
+    /// For a draft with an origin and a type.
+    [[nodiscard]] DerivationPtr derived() const;
 
     /// Whether the result has a leaf for it.
     [[nodiscard]] bool is_written(const Mesh& mesh) const
@@ -32,7 +50,7 @@ struct Draft {
 
     void leave_unused(std::string why);
 
-    /// The last of the patterns that matches its saved path.
+    /// The last of the patterns that matches its path, saved or new.
     std::optional<std::size_t> last_match(PatternList& patterns) const;
 
     /// The first conflict of a leaf that would be loaded stands; a Placeholder has none.

@@ -110,7 +110,7 @@ private:
     {
         const Shape& shape = leaf.type->shape;
         if (!recipe_.mesh && !rules.any() && (!recipe_.cut || leaf.layout->is_listed())) {
-            return {leaf.layout, "as saved"};
+            return {leaf.layout, recipe_.like.empty() ? "as saved" : "as wanted"};
         }
         if (shape.empty() || !leaf.opaque_type.empty()) {
             return {intern({.ranks = rules.ranks != nullptr ? *rules.ranks : std::vector<int>{}}),
@@ -208,13 +208,13 @@ private:
 
 } // namespace
 
-void choose_layouts(std::vector<Draft>& drafts, const Checkpoint& source, const Recipe& recipe, const Mesh& mesh)
+void choose_layouts(std::vector<Draft>& drafts, const Checkpoint& source, const Checkpoint& basis, const Recipe& recipe,
+                    const Mesh& mesh)
 {
     LayoutRules rules(source, recipe, mesh);
-    Chooser chooser(source, recipe, mesh);
+    Chooser chooser(basis, recipe, mesh);
     for (Draft& draft : drafts) {
-        const LayoutRuleMatch match =
-            draft.origin && draft.origin->source == 0 ? rules.match(draft.origin->leaf) : rules.match(draft.leaf.path);
+        const LayoutRuleMatch match = rules.match(draft);
         // What was per-rank state has had its layout from its policy.
         if (!draft.leaf.type || draft.verdict == Verdict::Unused || (draft.saved != nullptr && draft.saved->rank)) {
             continue;

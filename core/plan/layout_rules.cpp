@@ -82,22 +82,14 @@ LayoutRules::LayoutRules(const Checkpoint& source, const Recipe& recipe, const M
     }
 }
 
-LayoutRuleMatch LayoutRules::match(std::size_t leaf)
+LayoutRuleMatch LayoutRules::match(const Draft& draft)
 {
-    const bool is_moment = !parameters_.empty() && parameters_[leaf];
-    return match(source_.leaves[leaf].path, is_moment ? &source_.leaves[*parameters_[leaf]] : nullptr);
-}
-
-LayoutRuleMatch LayoutRules::match(std::string_view path)
-{
-    return match(path, nullptr);
-}
-
-LayoutRuleMatch LayoutRules::match(std::string_view path, const Leaf* parameter)
-{
+    const bool may_follow = !parameters_.empty() && draft.origin && draft.origin->source == 0;
+    const Leaf* const parameter =
+        may_follow && parameters_[draft.origin->leaf] ? &source_.leaves[*parameters_[draft.origin->leaf]] : nullptr;
     LayoutRuleMatch match;
     const auto last_of = [&](PatternList& patterns) {
-        const auto own = patterns.last_match(path);
+        const auto own = draft.last_match(patterns);
         const auto followed = parameter != nullptr ? patterns.last_match(parameter->path) : std::nullopt;
         match.follows = followed > own ? parameter : match.follows;
         return std::max(own, followed);
@@ -105,7 +97,7 @@ LayoutRuleMatch LayoutRules::match(std::string_view path, const Leaf* parameter)
     if (const auto rule = last_of(shards_)) {
         match.shard = &recipe_.shard_rules[*rule];
     }
-    if (const auto rule = presets_.last_match(parameter != nullptr ? parameter->path : path)) {
+    if (const auto rule = parameter != nullptr ? presets_.last_match(parameter->path) : draft.last_match(presets_)) {
         preset_cuts_ = preset_cuts_ ||
                        std::ranges::any_of(preset_rules_[*rule].axes, [](const auto& axes) { return !axes.empty(); });
         if (match.shard == nullptr) {

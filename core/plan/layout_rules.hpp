@@ -2,7 +2,7 @@
 
 #include "core/model/checkpoint.hpp"
 #include "core/model/pattern.hpp"
-#include "core/plan/recipe.hpp"
+#include "core/plan/draft.hpp"
 
 namespace shardscope {
 
@@ -24,18 +24,13 @@ public:
     /// Throws Usage for an axis or a rank that the mesh lacks.
     LayoutRules(const Checkpoint& source, const Recipe& recipe, const Mesh& mesh);
 
-    /// Of the rules that match the source's leaf or, for a moment, its parameter, the last of each kind.
-    LayoutRuleMatch match(std::size_t leaf);
-
-    /// The same for a leaf that is not one of the source's.
-    LayoutRuleMatch match(std::string_view path);
+    /// Of the rules that match the draft or, for a moment, its parameter, the last of each kind.
+    LayoutRuleMatch match(const Draft& draft);
 
     /// After every leaf has been matched. Throws Usage for a rule, or a whole preset, that matched none.
     void require_all_used() const;
 
 private:
-    LayoutRuleMatch match(std::string_view path, const Leaf* parameter);
-
     const Checkpoint& source_;
     const Recipe& recipe_;
     std::vector<ShardRule> preset_rules_;

@@ -51,8 +51,8 @@ bool holds_value(std::string_view format, const Value& value)
 
 std::string skip_rule(const Draft& draft)
 {
-    return "--skip " +
-           shell_quote(Pattern::literal(draft.saved != nullptr ? draft.saved->path : draft.leaf.path, true));
+    return "--skip " + shell_quote(Pattern::literal(
+                           draft.saved != nullptr && !draft.derivation ? draft.saved->path : draft.leaf.path, true));
 }
 
 class Fitter {
@@ -91,7 +91,7 @@ private:
         } else if (leaf.rank && format_ != "torch") {
             draft.conflict(
                 fmt::format("'{}' is per-rank state, which {} cannot hold; choose with --merge, or --per-rank {}",
-                            draft.leaf.path, format_, shell_quote(Pattern::literal(draft.saved->path) + "=copy:0")));
+                            draft.leaf.path, format_, shell_quote(Pattern::literal(draft.leaf.path) + "=copy:0")));
         } else if (leaf.kind == LeafKind::Opaque &&
                    !(leaf.hints.contains("python.type") && (format_ == "torch" || format_ == "dcp"))) {
             draft.conflict(fmt::format("'{}' is opaque data ({}), which {} cannot hold; leave it out with {}",
@@ -108,7 +108,7 @@ private:
             const DTypeClass type_class = class_of(dtype);
             const bool is_real = type_class != DTypeClass::Complex && type_class != DTypeClass::Packed;
             const std::string cast =
-                Pattern::literal(draft.saved->path, true) + (type_class == DTypeClass::Float ? "=float32" : "=int8");
+                Pattern::literal(draft.leaf.path, true) + (type_class == DTypeClass::Float ? "=float32" : "=int8");
             draft.conflict(
                 fmt::format("'{}' is {}, which {} lacks; {}", draft.leaf.path, name_of(dtype), format_,
                             is_real ? "add --cast " + shell_quote(cast) : "leave it out with " + skip_rule(draft)));

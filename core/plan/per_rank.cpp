@@ -129,10 +129,10 @@ private:
 std::vector<Draft> apply_per_rank_rules(std::vector<Draft> drafts, const Checkpoint& source,
                                         const std::vector<PerRankRule>& rules, int new_ranks)
 {
-    std::map<std::string_view, std::vector<std::size_t>> by_path;
+    std::map<std::string, std::vector<std::size_t>> by_path;
     for (std::size_t i = 0; i < drafts.size(); ++i) {
         if (drafts[i].leaf.rank && drafts[i].verdict != Verdict::Unused) {
-            by_path[drafts[i].saved->path].push_back(i);
+            by_path[drafts[i].leaf.path].push_back(i);
         }
     }
     if (by_path.empty() && rules.empty()) {
@@ -141,16 +141,22 @@ std::vector<Draft> apply_per_rank_rules(std::vector<Draft> drafts, const Checkpo
     PatternList patterns(patterns_of(rules));
     std::vector<Draft> resolved;
     resolved.reserve(drafts.size());
+    std::vector<bool> is_moved(drafts.size());
     for (std::size_t i = 0; i < drafts.size(); ++i) {
-        const std::string& path = drafts[i].saved->path;
-        const auto rule = patterns.last_match(path);
-        const auto group = by_path.find(path);
+        if (is_moved[i]) {
+            continue;
+        }
+        const auto rule = drafts[i].last_match(patterns);
+        const auto group = drafts[i].verdict == Verdict::Unused || !drafts[i].leaf.rank
+                               ? by_path.end()
+                               : by_path.find(drafts[i].leaf.path);
         if (group == by_path.end()) {
             resolved.push_back(std::move(drafts[i]));
-        } else if (group->second.front() == i) {
+        } else {
             std::vector<Draft> copies;
             for (const std::size_t member : group->second) {
                 copies.push_back(std::move(drafts[member]));
+                is_moved[member] = true;
             }
             std::ranges::move(PerRankState(std::move(copies), source.mesh.ranks(), new_ranks)
                                   .resolve(rule ? rules[*rule] : PerRankRule{}),

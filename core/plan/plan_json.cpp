@@ -54,6 +54,31 @@ std::string file_name_from(const Json& json)
     return json.is_string() ? json.get<std::string>() : from_hex(json.at("bytes").get<std::string>()).value_or("");
 }
 
+Json piece_to_json(const Piece& piece)
+{
+    if (piece.is_fill) {
+        return {{"fill", 0}, {"to", box_to_json(piece.to)}};
+    }
+    Json json = {
+        {"origin", ref_to_json(piece.origin)}, {"from", box_to_json(piece.from)}, {"to", box_to_json(piece.to)}};
+    if (!piece.axes.empty()) {
+        json["axes"] = piece.axes;
+    }
+    return json;
+}
+
+Piece piece_from(const Json& json)
+{
+    if (json.value("fill", Json()) == 0) {
+        return {.to = box_from_json(json.at("to")), .is_fill = true};
+    }
+    Piece piece{ref_from(json.at("origin")), box_from_json(json.at("from")), box_from_json(json.at("to"))};
+    if (json.contains("axes")) {
+        std::ranges::transform(json_array(json["axes"]), std::back_inserter(piece.axes), count_from);
+    }
+    return piece;
+}
+
 Json entry_to_json(const PlanEntry& entry)
 {
     Json json = {{"path", entry.path},
@@ -72,8 +97,7 @@ Json entry_to_json(const PlanEntry& entry)
         json["target"] = *entry.target;
     }
     for (const Piece& piece : entry.pieces) {
-        json["pieces"].push_back(
-            {{"origin", ref_to_json(piece.origin)}, {"from", box_to_json(piece.from)}, {"to", box_to_json(piece.to)}});
+        json["pieces"].push_back(piece_to_json(piece));
     }
     for (const LeafRef& copy : entry.equal_copies) {
         json["equal_copies"].push_back(ref_to_json(copy));
@@ -101,8 +125,7 @@ PlanEntry entry_from(const Json& json, const Checkpoint& target)
     }
     const Json none = Json::array();
     for (const Json& piece : json_array(json.contains("pieces") ? json["pieces"] : none)) {
-        entry.pieces.push_back(
-            {ref_from(piece.at("origin")), box_from_json(piece.at("from")), box_from_json(piece.at("to"))});
+        entry.pieces.push_back(piece_from(piece));
     }
     std::ranges::transform(json_array(json.contains("equal_copies") ? json["equal_copies"] : none),
                            std::back_inserter(entry.equal_copies), ref_from);

@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/piece.hpp"
 
 namespace shardscope {
 namespace {
@@ -32,16 +33,18 @@ std::vector<Transfer> transfers_into(const PlanEntry& entry, const Box& box, std
     std::vector<Transfer> transfers;
     for (const Piece& piece : entry.pieces) {
         const auto wanted = intersect(box, piece.to);
-        if (!wanted) {
+        if (!wanted || piece.is_fill) {
             continue;
         }
         const Checkpoint& source = *sources[piece.origin.source];
         const Leaf& saved = source.leaves[piece.origin.leaf];
-        const Box needed = moved(*wanted, piece.to, piece.from);
-        for (const Shard& shard : distinct_shards(*saved.layout, source.mesh, saved.type->shape)) {
-            if (const auto part = intersect(needed, shard.box)) {
-                transfers.push_back(
-                    {piece.origin, saved.rank.value_or(shard.rank), *part, moved(*part, piece.from, piece.to)});
+        const auto shards = distinct_shards(*saved.layout, source.mesh, saved.type->shape);
+        for (const Box& needed : source_boxes(piece, *wanted)) {
+            for (const Shard& shard : shards) {
+                if (const auto part = intersect(needed, shard.box)) {
+                    transfers.push_back({piece.origin, saved.rank.value_or(shard.rank), *part,
+                                         is_plain(piece) ? moved(*part, piece.from, piece.to) : *wanted});
+                }
             }
         }
     }

@@ -6,7 +6,7 @@
 
 namespace shardscope {
 
-/// A box of a saved shard, and the box of the target leaf that it fills.
+/// A box of a saved shard, and the box of the target leaf that it fills or, if it is transposed or reshaped, goes into.
 struct Transfer {
     LeafRef origin;
     /// The lowest saved rank that holds it.

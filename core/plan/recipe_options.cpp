@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/edit_text.hpp"
 #include "core/plan/output_formats.hpp"
 #include "core/plan/rule_text.hpp"
 
@@ -50,6 +51,31 @@ void set_format(Recipe& recipe, std::string_view text)
     recipe.format = trim(text);
 }
 
+/// An edit belongs to the source that was named last.
+template <Edit::Kind Kind>
+void add_edit(Recipe& recipe, std::string_view text)
+{
+    const Edit edit{Kind, std::string(text)};
+    parse_edit(edit);
+    (recipe.fallbacks.empty() ? recipe.edits : recipe.fallbacks.back().edits).push_back(edit);
+}
+
+std::string location_from(std::string_view text)
+{
+    if (text.empty()) {
+        fail(ErrorKind::Usage, "the path of the checkpoint is empty");
+    }
+    return std::string(text);
+}
+
+void set_strict(Recipe& recipe, std::string_view text)
+{
+    if (text != "true" && text != "false") {
+        fail(ErrorKind::Usage, "'{}' is not true or false", text);
+    }
+    recipe.strict = text == "true";
+}
+
 void set_tied(Recipe& recipe, std::string_view text)
 {
     if (trim(text) != "both" && trim(text) != "one") {
@@ -87,6 +113,25 @@ constexpr auto options = std::to_array<RecipeOption>({
     {"cut", "RULE", "How uneven sizes are cut: ceiling (the default), balanced or exact", false, set_cut},
     {"root", "PATH", "Make that subtree the top of the output", false,
      [](Recipe& recipe, std::string_view text) { recipe.root = text; }},
+    {"like", "CKPT", "The tree wanted, layout included: a checkpoint, or the JSON of ls --json", false,
+     [](Recipe& recipe, std::string_view text) { recipe.like = location_from(text); }},
+    {"strict", "", "Make a conflict of each saved leaf that --like lacks", false, set_strict},
+    {"fallback", "CKPT", "A further source, for what is still missing or a Placeholder", true,
+     [](Recipe& recipe, std::string_view text) { recipe.fallbacks.push_back({location_from(text)}); }},
+    {"rename", "REGEX=NEW", R"(Change the paths of the source named last; \1 is a group)", true,
+     add_edit<Edit::Kind::Rename>},
+    {"transpose", "PATTERN=AXES", "Reorder the dimensions, as in 1,0", true, add_edit<Edit::Kind::Transpose>},
+    {"reshape", "PATTERN=SIZES", "The same elements in another shape; one size may be -1", true,
+     add_edit<Edit::Kind::Reshape>},
+    {"resize", "PATTERN=SIZES|like", "Cut, or pad with zeros, at the high end; - keeps a size", true,
+     add_edit<Edit::Kind::Resize>},
+    {"split", "NAME=DIM:PARTS", "Make several tensors of one, as in qkv=0:q,k,v or q@512,k@128,v@128", true,
+     add_edit<Edit::Kind::Split>},
+    {"concat", "NAME=DIM:PARTS", "Make one tensor of several, as in qkv=0:q,k,v", true, add_edit<Edit::Kind::Concat>},
+    {"unstack", "NAME=DIM:PART", "One tensor for each index, as in layers=0:layers.{}", true,
+     add_edit<Edit::Kind::Unstack>},
+    {"stack", "NAME=DIM:PART", "One tensor of numbered ones, as in layers=0:layers.{}", true,
+     add_edit<Edit::Kind::Stack>},
     {"cast", "PATTERN=DTYPE", "Change the dtype; a cast to a float type touches only floats", true,
      add_rule<&Recipe::casts, parse_cast_rule>},
     {"tied", "both|one", "Write all of a set of tied tensors (the default), or only the first", false, set_tied},
@@ -146,6 +191,22 @@ std::vector<OptionValue> options_of(const Recipe& recipe)
     }
     if (recipe.root) {
         values.push_back({"root", *recipe.root});
+    }
+    if (!recipe.like.empty()) {
+        values.push_back({"like", recipe.like});
+    }
+    if (recipe.strict) {
+        values.push_back({"strict", "true"});
+    }
+    const auto add_edits = [&](const std::vector<Edit>& edits) {
+        for (const Edit& edit : edits) {
+            values.push_back({std::string(name_of(edit.kind)), edit.text});
+        }
+    };
+    add_edits(recipe.edits);
+    for (const Fallback& fallback : recipe.fallbacks) {
+        values.push_back({"fallback", fallback.location});
+        add_edits(fallback.edits);
     }
     add_all("cast", recipe.casts);
     if (recipe.one_of_tied) {

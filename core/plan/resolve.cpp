@@ -1,54 +1,91 @@
 #include "core/plan/resolve.hpp"
 
+#include "core/model/fail.hpp"
 #include "core/plan/casts.hpp"
-#include "core/plan/marks.hpp"
+#include "core/plan/edits.hpp"
+#include "core/plan/naming.hpp"
 #include "core/plan/output_formats.hpp"
 #include "core/plan/per_rank.hpp"
 #include "core/plan/root.hpp"
+#include "core/plan/stacking.hpp"
 #include "core/plan/ties.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
 
 namespace shardscope {
 namespace {
 
-Draft draft_of(const Leaf& saved, LeafRef origin, bool is_marked)
+std::vector<Draft> drafts_of(const Checkpoint& source, std::size_t position)
 {
-    Draft draft{.leaf = saved, .saved = &saved, .origin = origin};
-    draft.leaf.damage.clear();
-    if (!saved.damage.empty() && saved.layout->is_listed()) {
-        draft.leaf.layout = replicated_layout(); // Its shards may be what is damaged.
+    std::vector<Draft> drafts;
+    drafts.reserve(source.leaves.size());
+    for (const Leaf& saved : source.leaves) {
+        Draft& draft =
+            drafts.emplace_back(Draft{.leaf = saved, .saved = &saved, .origin = LeafRef{position, drafts.size()}});
+        draft.leaf.damage.clear();
+        if (saved.kind == LeafKind::Placeholder) {
+            draft.make_placeholder();
+        } else if (!saved.damage.empty()) {
+            draft.leaf.layout =
+                saved.layout->is_listed() ? replicated_layout() : saved.layout; // Its shards may be what is damaged.
+            draft.conflict(fmt::format("cannot read {}: {}", quoted_name(saved), saved.damage), Problem::Kind::Damage);
+        }
     }
-    if (is_marked || saved.kind == LeafKind::Placeholder) {
-        draft.make_placeholder();
-    } else if (!saved.damage.empty()) {
-        draft.conflict(fmt::format("cannot read {}: {}", quoted_name(saved), saved.damage), Problem::Kind::Damage);
+    return drafts;
+}
+
+void take_first_source(Resolution& resolution, const Checkpoint& source, const Recipe& recipe, Marker& marker)
+{
+    std::vector<Draft>& drafts = resolution.drafts = drafts_of(source, 0);
+    if (recipe.root) {
+        apply_root(resolution, source, *recipe.root);
     }
-    return draft;
+    apply_edits(drafts, source, recipe.edits);
+    for (Draft& draft : drafts) {
+        if (marker.is_marked(draft) && draft.verdict != Verdict::Unused) {
+            draft.make_placeholder();
+        }
+    }
+    if (!recipe.edits.empty()) {
+        require_distinct_paths(drafts);
+        resolution.frame.nodes.clear();
+        carry_nodes(resolution.frame, source, drafts);
+    }
+    drafts = apply_per_rank_rules(std::move(drafts), source, recipe.per_rank_rules, resolution.frame.mesh.ranks());
 }
 
 } // namespace
 
 Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& recipe)
 {
+    if (sources.size() != 1 + recipe.fallbacks.size() + (recipe.like.empty() ? 0 : 1)) {
+        fail(ErrorKind::Usage,
+             "the recipe needs its source, each --fallback and its --like, but {} checkpoints were given",
+             sources.size());
+    }
     const Checkpoint& source = *sources.front();
+    const Checkpoint* const wanted = recipe.like.empty() ? nullptr : sources.back();
     Resolution resolution{{.format = recipe.format.empty() ? "hdf5" : recipe.format,
-                           .mesh = output_mesh(source, recipe),
+                           .mesh = output_mesh(wanted != nullptr ? *wanted : source, recipe),
                            .root = source.root,
                            .nodes = source.nodes,
                            .metadata = source.metadata}};
-    std::vector<Draft>& drafts = resolution.drafts;
-
-    const std::vector<bool> marked = marked_leaves(source, recipe.marks);
-    drafts.reserve(source.leaves.size());
-    for (std::size_t i = 0; i < source.leaves.size(); ++i) {
-        drafts.push_back(draft_of(source.leaves[i], {0, i}, marked[i]));
+    Marker marker(recipe.marks);
+    take_first_source(resolution, source, recipe, marker);
+    for (std::size_t i = 1; i <= recipe.fallbacks.size(); ++i) {
+        std::vector<Draft> drafts = drafts_of(*sources[i], i);
+        apply_edits(drafts, *sources[i], recipe.fallbacks[i - 1].edits);
+        require_distinct_paths(drafts);
+        carry_nodes(resolution.frame, *sources[i], drafts);
+        add_fallback(resolution, std::move(drafts), *sources[i], wanted != nullptr ? nullptr : &marker);
     }
-    if (recipe.root) {
-        apply_root(resolution, source, *recipe.root);
+    if (wanted != nullptr) {
+        fit_to_wanted(resolution, *wanted, marker, recipe.strict);
+    } else if (recipe.strict || std::ranges::any_of(resolution.drafts, &Draft::may_resize)) {
+        fail(ErrorKind::Usage, "--strict and --resize PATTERN=like need a wanted tree; give one with --like");
     }
-    drafts = apply_per_rank_rules(std::move(drafts), source, recipe.per_rank_rules, resolution.frame.mesh.ranks());
-    apply_casts(drafts, source, recipe.casts);
+    marker.require_all_matched(source);
+    apply_casts(resolution.drafts, source, recipe.casts);
     settle_ties(resolution, recipe.one_of_tied);
     fit_to_format(resolution);
     return resolution;

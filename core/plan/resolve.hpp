@@ -13,9 +13,12 @@ struct Resolution {
     Checkpoint frame;
     std::vector<Draft> drafts;
     std::vector<std::string> warnings;
+    /// Those that belong to no one draft.
+    std::vector<Problem> problems;
 };
 
-/// The drafts point into the sources. Throws Usage for a recipe that is wrong in itself.
+/// `sources` are as Plan::sources. The drafts point into them and into the recipe. Throws Usage for a recipe that is
+/// wrong in itself.
 Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& recipe);
 
 } // namespace shardscope

@@ -17,7 +17,7 @@ void settle_ties(Resolution& resolution, bool keep_one)
     std::map<std::tuple<std::size_t, std::string_view, std::optional<int>, DType>, const Draft*> firsts;
     for (Draft& draft : resolution.drafts) {
         draft.leaf.tied_to.reset();
-        if (draft.verdict != Verdict::Load || !draft.leaf.has_data()) {
+        if (draft.verdict != Verdict::Load || !draft.leaf.has_data() || draft.derivation) {
             continue;
         }
         const std::string& anchor = draft.saved->tied_to ? *draft.saved->tied_to : draft.saved->path;

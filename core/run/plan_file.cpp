@@ -59,6 +59,18 @@ std::vector<SourcePtr> open_sources(const Plan& plan)
     return sources;
 }
 
+std::vector<SourcePtr> with_further_sources(SourcePtr first, const Recipe& recipe)
+{
+    std::vector<SourcePtr> sources{std::move(first)};
+    for (const Fallback& fallback : recipe.fallbacks) {
+        sources.push_back(with_context("--fallback", [&] { return open_checkpoint(fallback.location); }));
+    }
+    if (!recipe.like.empty()) {
+        sources.push_back(with_context("--like", [&] { return open_checkpoint(recipe.like); }));
+    }
+    return sources;
+}
+
 std::vector<const Checkpoint*> checkpoints_of(const std::vector<SourcePtr>& sources)
 {
     std::vector<const Checkpoint*> checkpoints;

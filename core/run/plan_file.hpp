@@ -20,6 +20,9 @@ bool is_plan_file(const std::filesystem::path& file);
 /// Opens the plan's sources as its recipe says. Whether they are still the same is for check_plan to tell.
 std::vector<SourcePtr> open_sources(const Plan& plan);
 
+/// `first`, and after it the recipe's fallbacks and wanted tree: the sources to plan with.
+std::vector<SourcePtr> with_further_sources(SourcePtr first, const Recipe& recipe);
+
 std::vector<const Checkpoint*> checkpoints_of(const std::vector<SourcePtr>& sources);
 
 /// What can be written at `destination`, which need not exist; nothing if the file system does not say.

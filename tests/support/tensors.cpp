@@ -3,6 +3,7 @@
 #include "core/formats/open.hpp"
 #include "core/plan/planner.hpp"
 #include "core/plan/recipe_options.hpp"
+#include "core/run/plan_file.hpp"
 
 #include <random>
 
@@ -50,7 +51,9 @@ Recipe recipe_of(const std::vector<std::string>& words)
 SourcePtr run_recipe(const SourcePtr& source, const std::filesystem::path& destination,
                      const std::vector<std::string>& words, const JobOptions& options)
 {
-    run_job(make_plan(source->checkpoint(), recipe_of(words)), {source}, destination, options);
+    const Recipe recipe = recipe_of(words);
+    const auto sources = with_further_sources(source, recipe);
+    run_job(make_plan(checkpoints_of(sources), recipe), sources, destination, options);
     return open_checkpoint(destination);
 }
 

@@ -49,7 +49,9 @@ void GeometryProof::prove(const Leaf& leaf, const std::vector<Piece>* pieces)
             return;
         }
         written.push_back(piece.to);
-        prove_source(leaf, piece);
+        if (!piece.is_fill) {
+            prove_source(leaf, piece);
+        }
     }
     for (const Miscount& miscount : miscounts(shape, written, most_miscounts)) {
         report(leaf, miscount, "is never written", "is written more than once");

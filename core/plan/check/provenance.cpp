@@ -1,0 +1,200 @@
+#include "core/plan/check/provenance.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <variant>
+
+namespace shardscope::check {
+namespace {
+
+using enum Derivation::Step;
+
+/// base + the sum of slopes[k] * u[k], where u runs through a region. No slope is negative.
+struct Linear {
+    std::int64_t base = 0;
+    Shape slopes;
+
+    bool operator==(const Linear&) const = default;
+};
+
+/// A C-order position in a saved leaf or, with no leaf, a zero.
+struct Found {
+    std::optional<LeafRef> leaf;
+    Linear position;
+
+    bool operator==(const Found&) const = default;
+};
+
+/// The region is not linear, and should be halved on this dimension.
+using Halve = std::size_t;
+
+class Tracer {
+public:
+    explicit Tracer(const Shape& region) : region_(region) {}
+
+    [[nodiscard]] std::variant<Found, Halve> trace(const Derivation& node, std::vector<Linear> index) const
+    {
+        switch (node.step) {
+        case Saved: return Found{node.leaf, flattened(index, node.shape)};
+        case Reshape: return trace_flat(*node.inputs.front(), flattened(index, node.shape));
+        case Pad: return trace_padded(*node.inputs.front(), std::move(index));
+        case Concat: return trace_joined(node, std::move(index));
+        case Slice:
+            for (std::size_t d = 0; d < index.size(); ++d) {
+                index[d].base += node.offset[d];
+            }
+            break;
+        case Transpose:
+            const std::vector<Linear> outer = index;
+            for (std::size_t d = 0; d < index.size(); ++d) {
+                index[node.axes[d]] = outer[d];
+            }
+        }
+        return trace(*node.inputs.front(), std::move(index));
+    }
+
+private:
+    [[nodiscard]] std::int64_t greatest(const Linear& line) const
+    {
+        return std::transform_reduce(line.slopes.begin(), line.slopes.end(), region_.begin(), line.base, std::plus{},
+                                     [](std::int64_t slope, std::int64_t size) { return slope * (size - 1); });
+    }
+
+    [[nodiscard]] static Halve steepest(const Linear& line)
+    {
+        return std::ranges::max_element(line.slopes) - line.slopes.begin();
+    }
+
+    [[nodiscard]] Linear flattened(const std::vector<Linear>& index, const Shape& shape) const
+    {
+        Linear flat{0, Shape(region_.size())};
+        for (std::size_t d = 0; d < shape.size(); ++d) {
+            flat.base = flat.base * shape[d] + index[d].base;
+            for (std::size_t k = 0; k < region_.size(); ++k) {
+                flat.slopes[k] = flat.slopes[k] * shape[d] + index[d].slopes[k];
+            }
+        }
+        return flat;
+    }
+
+    /// A flat position is linear in each coordinate just if no digit of it ever carries.
+    [[nodiscard]] std::variant<Found, Halve> trace_flat(const Derivation& node, Linear flat) const
+    {
+        if (node.step == Saved) {
+            return Found{node.leaf, std::move(flat)};
+        }
+        if (node.step == Reshape) {
+            return trace_flat(*node.inputs.front(), std::move(flat));
+        }
+        std::vector<Linear> index(node.shape.size(), flat);
+        for (std::size_t d = index.size(); d-- > 0;) {
+            index[d].base = flat.base % node.shape[d];
+            flat.base /= node.shape[d];
+            for (std::size_t k = 0; k < region_.size(); ++k) {
+                index[d].slopes[k] = flat.slopes[k] % node.shape[d];
+                flat.slopes[k] /= node.shape[d];
+            }
+            if (greatest(index[d]) >= node.shape[d]) {
+                return steepest(index[d]);
+            }
+        }
+        return trace(node, std::move(index));
+    }
+
+    [[nodiscard]] std::variant<Found, Halve> trace_padded(const Derivation& input, std::vector<Linear> index) const
+    {
+        for (std::size_t d = 0; d < index.size(); ++d) {
+            if (index[d].base >= input.shape[d]) {
+                return Found{};
+            }
+        }
+        for (std::size_t d = 0; d < index.size(); ++d) {
+            if (greatest(index[d]) >= input.shape[d]) {
+                return steepest(index[d]);
+            }
+        }
+        return trace(input, std::move(index));
+    }
+
+    [[nodiscard]] std::variant<Found, Halve> trace_joined(const Derivation& node, std::vector<Linear> index) const
+    {
+        Linear& along = index[node.dimension];
+        auto input = node.inputs.begin();
+        for (; along.base >= (*input)->shape[node.dimension]; ++input) {
+            along.base -= (*input)->shape[node.dimension];
+        }
+        if (greatest(along) >= (*input)->shape[node.dimension]) {
+            return steepest(along);
+        }
+        return trace(**input, std::move(index));
+    }
+
+    const Shape& region_;
+};
+
+/// Each coordinate of `region`, less `origin`. A dimension of size 1 has no slope, so equal maps compare equal.
+std::vector<Linear> index_over(const Box& region, const Shape& origin)
+{
+    std::vector<Linear> index;
+    for (std::size_t d = 0; d < region.dimensions(); ++d) {
+        index.push_back({region.offset[d] - origin[d], Shape(region.dimensions())});
+        index.back().slopes[d] = region.shape[d] > 1 ? 1 : 0;
+    }
+    return index;
+}
+
+/// Null if the piece contradicts itself.
+DerivationPtr as_derivation(const Piece& piece, const Shape& saved_shape)
+{
+    if (piece.is_fill) {
+        return derive({.step = Pad, .shape = {piece.to.element_count()}, .inputs = {derive({.shape = {0}})}});
+    }
+    std::vector<std::size_t> unturned(saved_shape.size());
+    std::iota(unturned.begin(), unturned.end(), 0);
+    if (!piece.from.lies_within(saved_shape) || piece.from.element_count() != piece.to.element_count() ||
+        (!piece.axes.empty() && !std::ranges::is_permutation(piece.axes, unturned))) {
+        return nullptr;
+    }
+    DerivationPtr node = derive({.shape = saved_shape, .leaf = piece.origin});
+    if (piece.from.shape != saved_shape) {
+        node = derive({.step = Slice, .shape = piece.from.shape, .inputs = {node}, .offset = piece.from.offset});
+    }
+    if (!piece.axes.empty()) {
+        Shape turned;
+        std::ranges::transform(piece.axes, std::back_inserter(turned),
+                               [&](std::size_t axis) { return piece.from.shape[axis]; });
+        node = derive({.step = Transpose, .shape = turned, .inputs = {node}, .axes = piece.axes});
+    }
+    return node;
+}
+
+bool agree(const Box& region, const Shape& piece_offset, const Derivation& claimed, const Derivation& wanted)
+{
+    const Tracer tracer(region.shape);
+    const auto theirs = tracer.trace(claimed, index_over(region, piece_offset));
+    const auto ours = tracer.trace(wanted, index_over(region, Shape(region.dimensions())));
+    const Halve* halve = std::holds_alternative<Halve>(ours) ? &std::get<Halve>(ours) : std::get_if<Halve>(&theirs);
+    if (halve == nullptr) {
+        return theirs == ours;
+    }
+    Box low = region;
+    Box high = region;
+    low.shape[*halve] /= 2;
+    high.offset[*halve] = low.end(*halve);
+    high.shape[*halve] -= low.shape[*halve];
+    return agree(low, piece_offset, claimed, wanted) && agree(high, piece_offset, claimed, wanted);
+}
+
+} // namespace
+
+bool reads_as_derived(const Piece& piece, const Shape& saved_shape, const Derivation& wanted)
+{
+    if (wanted.step == Saved && !piece.is_fill && piece.axes.empty() && piece.from == piece.to) {
+        return piece.origin == wanted.leaf;
+    }
+    const DerivationPtr read = as_derivation(piece, saved_shape);
+    return read && (piece.to.empty() || agree(piece.to, piece.to.offset,
+                                              {.step = Reshape, .shape = piece.to.shape, .inputs = {read}}, wanted));
+}
+
+} // namespace shardscope::check
