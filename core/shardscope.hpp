@@ -11,4 +11,5 @@
 #include "core/run/job.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/recipe_file.hpp"
+#include "core/run/restorer.hpp"
 #include "core/run/scan.hpp"

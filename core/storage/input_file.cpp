@@ -53,9 +53,9 @@ public:
         if (::fstat(file->get(), &now) != 0) {
             fail_system("read", name_, errno);
         }
-        if (!out.empty() || now.st_size != seen_.st_size || now.st_mtim.tv_sec != seen_.st_mtim.tv_sec ||
-            now.st_mtim.tv_nsec != seen_.st_mtim.tv_nsec) {
-            fail(ErrorKind::Corrupt, "{} has changed since the checkpoint was opened; open it again", name_);
+        if (!out.empty() || (now.st_nlink == 0 && seen_.st_nlink != 0) || now.st_size != seen_.st_size ||
+            now.st_mtim.tv_sec != seen_.st_mtim.tv_sec || now.st_mtim.tv_nsec != seen_.st_mtim.tv_nsec) {
+            fail(ErrorKind::Corrupt, "{} has changed or gone since the checkpoint was opened; open it again", name_);
         }
     }
 

@@ -8,7 +8,7 @@
 namespace shardscope {
 
 /// Notes the file's size and modification time, and opens it when it is first read. A read fails if the file has
-/// changed since. Throws NotFound, calling the file missing.
+/// changed, been replaced or been deleted since. Throws NotFound, calling the file missing.
 ByteSourcePtr open_input(const std::filesystem::path& file);
 
 /// `folder`/`name`, for a name found inside a checkpoint. Throws Corrupt if it is absolute or climbs out.
