@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/huge_pages.hpp"
 
 #include <algorithm>
 
@@ -70,7 +71,10 @@ private:
 std::string ByteSource::read_string(std::uint64_t offset_bytes, std::uint64_t size_bytes) const
 {
     require_range(offset_bytes, size_bytes);
-    std::string bytes(size_bytes, '\0');
+    std::string bytes;
+    bytes.reserve(size_bytes);
+    prefer_huge_pages(bytes.data(), size_bytes);
+    bytes.resize(size_bytes);
     read_at(offset_bytes, std::as_writable_bytes(std::span(bytes)));
     return bytes;
 }

@@ -2,7 +2,9 @@
 
 #include "core/formats/pickle/arena.hpp"
 #include "core/model/fail.hpp"
+#include "core/storage/huge_pages.hpp"
 
+#include <algorithm>
 #include <map>
 
 namespace shardscope::pickle {
@@ -20,6 +22,11 @@ public:
         // Pages that stay untouched cost nothing, whereas growing would hold two copies at once.
         constexpr std::size_t max_reserved_words = std::size_t{256} << 20U;
         arena_.words.reserve(std::min(arena_.input.size(), max_reserved_words));
+        constexpr std::size_t large_input_bytes = std::size_t{16} << 20U;
+        if (arena_.input.size() >= large_input_bytes) {
+            prefer_huge_pages(arena_.words.data(), arena_.words.capacity() * sizeof(std::uint32_t));
+            recent_tuples_.resize(std::size_t{1} << 14U, Arena::empty_tuple);
+        }
     }
 
     Id integer(std::int64_t number)
@@ -41,9 +48,15 @@ public:
 
     Id fixed_sequence(Kind kind, std::span<const Id> items)
     {
-        const Id id = add(Arena::header(kind, checked_count(items.size())));
+        const std::uint32_t header = Arena::header(kind, checked_count(items.size()));
+        Id* const recent = recent_like(items);
+        if (recent != nullptr && arena_.words[*recent / 2] == header &&
+            std::equal(items.begin(), items.end(), arena_.words.begin() + *recent / 2 + 1)) {
+            return *recent;
+        }
+        const Id id = add(header);
         append(items);
-        return id;
+        return recent != nullptr ? *recent = id : id;
     }
 
     Id empty(Kind kind) { return add(Arena::header(kind), 0); }
@@ -117,6 +130,20 @@ private:
         return static_cast<Id>(position * 2);
     }
 
+    /// Tuples cannot change, so equal ones can be one. Most of a large pickle's are the same few shapes and offsets.
+    Id* recent_like(std::span<const Id> items)
+    {
+        constexpr std::size_t longest_shared = 4;
+        if (recent_tuples_.empty() || items.size() > longest_shared) {
+            return nullptr;
+        }
+        std::uint64_t hash = 0;
+        for (const Id item : items) {
+            hash = (hash + item) * 0x9E3779B97F4A7C15U;
+        }
+        return &recent_tuples_[hash >> 50U];
+    }
+
     void append(std::span<const Id> ids)
     {
         for (const Id id : ids) {
@@ -157,6 +184,8 @@ private:
 
     Arena& arena_;
     std::map<std::string, Id> globals_;
+    /// By the top 14 bits of a hash; empty for a small pickle.
+    std::vector<Id> recent_tuples_;
 };
 
 } // namespace shardscope::pickle

@@ -82,6 +82,7 @@ public:
     explicit Parser(Arena& arena) : arena_(arena), make_(arena), rest_(arena.input)
     {
         memo_.reserve(std::min(rest_.size() / 4, Arena::max_count));
+        prefer_huge_pages(memo_.data(), memo_.capacity() * sizeof(Id));
     }
 
     /// Throws EndOfInput.
