@@ -1,6 +1,7 @@
 #include "core/inspect/shard_map.hpp"
 
 #include "core/model/text.hpp"
+#include "core/plan/piece.hpp"
 
 #include <fmt/core.h>
 
@@ -149,11 +150,6 @@ bool is_sound(const Piece& piece, const Shape& shape, std::span<const Checkpoint
     const Leaf* saved = piece.is_fill ? nullptr : readable_leaf(piece.origin, sources);
     return saved != nullptr && piece.from.lies_within(saved->type->shape) && piece.to.lies_within(shape) &&
            piece.from.element_count() == piece.to.element_count();
-}
-
-bool is_plain(const Piece& piece)
-{
-    return piece.axes.empty() && piece.from.shape == piece.to.shape;
 }
 
 TensorMaps tensor_maps(const Plan& plan, std::size_t entry, std::span<const Checkpoint* const> sources)

@@ -21,9 +21,6 @@ const Leaf* readable_leaf(const LeafRef& ref, std::span<const Checkpoint* const>
 /// Whether the piece reads a box of a readable leaf, and writes as many elements within `shape`.
 bool is_sound(const Piece& piece, const Shape& shape, std::span<const Checkpoint* const> sources);
 
-/// Whether the piece keeps its elements' arrangement, so that each part of `to` has a box in `from`.
-bool is_plain(const Piece& piece);
-
 struct ShardMap {
     Shape shape;
     std::vector<MapCell> cells;

@@ -3,6 +3,7 @@
 #include "core/inspect/shard_map.hpp"
 #include "core/model/box_index.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/piece.hpp"
 
 #include <fmt/core.h>
 
