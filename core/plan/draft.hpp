@@ -35,6 +35,8 @@ struct Draft {
     const Edit* named_by = nullptr;
     /// Whether it may be cut or padded to the wanted tree's shape.
     bool may_resize = false;
+    /// Set if its layout is not for the rules to choose.
+    bool has_fixed_layout = false;
 
     /// For a draft with an origin and a type.
     [[nodiscard]] DerivationPtr derived() const;

@@ -79,6 +79,17 @@ struct Fallback {
     bool operator==(const Fallback&) const = default;
 };
 
+/// A setting of the id tables whose path matches, which their checkpoints do not record.
+struct IdTableRule {
+    std::string pattern;
+    std::int64_t number = 0;
+
+    bool operator==(const IdTableRule&) const = default;
+};
+
+/// What to do when a new rank is sent more ids than it has rows for.
+enum class OverflowPolicy : std::uint8_t { Refuse, Grow, Evict };
+
 /// What a person wants made of a checkpoint. In each list, later rules override earlier ones.
 struct Recipe {
     std::vector<Mark> marks;
@@ -112,6 +123,14 @@ struct Recipe {
     std::string like;
     /// Makes a conflict of each saved leaf that `like` lacks.
     bool strict = false;
+
+    /// TorchRec's `input_hash_size`, by which ids are routed to ranks.
+    std::vector<IdTableRule> id_hash_sizes;
+    /// The number of buckets of a hashed table.
+    std::vector<IdTableRule> id_buckets;
+    OverflowPolicy on_overflow = OverflowPolicy::Refuse;
+    /// For data-loader state: what is to change, or what a torchdata state lacks, by name.
+    std::vector<std::pair<std::string, std::string>> loader_settings;
 
     /// For OpenOptions: they act when the source is opened, so the other rules see the joined leaves.
     std::vector<MergeRule> merge;
