@@ -48,6 +48,8 @@ const OutputFormat& output_format(std::string_view name)
         {"torch", torch::create_writer, torch::overwrite_objection, torch::read_back},
         {"dcp", dcp::create_writer, dcp::overwrite_objection},
         {"npz", numpy::create_writer, numpy::overwrite_objection},
+        {"safetensors", safetensors::create_writer, safetensors::overwrite_objection},
+        {"orbax", orbax::create_writer, orbax::overwrite_objection},
     });
     for (const OutputFormat& format : table) {
         if (format.name == name) {

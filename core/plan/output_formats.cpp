@@ -67,7 +67,8 @@ public:
             }
         }
         require_distinct_names();
-        warn(placeholders_, "Placeholder", is_flat(format_) ? "left out" : "left out, or None in a list");
+        const std::string_view in_a_tree = format_ == "orbax" ? "restored as None" : "left out, or None in a list";
+        warn(placeholders_, "Placeholder", is_flat(format_) ? "left out" : in_a_tree);
         warn(values_, is_flat(format_) ? "value" : "such value", "left out");
         if (is_flat(format_)) {
             resolution_.frame.root = NodeInfo{};
@@ -81,9 +82,7 @@ private:
         Leaf& leaf = draft.leaf;
         if (leaf.kind == LeafKind::Placeholder) {
             // A list's Placeholder stays in the tree, so that its writer keeps the later indices.
-            if (format_ != "orbax") {
-                placeholders_.push_back(draft.leaf.path);
-            }
+            placeholders_.push_back(draft.leaf.path);
             draft.is_omitted = is_flat(format_);
         } else if (leaf.kind == LeafKind::Value && !holds_value(format_, leaf.value)) {
             values_.push_back(draft.leaf.path);
@@ -172,7 +171,9 @@ private:
         if (!is_utf8(name) || (format_ != "safetensors" && format_ != "dcp" && name.find('\0') != std::string::npos)) {
             return "it is not plain UTF-8 text";
         }
-        if (format_ == "safetensors" && name == "__metadata__") {
+        // Orbax would take an array's folder of that name for the file in which its first releases kept the tree.
+        if ((format_ == "safetensors" && name == "__metadata__") ||
+            (format_ == "orbax" && split(name, '/').front() == "checkpoint")) {
             return "the format reserves it";
         }
         const auto is_bad_part = [&](std::string_view part) {

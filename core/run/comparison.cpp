@@ -52,6 +52,13 @@ Value value_at(const Source& source, std::size_t position)
     }
 }
 
+/// Orbax has fewer kinds of empty container than Python.
+bool reads_back_as(const Value& found, const Value& wanted, std::string_view format)
+{
+    return same_value(found, wanted) || (format == "orbax" && std::holds_alternative<EmptyContainer>(found) &&
+                                         std::holds_alternative<EmptyContainer>(wanted));
+}
+
 } // namespace
 
 void require_equal_copies(const Plan& plan, std::span<const Source* const> sources, Workers& workers)
@@ -115,7 +122,7 @@ void require_result_matches(const Plan& plan, std::span<const Source* const> sou
             }
             const Leaf& leaf = found[position->second];
             if (wanted.kind == LeafKind::Value
-                    ? !same_value(value_at(result, position->second), wanted.value)
+                    ? !reads_back_as(value_at(result, position->second), wanted.value, plan.target.format)
                     : leaf.kind != wanted.kind || (wanted.has_data() && leaf.type != wanted.type)) {
                 differ(wanted, "has another kind, type or value than was planned");
             }

@@ -1,3 +1,4 @@
+#include "core/formats/safetensors/safetensors.hpp"
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
 #include "core/run/job.hpp"
@@ -35,6 +36,11 @@ void check_destination(const Plan& plan, const fs::path& destination, bool overw
         fail(ErrorKind::Usage, "the destination is empty; give a path");
     }
     const fs::path resolved = resolved_path(destination);
+    if (plan.recipe.max_shard_bytes && safetensors::names_one_file(resolved)) {
+        fail(ErrorKind::Usage,
+             "--max-shard-size is for a Hugging Face folder, but {} names one file; drop the option or the suffix",
+             name);
+    }
     for (const PlanSource& source : plan.sources) {
         std::error_code ignored;
         if (!fs::exists(source.location, ignored)) {

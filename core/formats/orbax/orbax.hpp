@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/probe.hpp"
+#include "core/formats/writer.hpp"
 
 /// Hints that this reader leaves for a writer:
 /// - on a leaf, "orbax.value_type" ("jax.Array", "np.ndarray", "scalar", …) and, on a typed PRNG key,
@@ -11,5 +12,10 @@ namespace shardscope::orbax {
 
 /// A pytree's folder, a step with items, or any file or folder within one. Null for the root of a CheckpointManager.
 SourcePtr try_open(const Probe& probe);
+
+/// Writes one pytree, with a zarr folder for each array.
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
+                                                const WriterContext& context);
+std::optional<std::string> overwrite_objection(const Probe& existing);
 
 } // namespace shardscope::orbax

@@ -21,6 +21,9 @@ SavedLeaf leaf_from(const Json& json)
 {
     const Json& value = json.at("value_metadata");
     SavedLeaf leaf{.value_type = value.at("value_type"), .skips_deserializing = value.value("skip_deserialize", false)};
+    if (value.contains(placeholder_mark)) {
+        leaf.value_type = "placeholder";
+    }
     const Json& keys = json_array(json.at("key_metadata"));
     if (keys.size() > flax::max_tree_depth) {
         fail(ErrorKind::Unsupported, "its tree is nested deeper than the limit of {}", flax::max_tree_depth);
@@ -34,12 +37,11 @@ SavedLeaf leaf_from(const Json& json)
 
 std::optional<std::string> from_url_base64(std::string_view text)
 {
-    constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
     std::string bytes;
     std::size_t bits = 0;
     unsigned bit_count = 0;
     for (const char digit : text.substr(0, text.find('='))) {
-        const std::size_t value = digits.find(digit);
+        const std::size_t value = url_base64_digits.find(digit);
         if (value == std::string_view::npos) {
             return std::nullopt;
         }
@@ -118,6 +120,11 @@ PytreeMetadata read_pytree_metadata(const fs::path& file)
         }
     });
     return metadata;
+}
+
+bool is_json_object(std::string_view text)
+{
+    return text.starts_with('{') && Json::accept(text);
 }
 
 TextByName read_strings(const fs::path& folder)

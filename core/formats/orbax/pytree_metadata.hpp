@@ -6,6 +6,14 @@
 
 namespace shardscope::orbax {
 
+/// Orbax cannot restore every tree that has its own "placeholder" type, so a Placeholder is written as a None that has
+/// this member, which Orbax ignores.
+inline constexpr const char* placeholder_mark = "is_placeholder";
+
+/// Of the names in `_sharding`.
+inline constexpr std::string_view url_base64_digits =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+
 struct SavedKey {
     std::string text;
     /// Whether its parent is a list or a tuple, which Orbax does not tell apart.
@@ -31,6 +39,9 @@ struct PytreeMetadata {
 };
 
 PytreeMetadata read_pytree_metadata(const std::filesystem::path& file);
+
+/// Whether `text` could be PytreeMetadata::custom.
+bool is_json_object(std::string_view text);
 
 /// From the optional files beside `_METADATA`. All are keyed by SavedLeaf::name.
 using TextByName = std::map<std::string, std::string>;

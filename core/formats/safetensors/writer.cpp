@@ -1,0 +1,172 @@
+#include "core/formats/safetensors/companions.hpp"
+#include "core/formats/safetensors/file_writer.hpp"
+#include "core/formats/safetensors/header.hpp"
+#include "core/formats/safetensors/safetensors.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+#include "core/storage/input_file.hpp"
+
+namespace shardscope::safetensors {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view suffix = ".safetensors";
+constexpr std::string_view whole_name = "model.safetensors";
+constexpr std::string_view index_name = "model.safetensors.index.json";
+
+std::string shard_name(std::int64_t number, std::int64_t count)
+{
+    return fmt::format("model-{:05}-of-{:05}{}", number, count, suffix);
+}
+
+bool is_shard_name(std::string_view name)
+{
+    const auto words = split(name.substr(0, name.find('.')), '-');
+    return words.size() == 4 &&
+           name == shard_name(parse_integer(words[1]).value_or(0), parse_integer(words[3]).value_or(0));
+}
+
+/// Runs of `tensors` that each fill a file. There is at least one.
+std::vector<std::span<const Leaf>> cut_into_files(std::span<const Leaf> tensors, std::uint64_t max_bytes)
+{
+    std::vector<std::span<const Leaf>> files;
+    std::size_t first = 0;
+    std::uint64_t filled = 0;
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+        const std::uint64_t size = stored_bytes(*tensors[i].type);
+        if (size > 0 && filled > 0 && filled + size > max_bytes) {
+            files.push_back(tensors.subspan(first, i - first));
+            first = i;
+            filled = 0;
+        }
+        filled += size;
+    }
+    files.push_back(tensors.subspan(first));
+    return files;
+}
+
+class Writer final : public CheckpointWriter {
+public:
+    Writer(const Checkpoint& target, const fs::path& path, const WriterContext& context)
+        : metadata_(metadata_json(target))
+    {
+        boxes_.reserve(target.leaves.size());
+        for (const Leaf& leaf : target.leaves) {
+            boxes_.emplace_back(std::vector{Box::whole(leaf.type->shape)});
+        }
+        if (names_one_file(path)) {
+            add_file(path, target.leaves);
+            return;
+        }
+        create_folder(path);
+        remarks_ = carry_companions(target, path, context);
+        const auto shards = cut_into_files(target.leaves, context.max_shard_bytes.value_or(default_max_shard_bytes));
+        if (shards.size() == 1) {
+            add_file(path / whole_name, target.leaves);
+        } else {
+            add_shards(path, shards, context.poll);
+        }
+    }
+
+    [[nodiscard]] const BoxIndex& stored_boxes(std::size_t leaf) const override { return boxes_[leaf]; }
+
+    void write(std::size_t leaf, std::size_t /*box*/, std::uint64_t offset_bytes,
+               std::span<const std::byte> bytes) override
+    {
+        places_[leaf].file->write(places_[leaf].tensor, offset_bytes, bytes);
+    }
+
+    void finish() override
+    {
+        for (const auto& file : files_) {
+            file->close();
+        }
+    }
+
+    [[nodiscard]] std::vector<std::string> remarks() const override { return remarks_; }
+
+private:
+    struct Place {
+        FileWriter* file;
+        std::size_t tensor;
+    };
+
+    void add_file(const fs::path& path, std::span<const Leaf> tensors)
+    {
+        files_.push_back(std::make_unique<FileWriter>(path, tensors, metadata_));
+        for (std::size_t i = 0; i < tensors.size(); ++i) {
+            places_.push_back({files_.back().get(), i});
+        }
+    }
+
+    void add_shards(const fs::path& folder, const std::vector<std::span<const Leaf>>& shards,
+                    const std::function<void()>& poll)
+    {
+        std::vector<std::string> lines;
+        std::uint64_t total_bytes = 0;
+        for (const std::span<const Leaf> tensors : shards) {
+            poll();
+            const std::string name = shard_name(std::ssize(files_) + 1, std::ssize(shards));
+            add_file(folder / name, tensors);
+            for (const Leaf& leaf : tensors) {
+                lines.push_back(fmt::format(R"(    {}: "{}")", quoted_key(leaf), name));
+                total_bytes += stored_bytes(*leaf.type);
+            }
+        }
+        constexpr std::string_view index = R"({{
+  "metadata": {{
+    "total_size": {}
+  }},
+  "weight_map": {{
+{}
+  }}
+}}
+)";
+        write_whole_file(folder / index_name, fmt::format(index, total_bytes, join(lines, ",\n")));
+    }
+
+    std::string metadata_;
+    std::vector<std::unique_ptr<FileWriter>> files_;
+    std::vector<std::string> remarks_;
+    // By leaf.
+    std::vector<BoxIndex> boxes_;
+    std::vector<Place> places_;
+};
+
+} // namespace
+
+bool names_one_file(const fs::path& path)
+{
+    return path.filename().string().ends_with(suffix);
+}
+
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const fs::path& path,
+                                                const WriterContext& context)
+{
+    return std::make_unique<Writer>(target, path, context);
+}
+
+std::optional<std::string> overwrite_objection(const Probe& existing)
+{
+    if (existing.is_folder() == names_one_file(existing.path)) {
+        return existing.is_folder() ? "it is a folder, and a name that ends in .safetensors is for one file"
+                                    : "it is a file, and a name that does not end in .safetensors is for a folder";
+    }
+    if (!existing.is_folder()) {
+        return has_signature(existing.head) ? std::nullopt : std::optional("it is not a safetensors file");
+    }
+    for (const std::string& name : existing.names) {
+        if (!is_file(existing.path / name) ||
+            (name != whole_name && name != index_name && !is_shard_name(name) && !is_companion_name(name))) {
+            return fmt::format("it holds '{}', which this job would not write", name);
+        }
+    }
+    if (existing.holds(whole_name) == existing.holds(index_name)) {
+        return existing.holds(whole_name) ? "it holds two checkpoints, one whole and one in shards"
+                                          : "it is not a safetensors checkpoint";
+    }
+    return std::nullopt;
+}
+
+} // namespace shardscope::safetensors

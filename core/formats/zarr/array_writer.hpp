@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/model/box_index.hpp"
+
+#include <filesystem>
+
+/// Arrays of zarr version 2, uncompressed, with a file for each chunk.
+namespace shardscope::zarr {
+
+/// TensorStore holds a whole chunk in memory to read any of it.
+inline constexpr std::uint64_t wanted_chunk_bytes = std::uint64_t{64} << 20U;
+
+/// The shape of chunks that tile `block`: of at most wanted_chunk_bytes, if its sizes have the small factors for that.
+Shape chunk_shape_for(const TensorType& block);
+
+/// The chunks of an array. `chunk_shape` must divide `shape`.
+BoxIndex chunk_grid(const Shape& shape, const Shape& chunk_shape);
+
+/// Creates `folder` with its `.zarray`.
+void create_array(const std::filesystem::path& folder, const TensorType& type, const Shape& chunk_shape);
+
+/// Writes one run of a chunk. Safe to call from several threads, and keeps nothing open.
+void write_chunk(const std::filesystem::path& folder, DType dtype, const Box& chunk, std::uint64_t offset_bytes,
+                 std::span<const std::byte> bytes);
+
+} // namespace shardscope::zarr
