@@ -37,6 +37,19 @@ def dcp_reshard(bench: Bench) -> None:
     bench.compare("A DCP checkpoint of 2 GiB, from 8 ranks to 4", cases, warm=[source])
 
 
+def dcp_to_file(bench: Bench) -> None:
+    source = saved(bench, "dcp", "generate")
+    restore = [bench.shardscope, "restore", source, bench.out, "--to", "torch"]
+    cases = [
+        Case("`dcp_to_torch_save`", peer("to_file", source, bench.out), self_timed=True),
+        Case("`dcp_to_torch_save` and `fsync`", peer("to_synced_file", source, bench.out), self_timed=True),
+        Case("`restore --to torch`", restore),
+        Case("`restore --to torch --cast '*=bfloat16'`", [*restore, "--cast", "*=bfloat16"]),
+        bench.copy(source),
+    ]
+    bench.compare("A DCP checkpoint of 2 GiB to one file", cases, warm=[source])
+
+
 def dcp_wide(bench: Bench) -> None:
     source = saved(bench, "dcp-wide", "generate_wide")
     cases = [
@@ -46,4 +59,4 @@ def dcp_wide(bench: Bench) -> None:
     bench.compare("Opening a DCP checkpoint of 1,000 tensors on 1,024 ranks", cases, warm=[source / ".metadata"])
 
 
-BENCHMARKS = [dcp_ls, dcp_reshard, dcp_wide]
+BENCHMARKS = [dcp_ls, dcp_reshard, dcp_to_file, dcp_wide]

@@ -13,6 +13,7 @@ import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 from torch.distributed.checkpoint import metadata as meta
 from torch.distributed.checkpoint.filesystem import _StorageInfo
+from torch.distributed.checkpoint.format_utils import dcp_to_torch_save
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.tensor import Shard, empty
 
@@ -108,6 +109,20 @@ def reshard(source: str, destination: str) -> None:
     run_world(4, load_and_save)
 
 
+def to_file(source: str, destination: str, *, sync: bool = False) -> None:
+    start = time.perf_counter()
+    dcp_to_torch_save(source, destination)
+    if sync:
+        with Path(destination).open("rb") as file:
+            os.fsync(file.fileno())
+    print(time.perf_counter() - start)
+
+
+def to_synced_file(source: str, destination: str) -> None:
+    to_file(source, destination, sync=True)
+
+
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in (generate, generate_wide, ls, read_metadata, reshard)}
+    functions = (generate, generate_wide, ls, read_metadata, reshard, to_file, to_synced_file)
+    commands = {command.__name__: command for command in functions}
     commands[sys.argv[1]](*sys.argv[2:])
