@@ -2,6 +2,7 @@
 
 #include "core/formats/dcp/dcp.hpp"
 #include "core/formats/dcp/writer.hpp"
+#include "core/formats/deepspeed/deepspeed.hpp"
 #include "core/formats/flax/flax.hpp"
 #include "core/formats/gguf/gguf.hpp"
 #include "core/formats/keras/keras.hpp"
@@ -27,6 +28,7 @@ std::span<const TryOpen> readers()
         native::try_open,
         listing::try_open,
         snapshot::try_open,
+        deepspeed::try_open,
         dcp::try_open,
         dcp::try_open_safetensors,
         safetensors::try_open,
@@ -37,6 +39,7 @@ std::span<const TryOpen> readers()
         keras::try_open,
         orbax::try_open,
         flax::try_open,
+        deepspeed::try_open_run,
     });
     return table;
 }

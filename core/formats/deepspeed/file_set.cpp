@@ -1,0 +1,124 @@
+#include "core/formats/deepspeed/file_set.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+#include "core/storage/input_file.hpp"
+
+namespace shardscope::deepspeed {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+constexpr std::string_view zero_word = "zero_pp_rank_";
+constexpr std::string_view model_parallel_word = "mp_rank_";
+constexpr std::string_view optimizer_suffix = "_optim_states.pt";
+
+/// The number between `word` and the next underscore.
+std::optional<std::int64_t> number_after(std::string_view name, std::string_view word)
+{
+    const std::size_t at = name.find(word);
+    return at == std::string_view::npos ? std::nullopt : parse_integer(split(name.substr(at + word.size()), '_')[0]);
+}
+
+std::string_view prefix_of(std::string_view name)
+{
+    return name.substr(0, name.find(zero_word));
+}
+
+void refuse_other_parallelism(const fs::path& folder, const std::vector<std::string>& names)
+{
+    for (const std::string& name : names) {
+        if (name == "offloaded_tensors") {
+            refuse(folder, "NVMe-offloaded", "it has the folder " + name);
+        }
+        if (is_state_file(name) && (name.starts_with("expp_rank_") || name.find("expert_") != std::string::npos)) {
+            refuse(folder, "expert-parallel", "it has " + name);
+        }
+        if (is_state_file(name) && name.starts_with("layer_")) {
+            refuse(folder, "pipeline-parallel", "it has " + name);
+        }
+    }
+    for (const std::string& name : names) {
+        if (is_state_file(name) && number_after(name, model_parallel_word).value_or(0) != 0) {
+            refuse(folder, "model-parallel", "it has " + name);
+        }
+    }
+}
+
+} // namespace
+
+bool is_state_file(std::string_view name)
+{
+    const bool is_state =
+        name.ends_with(optimizer_suffix) || name.ends_with("_model_states.pt") || name.ends_with("-model_states.pt");
+    const std::string_view prefix = prefix_of(name);
+    return is_state &&
+           (prefix.empty() || prefix == "bf16_" || prefix == "fp16_" || name.starts_with("layer_") ||
+            name.starts_with(model_parallel_word) || name.starts_with("expp_rank_") || name.starts_with("expert_"));
+}
+
+bool is_zero_file(std::string_view name)
+{
+    return is_state_file(name) && number_after(name, zero_word).has_value();
+}
+
+void refuse(const fs::path& folder, std::string_view kind, std::string_view sign)
+{
+    fail(ErrorKind::Unsupported,
+         "{} is a DeepSpeed checkpoint that is {} ({}), which is not supported; consolidate it with the tools of its "
+         "training code, or copy one file to another folder to open that alone",
+         folder.string(), kind, sign);
+}
+
+FileSet::FileSet(fs::path folder, const std::vector<std::string>& names) : folder_(std::move(folder))
+{
+    refuse_other_parallelism(folder_, names);
+    const std::string* first = nullptr;
+    for (const std::string& name : names) {
+        if (!is_zero_file(name)) {
+            continue;
+        }
+        if (const std::int64_t rank = number_after(name, zero_word).value_or(0); rank > last_rank_) {
+            last_rank_ = rank;
+            last_name_ = name;
+        }
+        if (name.ends_with(optimizer_suffix)) {
+            first = first != nullptr ? first : &name;
+            prefix_ = prefix_of(*first);
+            if (prefix_of(name) != prefix_) {
+                fail(ErrorKind::Corrupt, "{} holds both {} and {}, which are of different saves; move one set away",
+                     folder_.string(), *first, name);
+            }
+        }
+    }
+}
+
+fs::path FileSet::optimizer_file(int rank) const
+{
+    return existing(fmt::format("{}{}{}_mp_rank_00{}", prefix_, zero_word, rank, optimizer_suffix), rank);
+}
+
+fs::path FileSet::model_file(int rank, bool is_stage_3) const
+{
+    return existing((is_stage_3 ? fmt::format("{}{}_", zero_word, rank) : "") + "mp_rank_00_model_states.pt", rank);
+}
+
+void FileSet::require_no_more_than(int ranks) const
+{
+    if (last_rank_ >= ranks) {
+        fail(ErrorKind::Corrupt, "{} was saved by {}, but also holds {}, which is left from another save; move it away",
+             folder_.string(), count_of(ranks, "rank"), last_name_);
+    }
+}
+
+fs::path FileSet::existing(const std::string& name, int rank) const
+{
+    if (!is_file(folder_ / name)) {
+        fail(ErrorKind::Corrupt, "{}: {} is missing; copy it from the machine of rank {}", folder_.string(), name,
+             rank);
+    }
+    return folder_ / name;
+}
+
+} // namespace shardscope::deepspeed

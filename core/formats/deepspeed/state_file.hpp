@@ -1,0 +1,50 @@
+#pragma once
+
+#include "core/formats/stored_source.hpp"
+#include "core/formats/torch/saved_file.hpp"
+
+#include <filesystem>
+#include <unordered_map>
+
+namespace shardscope::deepspeed {
+
+/// The value under `key` of a dict. The first gives nothing, and the second throws Corrupt, if it is absent or None.
+std::optional<pickle::Node> find_set(pickle::Node dict, std::string_view key);
+pickle::Node entry(pickle::Node dict, std::string_view key);
+
+/// The entries of a dict with string keys; none if there is no dict.
+std::vector<std::pair<std::string_view, pickle::Node>> named_entries(const std::optional<pickle::Node>& dict);
+
+/// Opens the torch.save files of one checkpoint, and keeps account of them.
+class StateFiles {
+public:
+    std::unique_ptr<torch::SavedFile> open(const std::filesystem::path& path);
+
+    /// Sets its fingerprint and has_checksums from the files opened so far.
+    void describe(Checkpoint& checkpoint) const;
+
+private:
+    std::string fingerprint_;
+    bool has_checksums_ = true;
+};
+
+/// The whole tree of one file, from which branches are copied to other places in a checkpoint.
+class SavedTree {
+public:
+    explicit SavedTree(torch::SavedFile& file);
+
+    [[nodiscard]] const Checkpoint& checkpoint() const { return source_->checkpoint(); }
+
+    /// Null if `path` is not a leaf.
+    [[nodiscard]] const Leaf* leaf(const std::string& path) const;
+
+    /// Adds the leaf or branch at `from` as `to`. Ties are kept only within what was copied to other places before.
+    void copy(SourceBuilder& builder, const std::string& from, const std::string& to);
+
+private:
+    SourcePtr source_;
+    std::map<std::string_view, std::size_t> positions_;
+    std::unordered_map<std::string_view, std::string> new_paths_;
+};
+
+} // namespace shardscope::deepspeed
