@@ -1,6 +1,7 @@
 #include "core/run/job.hpp"
 
 #include "core/formats/folder_search.hpp"
+#include "core/formats/safetensors/companions.hpp"
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/slabs.hpp"
@@ -10,6 +11,7 @@
 #include "core/run/comparison.hpp"
 #include "core/run/leaf_walk.hpp"
 #include "core/run/plan_file.hpp"
+#include "core/storage/input_file.hpp"
 #include "core/storage/staging.hpp"
 
 #include <algorithm>
@@ -81,8 +83,14 @@ std::vector<std::string> copy_leaves(const Plan& plan, std::span<const Source* c
 
 WriterContext context_of(const Plan& plan, std::span<const Source* const> sources, const Workers& workers)
 {
-    const auto read_start = [&plan, sources](std::size_t leaf, std::uint64_t size_bytes) {
-        const LeafRef origin = *std::ranges::find(plan.entries, leaf, &PlanEntry::target)->origin;
+    std::map<std::size_t, LeafRef> opaque_origins;
+    for (const PlanEntry& entry : plan.entries) {
+        if (entry.target && entry.origin && plan.target.leaves[*entry.target].kind == LeafKind::Opaque) {
+            opaque_origins.emplace(*entry.target, *entry.origin);
+        }
+    }
+    const auto read_start = [&plan, sources, opaque_origins](std::size_t leaf, std::uint64_t size_bytes) {
+        const LeafRef origin = opaque_origins.at(leaf);
         std::string bytes(std::min(size_bytes, plan.target.leaves[leaf].size_bytes()), '\0');
         sources[origin.source]->read(origin.leaf, {{0}, {std::ssize(bytes)}}, std::as_writable_bytes(std::span(bytes)));
         return bytes;
@@ -97,6 +105,19 @@ SourcePtr open_staged(const OutputFormat& format, const Checkpoint& target, cons
         fail(ErrorKind::Corrupt, "{} cannot be read back; nothing was published", path.string());
     }
     return result;
+}
+
+/// A config or a tokenizer may have been put beside the old weights by hand, and only the new folder shows that.
+void require_companions_kept(const std::filesystem::path& staged, const std::filesystem::path& destination)
+{
+    for (const std::string& name : is_folder(destination) ? list_folder(destination) : std::vector<std::string>{}) {
+        if (safetensors::is_companion_name(name) && !is_file(staged / name)) {
+            fail(ErrorKind::Usage,
+                 "{} will not be overwritten, because its '{}' would be lost; move that file, or choose another "
+                 "destination",
+                 destination.string(), name);
+        }
+    }
 }
 
 /// People know the destination, not the hidden folder in which it is built.
@@ -149,6 +170,7 @@ JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const
         workers.poll();
         if (options.overwrite) {
             check_destination(plan, destination, true); // Files may have been put there meanwhile.
+            require_companions_kept(staging.path(), destination);
         }
         staging.publish(options.overwrite);
     } catch (const Error& error) {

@@ -39,6 +39,16 @@ private slots:
         QCOMPARE(names_in(scratch / "run"), Names{"step-1"});
     }
 
+    void aFileThatTheNewFolderLacksIsNotLost()
+    {
+        const Scratch scratch;
+        run_recipe(old_, scratch / "hf", {"--to", "safetensors"});
+        write_file(scratch / "hf/tokenizer.json", "{}");
+        VERIFY_ERROR(run_recipe(new_, scratch / "hf", {"--to", "safetensors"}, overwrite_), ErrorKind::Usage,
+                     "'tokenizer.json' would be lost");
+        QCOMPARE(names_in(scratch / "hf"), (Names{"model.safetensors", "tokenizer.json"}));
+    }
+
     void theSourceIsNeverADestination()
     {
         const Scratch scratch;
