@@ -39,6 +39,23 @@ void add_leaf_facts(DetailSection& section, const Leaf& leaf, const RowText& row
                           {"Tied to", leaf.tied_to.value_or("")}});
 }
 
+/// The leaves that name `leaf` as the first of their set.
+std::string tied_followers(const Checkpoint& checkpoint, const Leaf& leaf)
+{
+    constexpr std::size_t most_named = 8;
+    std::vector<std::string> paths;
+    std::size_t count = 0;
+    for (const Leaf& other : checkpoint.leaves) {
+        if (other.tied_to == leaf.path && other.rank == leaf.rank) {
+            ++count;
+            if (count <= most_named) {
+                paths.push_back(other.path);
+            }
+        }
+    }
+    return join(paths, ", ") + (count > most_named ? fmt::format(" and {} more", count - most_named) : "");
+}
+
 DetailSection node_section(const Outline& outline, const Selection& selection, NodeId node)
 {
     const OutlineNode& sums = outline[node];
@@ -46,6 +63,7 @@ DetailSection node_section(const Outline& outline, const Selection& selection, N
                           .facts = {{"State", describe_state(outline, selection, node)}}};
     if (const Leaf* leaf = outline.leaf(node)) {
         add_leaf_facts(section, *leaf, row_text(outline, node));
+        section.facts.emplace_back("Shared with", tied_followers(outline.checkpoint(), *leaf));
     } else {
         section.facts.emplace_back("Holds", count_of(sums.leaves, "leaf", "leaves"));
         section.facts.emplace_back("Damaged", sums.damaged == 0 ? "" : count_of(sums.damaged, "leaf", "leaves"));

@@ -13,7 +13,7 @@ namespace {
 
 std::vector<std::string> first_warnings(const std::vector<std::string>& warnings)
 {
-    constexpr std::size_t most = 3;
+    constexpr std::size_t most = 5;
     std::vector<std::string> sentences;
     for (const std::string& warning : std::span(warnings).first(std::min(warnings.size(), most))) {
         sentences.push_back(printable(warning));
@@ -57,6 +57,20 @@ std::string layout_text(const Leaf* leaf)
     return leaf != nullptr && leaf->has_data() && leaf->type && leaf->damage.empty() ? describe_layout(*leaf) : "";
 }
 
+std::string meshes_text(const PlanPreview& preview)
+{
+    const Recipe& recipe = preview.plan.recipe;
+    const Mesh& mesh = preview.plan.target.mesh;
+    const Mesh& saved = preview.checkpoints.front()->mesh;
+    if (recipe.mesh) {
+        return "Reshards from " + describe(saved) + " to " + describe(mesh);
+    }
+    if (mesh.ranks() < (recipe.like.empty() ? saved : preview.checkpoints.back()->mesh).ranks()) {
+        return "Writes whole tensors as " + preview.plan.target.format + ", from " + describe(saved);
+    }
+    return (recipe.like.empty() ? "Keeps the saved layout: " : "Takes the target's layout: ") + describe(mesh);
+}
+
 } // namespace
 
 PlanPreview preview_plan(const Outline& outline, Plan plan, std::vector<SourcePtr> sources, const CheckLimits& limits)
@@ -65,11 +79,8 @@ PlanPreview preview_plan(const Outline& outline, Plan plan, std::vector<SourcePt
     preview.checkpoints = checkpoints_of(preview.sources);
     preview.check = check_plan(preview.plan, preview.checkpoints, limits);
     preview.traffic = traffic_of(preview.plan, preview.checkpoints);
-    const std::string saved = describe(outline.checkpoint().mesh);
     preview.summary = summarize(preview.plan);
-    preview.meshes =
-        printable(preview.plan.recipe.mesh ? "Reshards from " + saved + " to " + describe(preview.plan.target.mesh)
-                                           : "Keeps the saved layout: " + saved);
+    preview.meshes = printable(meshes_text(preview));
     preview.warnings = first_warnings(preview.plan.warnings);
     preview.nodes = nodes_of_entries(outline, preview.plan);
     preview.order = display_order(preview.plan, preview.nodes);

@@ -1,6 +1,7 @@
 #include "gui/desktop/job_dialog.hpp"
 
 #include "core/model/error.hpp"
+#include "core/plan/output_formats.hpp"
 #include "core/plan/recipe_options.hpp"
 #include "core/run/job.hpp"
 #include "core/run/plan_file.hpp"
@@ -11,6 +12,7 @@
 
 #include <QCheckBox>
 #include <QClipboard>
+#include <QComboBox>
 #include <QDialogButtonBox>
 #include <QDir>
 #include <QFormLayout>
@@ -24,7 +26,7 @@ namespace {
 QString destination_fault(const JobOrder& order)
 {
     if (order.destination.isEmpty()) {
-        return JobDialog::tr("Give a destination: the folder that the new checkpoint will be");
+        return JobDialog::tr("Give a destination: the file or folder that the new checkpoint will be");
     }
     try {
         check_destination(order.preview->plan, to_path(order.destination), order.overwrite);
@@ -37,7 +39,7 @@ QString destination_fault(const JobOrder& order)
 } // namespace
 
 JobDialog::JobDialog(Kind kind, const Document& document, const QString& destination, QWidget* parent)
-    : QDialog(parent), maker_(document.plan_maker()),
+    : QDialog(parent), kind_(kind), maker_(document.plan_maker()),
       recipe_(kind == Kind::Restore ? with_saved_layout(document.recipe()) : document.recipe()),
       destination_(new QLineEdit(destination)), overwrite_(new QCheckBox(tr("&Overwrite a checkpoint that is there"))),
       verify_(new QCheckBox(tr("&Verify: read the result back before publishing it"))),
@@ -48,9 +50,9 @@ JobDialog::JobDialog(Kind kind, const Document& document, const QString& destina
     setAttribute(Qt::WA_DeleteOnClose);
     auto* column = new QVBoxLayout(this);
     auto* form = new QFormLayout;
-    if (kind == Kind::Reshard) {
-        column->addWidget(make_editor());
-    } else {
+    add_format_fields(form);
+    column->addWidget(make_editor());
+    if (kind == Kind::Restore) {
         plan_->show_leaves();
     }
     column->addLayout(form);
@@ -63,7 +65,8 @@ JobDialog::JobDialog(Kind kind, const Document& document, const QString& destina
     column->addWidget(plan_, 1);
     column->addLayout(make_buttons(verb));
     start_->setDefault(true); // Only once it is in the dialog; before that, Enter would go to Cancel.
-    resize(880, kind == Kind::Restore ? 540 : 660);
+    (kind == Kind::Restore ? static_cast<QWidget*>(destination_) : editor_)->setFocus();
+    resize(880, kind == Kind::Restore ? 600 : 680);
     replan();
 }
 
@@ -94,13 +97,41 @@ void JobDialog::add_destination_fields(QFormLayout* form)
     connect(overwrite_, &QCheckBox::toggled, this, &JobDialog::replan);
 }
 
+void JobDialog::add_format_fields(QFormLayout* form)
+{
+    format_ = new QComboBox;
+    format_->setObjectName("format");
+    for (const std::string_view name : output_format_names()) {
+        // The default is no option at all, unless the recipe spells it out.
+        format_->addItem(to_qt(name), format_->count() == 0 && name != recipe_.format ? QString("") : to_qt(name));
+    }
+    format_->setCurrentIndex(std::max(0, format_->findData(to_qt(std::exchange(recipe_.format, {})))));
+    format_->setToolTip(
+        tr("safetensors makes one file if the destination ends in .safetensors, and else a Hugging Face folder"));
+    one_of_tied_ = new QCheckBox(tr("Keep t&ied tensors once"));
+    one_of_tied_->setObjectName("one_of_tied");
+    one_of_tied_->setToolTip(tr("Of tensors that were one memory, write only the first"));
+    one_of_tied_->setChecked(std::exchange(recipe_.one_of_tied, false));
+    auto* row = new QHBoxLayout;
+    row->addWidget(format_);
+    row->addWidget(one_of_tied_, 1);
+    auto* label = new QLabel(tr("&Format"));
+    label->setBuddy(format_);
+    form->addRow(label, row);
+    connect(format_, &QComboBox::currentIndexChanged, this, &JobDialog::replan);
+    connect(one_of_tied_, &QCheckBox::toggled, this, &JobDialog::replan);
+}
+
 QWidget* JobDialog::make_editor()
 {
     ReshardFields fields = reshard_fields(recipe_);
-    if (fields.mesh.empty()) {
+    if (kind_ == Kind::Reshard && fields.mesh.empty()) {
         fields.mesh = maker_.opened->outline.checkpoint().mesh.to_string();
     }
     editor_ = new RecipeEditor(tr("4, or dp=4,tp=2"));
+    if (kind_ == Kind::Restore) {
+        editor_->hide_layout_fields();
+    }
     editor_->set_fields(fields);
     editor_->findChild<QLineEdit*>("mesh")->selectAll();
     connect(editor_, &RecipeEditor::edited, this, &JobDialog::replan);
@@ -158,19 +189,24 @@ void JobDialog::replan()
     start_->setEnabled(false);
     copy_->setEnabled(false);
     save_->setEnabled(false);
-    const auto fields = editor_ != nullptr ? std::optional(editor_->fields()) : std::nullopt;
     const JobOrder asked{.opened = maker_.opened,
                          .recipe = recipe_,
                          .destination = destination(),
                          .overwrite = overwrite_->isChecked(),
                          .verify = verify_->isChecked()};
     planning_.start(
-        [given = maker_, asked, fields] {
+        [given = maker_, asked, fields = editor_->fields(), needs_mesh = kind_ == Kind::Reshard,
+         format = format_->currentData().toString().toStdString(), one_of_tied = one_of_tied_->isChecked()] {
             JobOrder order = asked;
-            if (fields && *fields != reshard_fields(order.recipe)) {
-                order.recipe = with_reshard_fields(order.recipe, *fields);
+            if (fields != reshard_fields(order.recipe)) {
+                order.recipe = with_reshard_fields(order.recipe, fields);
             }
-            if (fields && !order.recipe.mesh) {
+            if (!order.recipe.format.empty() || order.recipe.one_of_tied) {
+                throw Error(ErrorKind::Usage, "'to' and 'tied' are not typed here; use the boxes beside Format");
+            }
+            order.recipe.format = format;
+            order.recipe.one_of_tied = one_of_tied;
+            if (needs_mesh && !order.recipe.mesh) {
                 throw Error(ErrorKind::Usage, "Give a number of ranks, such as 4, or a mesh, such as dp=4,tp=2");
             }
             PlanMaker maker = given;

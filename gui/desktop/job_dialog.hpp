@@ -5,6 +5,7 @@
 #include <QDialog>
 
 class QCheckBox;
+class QComboBox;
 class QFormLayout;
 class QLineEdit;
 class QPushButton;
@@ -39,19 +40,23 @@ signals:
 
 private:
     void add_destination_fields(QFormLayout* form);
+    void add_format_fields(QFormLayout* form);
     QWidget* make_editor();
     QLayout* make_buttons(const QString& verb);
     [[nodiscard]] QString destination() const;
     void replan();
     void show_order(JobOrder order, const QString& fault);
 
+    Kind kind_;
     PlanMaker maker_;
+    /// Without what the format fields hold.
     Recipe recipe_;
     JobOrder order_;
     QLineEdit* destination_;
     QCheckBox* overwrite_;
     QCheckBox* verify_;
-    /// Null for a restore.
+    QComboBox* format_ = nullptr;
+    QCheckBox* one_of_tied_ = nullptr;
     RecipeEditor* editor_ = nullptr;
     PlanPage* plan_;
     QPushButton* start_ = nullptr;

@@ -27,6 +27,9 @@ void JobList::start(const QString& verb, const QString& destination, JobRow::Wor
     rows_->insertWidget(0, row);
     connect(row, &JobRow::open_requested, this, [this, destination] { emit open_requested(destination); });
     connect(row, &QObject::destroyed, this, &JobList::fit_rows, Qt::QueuedConnection);
+    connect(row, &JobRow::warned, this, [this, destination](const QString& sentences) {
+        emit warned(tr("%1 is written, but note:\n%2").arg(destination, sentences));
+    });
     connect(row, &JobRow::ended, this, [this, verb](const QString& fault) {
         if (!fault.isEmpty()) {
             emit failed(tr("%1 failed: %2").arg(verb, fault));

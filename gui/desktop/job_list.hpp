@@ -22,6 +22,7 @@ public:
 signals:
     void failed(const QString& sentence);
     /// The last running job has ended.
+    void warned(const QString& sentences);
     void idle();
     void open_requested(const QString& destination);
 

@@ -1,4 +1,5 @@
 #include "gui/desktop/job_row.hpp"
+#include "core/model/text.hpp"
 
 #include "core/inspect/row_text.hpp"
 #include "core/model/error.hpp"
@@ -49,8 +50,13 @@ void JobRow::run(const Work& work, const std::stop_token& stop)
     };
     Outcome outcome = Outcome::Done;
     QString sentence;
+    QStringList warnings;
     try {
-        sentence = to_qt(describe(work({.on_progress = note, .stop = stop})));
+        const JobResult result = work({.on_progress = note, .stop = stop});
+        sentence = to_qt(describe(result));
+        for (const std::string& warning : result.warnings) {
+            warnings << to_qt(printable(warning));
+        }
     } catch (const Error& error) {
         outcome = error.kind() == ErrorKind::Cancelled ? Outcome::Cancelled : Outcome::Failed;
         sentence = to_qt(error.what());
@@ -58,7 +64,15 @@ void JobRow::run(const Work& work, const std::stop_token& stop)
         outcome = Outcome::Failed;
         sentence = to_qt(error.what());
     }
-    QMetaObject::invokeMethod(this, [this, outcome, sentence] { end(outcome, sentence); }, Qt::QueuedConnection);
+    QMetaObject::invokeMethod(
+        this,
+        [this, outcome, sentence, warnings] {
+            if (!warnings.isEmpty()) {
+                emit warned(warnings.join('\n'));
+            }
+            end(outcome, sentence);
+        },
+        Qt::QueuedConnection);
 }
 
 void JobRow::cancel()

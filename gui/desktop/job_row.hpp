@@ -31,6 +31,8 @@ public:
 signals:
     /// `fault` is empty if the job succeeded or was cancelled.
     void ended(const QString& fault);
+    /// What a job that succeeded met on its way, a line for each.
+    void warned(const QString& sentences);
     void open_requested();
 
 private:

@@ -64,6 +64,7 @@ MainWindow::MainWindow()
     notice_timer_.setSingleShot(true);
     connect(&notice_timer_, &QTimer::timeout, notice_, &QWidget::hide);
     connect(jobs_, &JobList::failed, banner_, &Banner::set_text);
+    connect(jobs_, &JobList::warned, banner_, &Banner::set_text);
     connect(jobs_, &JobList::open_requested, this, [this](const QString& path) { open(path); });
     resize(1260, 680);
 }

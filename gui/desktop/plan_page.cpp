@@ -111,7 +111,7 @@ void PlanPage::show_plan(const PlanPreviewPtr& preview, const QString& fault)
     summary_->setText(to_qt(preview->summary + " · " + preview->meshes));
     QStringList remarks;
     for (const std::string& warning : preview->warnings) {
-        remarks << to_qt(warning);
+        remarks << tr("Warning: %1").arg(to_qt(warning).left(400));
     }
     if (preview->check.limits.free_disk_bytes) {
         remarks << to_qt(describe_disk(preview->check));

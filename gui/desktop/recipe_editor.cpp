@@ -57,6 +57,18 @@ RecipeEditor::RecipeEditor(const QString& mesh_placeholder)
             [this] { take(Field::Rules, fields_.rules, rules_->toPlainText()); });
 }
 
+void RecipeEditor::hide_layout_fields()
+{
+    for (QLabel* label : findChildren<QLabel*>()) {
+        if (label->buddy() == mesh_ || label->buddy() == preset_ || label->buddy() == cut_) {
+            label->hide();
+            label->buddy()->hide();
+        }
+    }
+    rules_->setPlaceholderText(tr("Optional, one on each line:   root model   cast *=bfloat16   max-shard-size 2GB"));
+    setFocusProxy(rules_);
+}
+
 void RecipeEditor::take(Field field, std::string& value, const QString& text)
 {
     value = text.toStdString();

@@ -10,7 +10,7 @@ class QPlainTextEdit;
 
 namespace shardscope::desktop {
 
-/// The mesh, the preset, the cut and the rules, for the Plan tab and the reshard dialog.
+/// The mesh, the preset, the cut and the rules, for the Plan tab and the job dialogs.
 class RecipeEditor : public QWidget {
     Q_OBJECT
 
@@ -22,6 +22,8 @@ public:
     [[nodiscard]] const ReshardFields& fields() const { return fields_; }
     /// Does not emit `edited`.
     void set_fields(const ReshardFields& fields);
+    /// For a restore, which has no mesh, preset or cut.
+    void hide_layout_fields();
 
 signals:
     void edited(shardscope::desktop::RecipeEditor::Field field);

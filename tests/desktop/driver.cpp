@@ -125,6 +125,14 @@ void Driver::press(Qt::Key key, Qt::KeyboardModifiers modifiers)
     settle();
 }
 
+void Driver::photograph(const QString& name) const
+{
+    if (const QString folder = qEnvironmentVariable("SHARDSCOPE_SHOTS"); !folder.isEmpty()) {
+        QTest::qWait(200);
+        QVERIFY(front()->window()->grab().save(folder + '/' + name + ".png"));
+    }
+}
+
 void Driver::choose(const std::filesystem::path& path) const
 {
     auto* name = find<QLineEdit>("fileNameEdit");

@@ -49,6 +49,9 @@ public:
     /// Answers the file dialog that is open.
     void choose(const std::filesystem::path& path) const;
 
+    /// Saves a picture of what is in front, if SHARDSCOPE_SHOTS names a folder for it.
+    void photograph(const QString& name) const;
+
     Scratch scratch;
     desktop::MainWindow window;
 

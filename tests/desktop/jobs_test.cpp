@@ -1,15 +1,19 @@
+#include "core/formats/memory_source.hpp"
 #include "core/formats/open.hpp"
 #include "gui/desktop/job_list.hpp"
+#include "gui/desktop/node_page.hpp"
 #include "tests/desktop/driver.hpp"
 #include "tests/support/suite.hpp"
 
 #include <QAbstractItemModelTester>
 #include <QApplication>
+#include <QComboBox>
 #include <QPlainTextEdit>
 #include <QProgressBar>
 #include <QPushButton>
 #include <QTableView>
 
+#include <array>
 #include <latch>
 
 namespace shardscope::test {
@@ -33,6 +37,20 @@ desktop::JobList& jobs_of(const Driver& user)
 bool can_start(const Driver& user)
 {
     return user.find<QPushButton>("start")->isEnabled();
+}
+
+/// On two ranks: `model/embed`, too large for float16, `model/head`, tied to it, and two values.
+SourcePtr tied_source()
+{
+    static constexpr std::array<float, 2> numbers{1, 1e6};
+    const auto bytes = std::as_bytes(std::span(numbers));
+    const TensorType type{DType::Float32, {2}};
+    return CheckpointBuilder(Mesh::parse("2"))
+        .tensor("model/embed", type, bytes)
+        .leaf({.path = "model/head", .type = type, .tied_to = "model/embed"}, bytes)
+        .value("model/depth", std::int64_t{2})
+        .value("step", std::int64_t{7})
+        .build();
 }
 
 class JobsTest : public QObject {
@@ -60,6 +78,49 @@ private slots:
         QCOMPARE(shards_of(written.leaves[written.find("model.1.w")], written.mesh).at(1).box, (Box{{0, 1}, {6, 1}}));
         user.click("open_result");
         QVERIFY(user.rows().contains("[ ] optimizer/m Saved Placeholder"));
+    }
+
+    void restores_a_cast_subtree_to_another_format_with_warnings()
+    {
+        Driver user;
+        user.open(tied_source());
+        user.click("restore");
+        QTest::keyClicks(user.find<QComboBox>("format"), "n");
+        user.click("one_of_tied");
+        auto* rules = user.find<QPlainTextEdit>("rules");
+        QTest::keyClicks(rules, "root model");
+        QTest::keyClick(rules, Qt::Key_Return);
+        QTest::keyClicks(rules, "cast *=float16");
+        user.type("destination", (user.scratch / "out.npz").c_str());
+        QVERIFY(user.label("plan_summary").endsWith("Writes whole tensors as npz, from 2 ranks"));
+        QVERIFY(user.label("plan_remarks").contains("npz cannot hold 1 value"));
+        QVERIFY(user.label("plan_remarks").contains("cannot hold every value"));
+        user.photograph("formats");
+        user.click("start");
+        QTRY_VERIFY(!jobs_of(user).is_busy());
+        QVERIFY2(user.label("banner_text").contains("is written, but"), qPrintable(user.label("banner_text")));
+
+        const SourcePtr result = open_checkpoint(user.scratch / "out.npz");
+        QCOMPARE(result->checkpoint().format, "npz");
+        QCOMPARE(result->checkpoint().leaves.size(), 1U);
+        constexpr std::array<std::uint16_t, 2> one_and_infinity{0x3C00, 0x7C00};
+        QVERIFY(std::ranges::equal(result->read("embed"), std::as_bytes(std::span(one_and_infinity))));
+
+        user.click("restore");
+        QCOMPARE(user.find<QComboBox>("format")->currentText(), "npz");
+        QVERIFY(user.find<QAbstractButton>("one_of_tied")->isChecked());
+        QCOMPARE(user.find<QPlainTextEdit>("rules")->toPlainText(), "root model\ncast *=float16");
+    }
+
+    void the_node_tab_shows_a_tie_from_both_ends()
+    {
+        Driver user;
+        user.open(tied_source());
+        for (const auto& [row, other] : {std::pair("embed", "model/head"), std::pair("head", "model/embed")}) {
+            user.click_row(row);
+            settle();
+            QVERIFY(user.find<desktop::NodePage>()->toPlainText().contains(other));
+        }
     }
 
     void a_bad_mesh_or_rule_is_explained_while_typing()
