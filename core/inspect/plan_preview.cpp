@@ -5,6 +5,7 @@
 #include "core/run/plan_file.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <numeric>
 #include <set>
 
@@ -41,13 +42,15 @@ std::vector<NodeId> nodes_of_entries(const Outline& outline, const Plan& plan)
     return nodes;
 }
 
-/// Conflicts come first, so that they are seen without scrolling.
+/// Conflicts and missing leaves come first, so that they are seen without scrolling.
 std::vector<std::size_t> display_order(const Plan& plan, const std::vector<NodeId>& nodes)
 {
     std::vector<std::size_t> order(plan.entries.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](std::size_t entry) {
-        return std::tuple(plan.entries[entry].verdict != Verdict::Conflict, nodes[entry] == root_node, nodes[entry]);
+        const Verdict verdict = plan.entries[entry].verdict;
+        return std::tuple(verdict != Verdict::Conflict, verdict != Verdict::Missing, verdict == Verdict::Unused,
+                          nodes[entry] == root_node, nodes[entry]);
     });
     return order;
 }
@@ -71,6 +74,62 @@ std::string meshes_text(const PlanPreview& preview)
     return (recipe.like.empty() ? "Keeps the saved layout: " : "Takes the target's layout: ") + describe(mesh);
 }
 
+/// File names, or whole locations where two have the same.
+std::vector<std::string> names_of(const std::vector<const Checkpoint*>& sources)
+{
+    std::vector<std::string> names;
+    names.reserve(sources.size());
+    for (const Checkpoint* source : sources) {
+        const std::filesystem::path path = source->location;
+        names.push_back(path.empty() ? "memory"
+                                     : (path.has_filename() ? path : path.parent_path()).filename().string());
+    }
+    std::vector<std::string> distinct = names;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        if (std::ranges::count(names, names[i]) > 1) {
+            distinct[i] = sources[i]->location;
+        }
+    }
+    return distinct;
+}
+
+std::string origin_text(const PlanPreview& preview, const PlanEntry& entry)
+{
+    if (!entry.origin || entry.origin->source >= preview.checkpoints.size() ||
+        entry.origin->leaf >= preview.checkpoints[entry.origin->source]->leaves.size()) {
+        return "no source";
+    }
+    std::set<LeafRef> others;
+    for (const Piece& piece : entry.pieces) {
+        if (!piece.is_fill && piece.origin != *entry.origin) {
+            others.insert(piece.origin);
+        }
+    }
+    const auto [source, leaf] = *entry.origin;
+    return preview.source_names[source] + ": " + preview.checkpoints[source]->leaves[leaf].path +
+           (others.empty() ? "" : " and " + count_of(others.size(), "other"));
+}
+
+std::string reason_text(const PlanPreview& preview, const PlanEntry& entry)
+{
+    if (entry.verdict == Verdict::Missing) {
+        return "only in the target";
+    }
+    if (const auto problem = preview.first_problems.find(entry.path);
+        entry.verdict == Verdict::Conflict && problem != preview.first_problems.end()) {
+        return preview.check.problems[problem->second].message;
+    }
+    // The origin has said which source it is from.
+    std::string_view reason = entry.reason;
+    if (entry.origin && entry.origin->source < preview.checkpoints.size()) {
+        if (const std::string from = "from " + preview.checkpoints[entry.origin->source]->location;
+            reason == from || reason.starts_with(from + "; ")) {
+            reason.remove_prefix(std::min(reason.size(), from.size() + 2));
+        }
+    }
+    return std::string(reason);
+}
+
 } // namespace
 
 PlanPreview preview_plan(const Outline& outline, Plan plan, std::vector<SourcePtr> sources, const CheckLimits& limits)
@@ -84,20 +143,20 @@ PlanPreview preview_plan(const Outline& outline, Plan plan, std::vector<SourcePt
     preview.warnings = first_warnings(preview.plan.warnings);
     preview.nodes = nodes_of_entries(outline, preview.plan);
     preview.order = display_order(preview.plan, preview.nodes);
+    preview.source_names = names_of(preview.checkpoints);
+    for (std::size_t i = 0; i < preview.check.problems.size(); ++i) {
+        if (const auto& path = preview.check.problems[i].path) {
+            preview.first_problems.emplace(*path, i);
+        }
+    }
     return preview;
 }
 
 std::optional<std::size_t> entry_to_show(const PlanPreview& preview, const Outline& outline, NodeId node)
 {
-    std::set<std::string_view> troubled;
-    for (const Problem& problem : preview.check.problems) {
-        if (problem.path) {
-            troubled.insert(*problem.path);
-        }
-    }
     const auto interest = [&](std::size_t position) {
         const PlanEntry& entry = preview.plan.entries[position];
-        return std::tuple(troubled.contains(entry.path), entry.bytes.written, entry.bytes.skipped);
+        return std::tuple(preview.first_problems.contains(entry.path), entry.bytes.written, entry.bytes.skipped);
     };
     std::optional<std::size_t> best;
     for (const std::size_t entry : preview.order) {
@@ -125,9 +184,10 @@ PlanRowText plan_row_text(const PlanPreview& preview, const PlanEntry& entry)
     }
     return {.path = printable(entry.path),
             .verdict = std::string(name_of(entry.verdict)),
+            .origin = printable(origin_text(preview, entry)),
             .layout = printable(layout),
             .bytes_read = entry.bytes.read == 0 ? "" : format_bytes(entry.bytes.read),
-            .reason = printable(entry.reason)};
+            .reason = printable(reason_text(preview, entry))};
 }
 
 } // namespace shardscope

@@ -24,8 +24,12 @@ struct PlanPreview {
     std::vector<std::string> warnings;
     /// For each of Plan::entries, the node of its origin, or the root if the outline has none.
     std::vector<NodeId> nodes;
-    /// Positions in Plan::entries, conflicts first and then in the order of the outline.
+    /// Positions in Plan::entries, conflicts and missing leaves first, and then in the order of the outline.
     std::vector<std::size_t> order;
+    /// A short name for each of `sources`.
+    std::vector<std::string> source_names;
+    /// For a path, the position of its first problem in CheckReport::problems.
+    std::map<std::string, std::size_t, std::less<>> first_problems;
 };
 
 /// `outline` is that of the first source. The plan need not be sound. Throws as check_plan does.
@@ -40,9 +44,12 @@ std::optional<std::size_t> entry_of(const Plan& plan, const Problem& problem);
 struct PlanRowText {
     std::string path;
     std::string verdict;
+    /// "base.safetensors: encoder.w", or "no source".
+    std::string origin;
     /// "replicated → ranks", or the one layout if it stays.
     std::string layout;
     std::string bytes_read;
+    /// What is done to it, or what is wrong with it.
     std::string reason;
 };
 

@@ -53,8 +53,8 @@ RankLens rank_lens(const Outline& outline, const PlanPreview& preview, int rank)
             boxes.push_back(describe(box));
             lens.size_bytes[node] += leaf.has_data() ? TensorType{leaf.type->dtype, box.shape}.size_bytes() : 0;
         }
+        lens.portions[node] = lens.held[node] ? "in several tensors" : join(boxes, " + ");
         lens.held[node] = true;
-        lens.portions[node] = join(boxes, " + ");
     }
     for (NodeId node = outline.size(); node-- > root_node + 1;) {
         lens.size_bytes[outline[node].parent] += lens.size_bytes[node];

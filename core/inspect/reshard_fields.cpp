@@ -1,6 +1,7 @@
 #include "core/inspect/reshard_fields.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/model/pattern.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/recipe_options.hpp"
 
@@ -9,14 +10,14 @@
 namespace shardscope {
 namespace {
 
-bool is_set_elsewhere(std::string_view name)
-{
-    return name == "skip" || name == "keep" || name == "only" || name == "merge";
-}
-
 bool has_own_field(std::string_view name)
 {
-    return name == "mesh" || name == "ranks" || name == "cut";
+    return name == "mesh" || name == "ranks" || name == "cut" || name == "like" || name == "strict";
+}
+
+bool is_quoted(std::string_view value)
+{
+    return value.size() > 1 && value.front() == value.back() && (value.front() == '\'' || value.front() == '"');
 }
 
 /// Takes dashes and quotes too, so that a part of a command line can be pasted.
@@ -30,12 +31,11 @@ void apply_line(Recipe& recipe, std::string_view line)
         return;
     }
     const std::string_view name = line.substr(0, end);
-    if (is_set_elsewhere(name)) {
-        fail(ErrorKind::Usage, "'{}' is not typed here; {}", name,
-             name == "merge" ? "use Join ranks" : "tick or untick rows of the tree");
+    if (name == "merge") {
+        fail(ErrorKind::Usage, "'merge' is not typed here; use Join ranks");
     }
     std::string_view value = trim(line.substr(std::min(end + 1, line.size())));
-    if (value.size() > 1 && value.front() == value.back() && (value.front() == '\'' || value.front() == '"')) {
+    if (is_quoted(value)) {
         value = value.substr(1, value.size() - 2);
     }
     const bool is_flag = std::ranges::any_of(
@@ -47,15 +47,16 @@ void apply_line(Recipe& recipe, std::string_view line)
 
 ReshardFields reshard_fields(const Recipe& recipe)
 {
-    ReshardFields fields;
+    ReshardFields fields{.like = recipe.like, .strict = recipe.strict};
     std::vector<std::string> lines;
     for (const auto& [name, value] : options_of(recipe)) {
-        if (has_own_field(name)) {
+        if (name == "mesh" || name == "ranks" || name == "cut") {
             (name == "cut" ? fields.cut : fields.mesh) = value;
         } else if (name == "preset" && fields.preset.empty()) {
             fields.preset = value;
-        } else if (!is_set_elsewhere(name)) {
-            lines.push_back(fmt::format("{} {}", name, value));
+        } else if (name != "merge" && !has_own_field(name)) {
+            lines.push_back(
+                fmt::format("{0} {1}{2}{1}", name, is_quoted(value) || trim(value) != value ? "'" : "", value));
         }
     }
     fields.rules = join(lines, "\n");
@@ -64,7 +65,7 @@ ReshardFields reshard_fields(const Recipe& recipe)
 
 Recipe with_reshard_fields(const Recipe& recipe, const ReshardFields& fields)
 {
-    Recipe result{.marks = recipe.marks, .merge = recipe.merge};
+    Recipe result{.like = fields.like, .strict = fields.strict && !fields.like.empty(), .merge = recipe.merge};
     if (!trim(fields.mesh).empty()) {
         result.mesh = Mesh::parse(trim(fields.mesh));
     }
@@ -79,14 +80,36 @@ Recipe with_reshard_fields(const Recipe& recipe, const ReshardFields& fields)
             apply_line(result, trim(line));
         }
     }
+    if (!trim(fields.rename).empty()) {
+        Recipe alone;
+        apply_line(alone, "rename " + fields.rename);
+        result.edits.push_back(alone.edits.front());
+    }
+    if (!result.marks.empty() && !changes_model(result)) {
+        fail(ErrorKind::Usage, "'skip', 'keep' and 'only' are typed here only with a target, a further source or a "
+                               "rename; tick or untick rows of the tree");
+    }
     return result;
+}
+
+bool changes_model(const Recipe& recipe)
+{
+    return !recipe.like.empty() || !recipe.fallbacks.empty() || !recipe.edits.empty();
+}
+
+Recipe with_placeholders(Recipe recipe, std::span<const std::string> paths)
+{
+    for (const std::string& path : paths) {
+        recipe.marks.push_back({Mark::Action::Skip, Pattern::literal(path, true)});
+    }
+    return recipe;
 }
 
 std::string rules_help()
 {
     std::vector<std::string> lines;
     for (const RecipeOption& option : recipe_options()) {
-        if (!is_set_elsewhere(option.name) && !has_own_field(option.name)) {
+        if (option.name != "merge" && !has_own_field(option.name)) {
             lines.push_back(fmt::format("{} {}\n    {}", option.name, option.value_name, option.help));
         }
     }

@@ -2,9 +2,11 @@
 
 #include "core/plan/recipe.hpp"
 
+#include <span>
+
 namespace shardscope {
 
-/// A recipe as a person types it, but for its marks and merge rules, which views set by other means.
+/// A recipe as a person types it, but for its merge rules and the marks of the tree, which views set by other means.
 struct ReshardFields {
     /// Empty to keep the saved mesh.
     std::string mesh;
@@ -12,14 +14,25 @@ struct ReshardFields {
     std::string cut;
     /// One option on each line, as `name value`. A line that starts with `PATTERN=` is a shard rule.
     std::string rules;
+    std::string like;
+    /// Counts only with `like`.
+    bool strict = false;
+    /// A rename on trial, after the first source's other edits. reshard_fields puts every rename into `rules`.
+    std::string rename;
 
     bool operator==(const ReshardFields&) const = default;
 };
 
 ReshardFields reshard_fields(const Recipe& recipe);
 
-/// The marks and merge rules of `recipe`, and the rest from `fields`. Throws Usage.
+/// The merge rules of `recipe`, and the rest from `fields`. Throws Usage.
 Recipe with_reshard_fields(const Recipe& recipe, const ReshardFields& fields);
+
+/// Whether the result can have paths that the saved tree lacks, so that marks may be typed.
+bool changes_model(const Recipe& recipe);
+
+/// `recipe` with a mark that makes a Placeholder of exactly each of `paths`.
+Recipe with_placeholders(Recipe recipe, std::span<const std::string> paths);
 
 /// A line for each option that ReshardFields::rules takes.
 std::string rules_help();

@@ -119,6 +119,17 @@ std::string miscount_text(const PlanEntry& entry, const Shape& shape, const Box&
                       : " Some of it is written more than once.";
 }
 
+std::string padding_text(const PlanEntry& entry, const Shape& shape, const Box& box)
+{
+    std::int64_t zeros = 0;
+    for (const Piece& piece : entry.pieces) {
+        if (const auto part = piece.is_fill && piece.to.lies_within(shape) ? intersect(box, piece.to) : std::nullopt) {
+            zeros = std::min(zeros + part->element_count(), max_tensor_bytes);
+        }
+    }
+    return zeros == 0 ? "" : fmt::format(" Zeros fill {} of it.", count_of(zeros, "element"));
+}
+
 } // namespace
 
 std::vector<MapCell> cells_of(std::vector<Shard> shards)
@@ -159,12 +170,13 @@ TensorMaps tensor_maps(const Plan& plan, std::size_t entry, std::span<const Chec
     const Leaf* wanted = planned.target ? &plan.target.leaves.at(*planned.target) : nullptr;
     const Leaf* typed = wanted != nullptr && wanted->type ? wanted : saved;
     const bool loads = planned.verdict == Verdict::Load;
-    TensorMaps maps{
-        .entry = entry,
-        .title = printable(planned.path) + (typed != nullptr ? "  " + describe(*typed->type) : ""),
-        .saved = map_of(saved, saved != nullptr ? sources[planned.origin->source]->mesh : Mesh(), "no tensor data"),
-        .wanted = map_of(loads ? wanted : nullptr, plan.target.mesh,
-                         loads ? "no tensor data" : fmt::format("nothing: {}", name_of(planned.verdict)))};
+    const Mesh& saved_mesh = sources[saved != nullptr ? planned.origin->source : 0]->mesh;
+    TensorMaps maps{.entry = entry,
+                    .title = printable(planned.path) + (typed != nullptr ? "  " + describe(*typed->type) : ""),
+                    .saved_mesh = saved_mesh,
+                    .saved = map_of(saved, saved_mesh, planned.origin ? "no tensor data" : "no source has it"),
+                    .wanted = map_of(loads ? wanted : nullptr, plan.target.mesh,
+                                     loads ? "no tensor data" : fmt::format("nothing: {}", name_of(planned.verdict)))};
     if (!maps.wanted.cells.empty()) {
         maps.transfers = sound_transfers(planned, maps.wanted.shape, Box::whole(maps.wanted.shape), sources);
     }
@@ -185,11 +197,11 @@ ShardReading reading_of(const Plan& plan, const TensorMaps& maps, std::size_t ce
     }
     const bool has_copies = !maps.saved.cells.empty() && maps.saved.cells.front().ranks.size() > 1;
     const std::uint64_t size_bytes = TensorType{plan.target.leaves[*entry.target].type->dtype, box.shape}.size_bytes();
-    reading.sentence =
-        fmt::format("New {} {} {} ({}), read {}.{}", ranks_with_noun(ranks), ranks.size() == 1 ? "holds" : "each hold",
-                    describe(box), format_bytes(size_bytes),
-                    transfers.empty() ? "from no saved shard" : "as " + sources_text(transfers, has_copies),
-                    miscount_text(entry, maps.wanted.shape, box, sources));
+    reading.sentence = fmt::format(
+        "New {} {} {} ({}), read {}.{}", ranks_with_noun(ranks), ranks.size() == 1 ? "holds" : "each hold",
+        describe(box), format_bytes(size_bytes),
+        transfers.empty() ? "from no saved shard" : "as " + sources_text(transfers, has_copies),
+        padding_text(entry, maps.wanted.shape, box) + miscount_text(entry, maps.wanted.shape, box, sources));
     return reading;
 }
 

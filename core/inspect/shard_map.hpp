@@ -33,6 +33,8 @@ struct TensorMaps {
     std::size_t entry = 0;
     /// "model/w  float32[6, 2]"
     std::string title;
+    /// That of the source which the tensor comes from.
+    Mesh saved_mesh;
     ShardMap saved;
     ShardMap wanted;
     /// All that fills the wanted tensor. What they leave out is a gap.

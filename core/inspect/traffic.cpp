@@ -223,7 +223,8 @@ Traffic traffic_of(const Plan& plan, std::span<const Checkpoint* const> sources)
     for (const PlanEntry& entry : plan.entries) {
         const Leaf* leaf = entry.target ? &plan.target.leaves.at(*entry.target) : nullptr;
         for (const Piece& piece : entry.pieces) {
-            if (leaf != nullptr && leaf->type && is_sound(piece, leaf->type->shape, sources) && !piece.to.empty()) {
+            if (leaf != nullptr && leaf->type && is_sound(piece, leaf->type->shape, sources) &&
+                piece.origin.source <= plan.recipe.fallbacks.size() && !piece.to.empty()) {
                 const Leaf& saved = *readable_leaf(piece.origin, sources);
                 kinds[{End{&sources[piece.origin.source]->mesh, saved.layout.get(), saved.type->shape, saved.rank,
                            piece.from},
@@ -234,7 +235,8 @@ Traffic traffic_of(const Plan& plan, std::span<const Checkpoint* const> sources)
     }
 
     int saved_ranks = 1;
-    for (const Checkpoint* source : sources) {
+    // The last is the target, if there is one, and nothing is read from that.
+    for (const Checkpoint* source : sources.first(std::min(sources.size(), 1 + plan.recipe.fallbacks.size()))) {
         saved_ranks = std::max(saved_ranks, source->mesh.ranks());
     }
     Traffic traffic{.saved = RankBins(saved_ranks), .wanted = RankBins(plan.target.mesh.ranks())};

@@ -6,11 +6,6 @@
 
 namespace shardscope::desktop {
 
-struct Document::Choices {
-    std::vector<bool> skipped;
-    Recipe settings;
-};
-
 class Document::Step : public QUndoCommand {
 public:
     Step(Document& document, Choices before, Choices after, const QString& name, int field)
@@ -41,9 +36,8 @@ Document::Document(OpenCheckpointPtr opened, QObject* parent)
       maker_{opened_, opened_->plan_file}
 {
     if (maker_.file) {
-        selection_ = std::make_shared<const Selection>(outline(), maker_.file->skipped);
-        settings_ = maker_.file->recipe;
-        settings_.marks.clear();
+        selection_ = std::make_shared<const Selection>(outline(), maker_.file->choices.skipped);
+        settings_ = maker_.file->choices.settings;
         settings_.merge.clear();
     }
     plan();
@@ -62,8 +56,12 @@ QString Document::location() const
 
 Recipe Document::recipe() const
 {
+    return with_marks_first(settings(), selection_->marks());
+}
+
+Recipe Document::settings() const
+{
     Recipe recipe = settings_;
-    recipe.marks = selection_->marks();
     recipe.merge = opened_->merge;
     return recipe;
 }
@@ -88,7 +86,7 @@ void Document::apply(const Preset& preset)
 
 void Document::set_settings(Recipe recipe, int field)
 {
-    record({selection_->skipped(), std::move(recipe)}, tr("Change of layout"), field);
+    record({selection_->skipped(), std::move(recipe)}, tr("Change of rules"), field);
 }
 
 void Document::set_rank_memory(std::optional<std::uint64_t> size_bytes)
@@ -106,10 +104,7 @@ void Document::forget_plan_file()
 void Document::load_recipe(const QString& file)
 {
     choosing_.start(
-        [opened = opened_, path = to_path(file)] {
-            Recipe recipe = shardscope::load_recipe(path);
-            return Choices{Selection::from_marks(opened->outline, recipe.marks).skipped(), std::move(recipe)};
-        },
+        [opened = opened_, path = to_path(file)] { return choices_of(opened->outline, shardscope::load_recipe(path)); },
         [this, file](Choices choices) {
             if (!choices.settings.merge.empty() && choices.settings.merge != opened_->merge) {
                 emit needs_joining(choices.settings.merge, file);
@@ -144,7 +139,6 @@ void Document::save_plan(const Recipe& recipe, const QString& destination, const
 
 void Document::record(Choices choices, const QString& step_name, int field)
 {
-    choices.settings.marks.clear();
     choices.settings.merge.clear();
     if (choices.skipped != selection_->skipped() || choices.settings != settings_) {
         history_.push(new Step(*this, {selection_->skipped(), settings_}, std::move(choices), step_name, field));
@@ -164,8 +158,7 @@ void Document::plan()
 {
     planning_.start(
         [maker = maker_, selection = selection_, settings = settings_] {
-            Recipe recipe = settings;
-            recipe.marks = selection->marks();
+            Recipe recipe = with_marks_first(settings, selection->marks());
             recipe.merge = maker.opened->merge;
             return maker.preview(recipe);
         },

@@ -24,13 +24,15 @@ public:
     [[nodiscard]] QString location() const;
     [[nodiscard]] const Selection& selection() const { return *selection_; }
     [[nodiscard]] Recipe recipe() const;
+    /// The recipe without the marks of the tree.
+    [[nodiscard]] Recipe settings() const;
     [[nodiscard]] bool reshards() const { return settings_.mesh.has_value(); }
     [[nodiscard]] const PlanMaker& plan_maker() const { return maker_; }
     QUndoStack& history() { return history_; }
 
     void select(const Selection& selection, const QString& step_name);
     void apply(const Preset& preset);
-    /// Takes all of `recipe` but its marks and merge rules. Changes in a row from one `field` are undone together.
+    /// Takes what settings() gives, but for the merge rules. Changes in a row from one `field` are undone together.
     void set_settings(Recipe recipe, int field = -1);
     void set_rank_memory(std::optional<std::uint64_t> size_bytes);
     /// Plans anew where a plan file's own plan was shown.
@@ -52,7 +54,6 @@ signals:
     void failed(const QString& sentence);
 
 private:
-    struct Choices;
     class Step;
 
     void record(Choices choices, const QString& step_name, int field = -1);

@@ -39,8 +39,8 @@ QString destination_fault(const JobOrder& order)
 } // namespace
 
 JobDialog::JobDialog(Kind kind, const Document& document, const QString& destination, QWidget* parent)
-    : QDialog(parent), kind_(kind), maker_(document.plan_maker()),
-      recipe_(kind == Kind::Restore ? with_saved_layout(document.recipe()) : document.recipe()),
+    : QDialog(parent), kind_(kind), maker_(document.plan_maker()), tree_marks_(document.selection().marks()),
+      recipe_(kind == Kind::Restore ? with_saved_layout(document.settings()) : document.settings()),
       destination_(new QLineEdit(destination)), overwrite_(new QCheckBox(tr("&Overwrite a checkpoint that is there"))),
       verify_(new QCheckBox(tr("&Verify: read the result back before publishing it"))),
       plan_(new PlanPage(maker_.opened))
@@ -62,11 +62,12 @@ JobDialog::JobDialog(Kind kind, const Document& document, const QString& destina
         maker_.limits.rank_memory_bytes = size_bytes;
         replan();
     });
+    connect(plan_, &PlanPage::placeholders_requested, editor_, &RecipeEditor::add_placeholders);
     column->addWidget(plan_, 1);
     column->addLayout(make_buttons(verb));
     start_->setDefault(true); // Only once it is in the dialog; before that, Enter would go to Cancel.
     (kind == Kind::Restore ? static_cast<QWidget*>(destination_) : editor_)->setFocus();
-    resize(880, kind == Kind::Restore ? 600 : 680);
+    resize(880, kind == Kind::Restore ? 640 : 680);
     replan();
 }
 
@@ -195,8 +196,9 @@ void JobDialog::replan()
                          .overwrite = overwrite_->isChecked(),
                          .verify = verify_->isChecked()};
     planning_.start(
-        [given = maker_, asked, fields = editor_->fields(), needs_mesh = kind_ == Kind::Reshard,
-         format = format_->currentData().toString().toStdString(), one_of_tied = one_of_tied_->isChecked()] {
+        [given = maker_, asked, tree_marks = tree_marks_, fields = editor_->fields(),
+         needs_mesh = kind_ == Kind::Reshard, format = format_->currentData().toString().toStdString(),
+         one_of_tied = one_of_tied_->isChecked()] {
             JobOrder order = asked;
             if (fields != reshard_fields(order.recipe)) {
                 order.recipe = with_reshard_fields(order.recipe, fields);
@@ -209,6 +211,8 @@ void JobDialog::replan()
             if (needs_mesh && !order.recipe.mesh) {
                 throw Error(ErrorKind::Usage, "Give a number of ranks, such as 4, or a mesh, such as dp=4,tp=2");
             }
+            order.settings = order.recipe;
+            order.recipe = with_marks_first(order.settings, tree_marks);
             PlanMaker maker = given;
             if (!order.destination.isEmpty()) {
                 maker.limits.free_disk_bytes = free_disk_bytes(to_path(order.destination));

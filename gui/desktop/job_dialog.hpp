@@ -18,6 +18,8 @@ class RecipeEditor;
 /// A job that has been planned and whose destination has been checked.
 struct JobOrder {
     OpenCheckpointPtr opened;
+    /// `recipe` without the marks of the tree.
+    Recipe settings;
     Recipe recipe;
     PlanPreviewPtr preview;
     QString destination;
@@ -49,7 +51,8 @@ private:
 
     Kind kind_;
     PlanMaker maker_;
-    /// Without what the format fields hold.
+    std::vector<Mark> tree_marks_;
+    /// Without the marks of the tree, and without what the format fields hold.
     Recipe recipe_;
     JobOrder order_;
     QLineEdit* destination_;

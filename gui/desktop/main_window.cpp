@@ -254,7 +254,7 @@ void MainWindow::start_job(const JobOrder& order)
 {
     banner_->set_text({});
     if (order.opened == document_->opened()) {
-        document_->set_settings(order.recipe);
+        document_->set_settings(order.settings);
     }
     preferences_.set_output_folder(QFileInfo(QDir::cleanPath(order.destination)).path());
     jobs_->start(order.recipe.mesh ? tr("Reshard") : tr("Restore"), order.destination,

@@ -87,7 +87,7 @@ void MainWindow::add_edit_menu()
     }
     actions_.join_ranks = add(menu, "join_ranks", tr("&Join ranks…"), tr("Ctrl+J"), [this] { ask_for_merge(); });
     actions_.saved_layout = add(menu, "saved_layout", tr("&Keep the saved layout"), {},
-                                [this] { document_->set_settings(with_saved_layout(document_->recipe())); });
+                                [this] { document_->set_settings(with_saved_layout(document_->settings())); });
     menu->addSeparator();
     actions_.copy_command =
         add(menu, "copy_command", tr("&Copy as command"), tr("Ctrl+Shift+C"), [this] { copy_command(); });

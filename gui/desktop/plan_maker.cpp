@@ -12,13 +12,28 @@
 namespace shardscope::desktop {
 namespace {
 
-Selection selection_of(const Outline& outline, const std::vector<Mark>& marks)
+/// The plan's recipe may name its further sources from another folder; its list of sources does not.
+Recipe located_recipe(const Plan& plan)
 {
+    Recipe recipe = plan.recipe;
+    if (plan.sources.size() == 1 + recipe.fallbacks.size() + (recipe.like.empty() ? 0 : 1)) {
+        for (std::size_t i = 0; i < recipe.fallbacks.size(); ++i) {
+            recipe.fallbacks[i].location = plan.sources[i + 1].location;
+        }
+        recipe.like = recipe.like.empty() ? "" : plan.sources.back().location;
+    }
+    return recipe;
+}
+
+Choices choices_of_plan(const Outline& outline, const Plan& plan)
+{
+    Recipe recipe = located_recipe(plan);
     try {
-        return Selection::from_marks(outline, marks);
+        return choices_of(outline, recipe);
     } catch (const Error&) {
         // The plan's check says what is wrong, such as that its source has changed.
-        return Selection(outline);
+        recipe.marks.clear();
+        return {{}, recipe};
     }
 }
 
@@ -46,12 +61,28 @@ OpenCheckpointPtr open_checkpoint_or_plan(const std::filesystem::path& path)
     const auto opened = std::make_shared<OpenCheckpoint>(
         plan.recipe.merge.empty() ? file.sources.front() : open_checkpoint(plan.sources.front().location),
         plan.recipe.merge);
-    const Selection selection = selection_of(opened->outline, plan.recipe.marks);
-    file.skipped = selection.skipped();
-    file.recipe = plan.recipe;
-    file.recipe.marks = selection.marks();
+    file.choices = choices_of_plan(opened->outline, plan);
+    file.recipe = with_marks_first(file.choices.settings, Selection(opened->outline, file.choices.skipped).marks());
     opened->plan_file = std::make_shared<const PlanFile>(std::move(file));
     return opened;
+}
+
+std::vector<SourcePtr> FurtherSources::after(SourcePtr first, const Recipe& recipe)
+{
+    std::vector<std::string> locations{recipe.like};
+    std::ranges::transform(recipe.fallbacks, std::back_inserter(locations), &Fallback::location);
+    std::unique_lock lock(mutex_);
+    std::vector<SourcePtr> sources = sources_;
+    if (locations != locations_) {
+        // A file that hangs must not hold up the plans that do without it.
+        lock.unlock();
+        sources = with_further_sources(nullptr, recipe);
+        lock.lock();
+        locations_ = std::move(locations);
+        sources_ = sources;
+    }
+    sources.front() = std::move(first);
+    return sources;
 }
 
 PlanPreviewPtr PlanMaker::preview(const Recipe& recipe) const
@@ -65,8 +96,9 @@ PlanPreviewPtr PlanMaker::preview(const Recipe& recipe) const
     const SourcePtr source = opened->merge.empty() || recipe.fused_rules.empty()
                                  ? opened->source
                                  : ranks::join(opened->apart, opened->merge, recipe.fused_rules);
+    const std::vector<SourcePtr> sources = further->after(source, recipe);
     return std::make_shared<const PlanPreview>(
-        preview_plan(opened->outline, make_plan(source->checkpoint(), recipe), {source}, limits));
+        preview_plan(opened->outline, make_plan(checkpoints_of(sources), recipe), sources, limits));
 }
 
 } // namespace shardscope::desktop

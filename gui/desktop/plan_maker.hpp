@@ -1,9 +1,12 @@
 #pragma once
 
 #include "core/formats/whereabouts.hpp"
+#include "core/inspect/choices.hpp"
 #include "core/inspect/outline_rows.hpp"
 #include "core/inspect/plan_preview.hpp"
 #include "core/plan/plan_json.hpp"
+
+#include <mutex>
 
 namespace shardscope::desktop {
 
@@ -12,8 +15,8 @@ struct PlanFile {
     std::string name;
     SavedPlan saved;
     std::vector<SourcePtr> sources;
-    std::vector<bool> skipped;
-    /// The plan's recipe, with its marks as the tree spells them.
+    Choices choices;
+    /// The plan's recipe, with its marks as the tree spells them and its sources where the plan found them.
     Recipe recipe;
 };
 
@@ -40,14 +43,27 @@ using PlanPreviewPtr = std::shared_ptr<const PlanPreview>;
 /// Opens a checkpoint, or the source of a plan file.
 OpenCheckpointPtr open_checkpoint_or_plan(const std::filesystem::path& path);
 
+/// Keeps a recipe's fallbacks and target open from one plan to the next. Safe from any thread.
+class FurtherSources {
+public:
+    /// As with_further_sources.
+    std::vector<SourcePtr> after(SourcePtr first, const Recipe& recipe);
+
+private:
+    std::mutex mutex_;
+    std::vector<std::string> locations_;
+    std::vector<SourcePtr> sources_;
+};
+
 /// All that is needed to plan and check a recipe, as a value that any thread may hold.
 struct PlanMaker {
     OpenCheckpointPtr opened;
     /// If set, its plan is checked in place of a new one, as long as the recipe is its own.
     std::shared_ptr<const PlanFile> file;
     CheckLimits limits;
+    std::shared_ptr<FurtherSources> further = std::make_shared<FurtherSources>();
 
-    /// Throws as make_plan does.
+    /// May open files. Throws as open_checkpoint and make_plan do.
     [[nodiscard]] PlanPreviewPtr preview(const Recipe& recipe) const;
 };
 

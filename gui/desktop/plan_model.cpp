@@ -14,12 +14,15 @@ PlanModel::~PlanModel()
 
 void PlanModel::set_preview(PlanPreviewPtr preview)
 {
+    std::vector<std::size_t> rows = preview ? preview->order : std::vector<std::size_t>();
+    std::erase_if(rows, [&](std::size_t each) { return filter_ && preview->plan.entries[each].verdict != filter_; });
     // Without a reset, a view stays where it was scrolled to.
-    const bool same_rows = preview && rowCount() > 0 && preview->order.size() == preview_->order.size();
+    const bool same_rows = !rows.empty() && rows == rows_;
     if (!same_rows) {
         beginResetModel();
     }
     release_in_background(std::exchange(preview_, std::move(preview)));
+    rows_ = std::move(rows);
     if (same_rows) {
         emit dataChanged(index(0, 0), index(rowCount() - 1, ColumnCount - 1));
     } else {
@@ -27,14 +30,25 @@ void PlanModel::set_preview(PlanPreviewPtr preview)
     }
 }
 
+void PlanModel::set_filter(std::optional<Verdict> verdict)
+{
+    filter_ = verdict;
+    set_preview(preview_);
+}
+
+std::size_t PlanModel::position(const QModelIndex& index) const
+{
+    return rows_[static_cast<std::size_t>(index.row())];
+}
+
 const PlanEntry& PlanModel::entry(const QModelIndex& index) const
 {
-    return preview_->plan.entries[preview_->order[static_cast<std::size_t>(index.row())]];
+    return preview_->plan.entries[position(index)];
 }
 
 int PlanModel::rowCount(const QModelIndex& parent) const
 {
-    return parent.isValid() || !preview_ ? 0 : static_cast<int>(preview_->order.size());
+    return parent.isValid() ? 0 : static_cast<int>(rows_.size());
 }
 
 int PlanModel::columnCount(const QModelIndex& parent) const
@@ -49,7 +63,8 @@ QVariant PlanModel::data(const QModelIndex& index, int role) const
     }
     const PlanEntry& planned = entry(index);
     if (role == Qt::ForegroundRole && planned.verdict != Verdict::Load) {
-        return planned.verdict == Verdict::Placeholder ? dimmed_color({}) : alert_color({});
+        return planned.verdict == Verdict::Placeholder || planned.verdict == Verdict::Unused ? dimmed_color({})
+                                                                                             : alert_color({});
     }
     if (role == Qt::TextAlignmentRole && index.column() == ReadColumn) {
         return (Qt::AlignRight | Qt::AlignVCenter).toInt();
@@ -59,10 +74,12 @@ QVariant PlanModel::data(const QModelIndex& index, int role) const
     }
     const PlanRowText row = plan_row_text(*preview_, planned);
     if (role == Qt::ToolTipRole) {
-        return plain_tooltip(to_qt(row.path + "\n" + row.layout + "\n" + row.reason).trimmed());
+        return plain_tooltip(
+            to_qt(row.path + "\nFrom " + row.origin + "\n" + row.reason + "\n" + row.layout).trimmed());
     }
-    return QStringList{to_qt(row.path), to_qt(row.verdict), to_qt(row.layout), to_qt(row.bytes_read)}.value(
-        index.column());
+    return QStringList{to_qt(row.path),   to_qt(row.verdict), to_qt(row.origin),
+                       to_qt(row.reason), to_qt(row.layout),  to_qt(row.bytes_read)}
+        .value(index.column());
 }
 
 QVariant PlanModel::headerData(int section, Qt::Orientation orientation, int role) const
@@ -70,7 +87,8 @@ QVariant PlanModel::headerData(int section, Qt::Orientation orientation, int rol
     if (orientation != Qt::Horizontal || role != Qt::DisplayRole) {
         return {};
     }
-    return QStringList{tr("Leaf"), tr("Verdict"), tr("Layout"), tr("Reads")}.value(section);
+    return QStringList{tr("Leaf"), tr("Verdict"), tr("Comes from"), tr("Why"), tr("Layout"), tr("Reads")}.value(
+        section);
 }
 
 } // namespace shardscope::desktop

@@ -3,17 +3,15 @@
 #include "core/inspect/check_text.hpp"
 #include "core/model/text.hpp"
 #include "gui/desktop/banner.hpp"
+#include "gui/desktop/leaves_page.hpp"
 #include "gui/desktop/moves_page.hpp"
 #include "gui/desktop/plain_text.hpp"
-#include "gui/desktop/plan_model.hpp"
 #include "gui/desktop/theme.hpp"
 
 #include <QBoxLayout>
-#include <QHeaderView>
 #include <QListWidget>
 #include <QPainter>
 #include <QTabWidget>
-#include <QTableView>
 
 namespace shardscope::desktop {
 namespace {
@@ -38,7 +36,7 @@ protected:
 PlanPage::PlanPage(OpenCheckpointPtr opened)
     : opened_(std::move(opened)), verdict_(new VerdictLabel), summary_(plain_label("plan_summary")),
       remarks_(plain_label("plan_remarks")), fault_(new Banner("plan_problems", false)), problems_(new QListWidget),
-      tabs_(new QTabWidget), moves_(new MovesPage), model_(new PlanModel(this))
+      tabs_(new QTabWidget), moves_(new MovesPage), leaves_(new LeavesPage)
 {
     verdict_->setObjectName("verdict");
     verdict_->setTextFormat(Qt::PlainText);
@@ -56,10 +54,12 @@ PlanPage::PlanPage(OpenCheckpointPtr opened)
     connect(problems_, &QListWidget::currentRowChanged, this, &PlanPage::show_problem);
     connect(problems_, &QListWidget::clicked, this, [this](const QModelIndex& index) { show_problem(index.row()); });
     connect(moves_, &MovesPage::rank_memory_changed, this, &PlanPage::rank_memory_changed);
+    connect(leaves_, &LeavesPage::entry_activated, this, [this](std::size_t entry) { go_to(entry, {}); });
+    connect(leaves_, &LeavesPage::placeholders_requested, this, &PlanPage::placeholders_requested);
     tabs_->setObjectName("plan_views");
     tabs_->setDocumentMode(true);
     tabs_->addTab(moves_, tr("&What moves"));
-    tabs_->addTab(make_table(), tr("&Leaves"));
+    tabs_->addTab(leaves_, tr("&Leaves"));
 
     auto* column = new QVBoxLayout(this);
     column->setContentsMargins({});
@@ -68,32 +68,6 @@ PlanPage::PlanPage(OpenCheckpointPtr opened)
         column->addWidget(part);
     }
     column->addWidget(tabs_, 1);
-}
-
-QWidget* PlanPage::make_table()
-{
-    auto* table = new QTableView;
-    table->setAccessibleName(tr("Verdict of each leaf"));
-    table->setModel(model_);
-    table->setShowGrid(false);
-    table->setWordWrap(false);
-    table->setTabKeyNavigation(false);
-    table->setTextElideMode(Qt::ElideMiddle);
-    table->setSelectionBehavior(QAbstractItemView::SelectRows);
-    table->setSelectionMode(QAbstractItemView::SingleSelection);
-    const QFontMetrics metrics = table->fontMetrics();
-    table->verticalHeader()->hide();
-    table->verticalHeader()->setDefaultSectionSize(metrics.height() + 8);
-    QHeaderView* header = table->horizontalHeader();
-    header->setHighlightSections(false);
-    header->setDefaultAlignment(Qt::AlignLeft | Qt::AlignVCenter);
-    header->setSectionResizeMode(PlanModel::PathColumn, QHeaderView::Stretch);
-    header->resizeSection(PlanModel::VerdictColumn, metrics.horizontalAdvance("placeholder") + 14);
-    header->resizeSection(PlanModel::LayoutColumn, metrics.horizontalAdvance("8 shards on dim 0 → cut on dim 0") + 14);
-    header->resizeSection(PlanModel::ReadColumn, metrics.horizontalAdvance("100.0 MiB") + 14);
-    connect(table, &QTableView::activated, this,
-            [this](const QModelIndex& index) { go_to(preview_->order[index.row()], {}); });
-    return table;
 }
 
 void PlanPage::show_plan(const PlanPreviewPtr& preview, const QString& fault)
@@ -107,6 +81,7 @@ void PlanPage::show_plan(const PlanPreviewPtr& preview, const QString& fault)
         return;
     }
     const bool is_first = !preview_;
+    const bool gains_target = !preview->plan.recipe.like.empty() && (is_first || preview_->plan.recipe.like.empty());
     release_in_background(std::exchange(preview_, preview));
     summary_->setText(to_qt(preview->summary + " · " + preview->meshes));
     QStringList remarks;
@@ -118,7 +93,10 @@ void PlanPage::show_plan(const PlanPreviewPtr& preview, const QString& fault)
     }
     remarks_->setText(remarks.join('\n'));
     remarks_->setVisible(!remarks.isEmpty());
-    model_->set_preview(preview);
+    leaves_->show_plan(preview);
+    if (gains_target) {
+        show_leaves();
+    }
     moves_->show_plan(*preview);
     show_node(node_);
     if (is_first && !preview->file.empty()) {
@@ -144,7 +122,7 @@ void PlanPage::list_problems(const PlanPreviewPtr& preview)
     if (count > most_problems) {
         problems_->addItem(tr("… and %1").arg(to_qt(count_of(count - most_problems, "more problem"))));
     }
-    problems_->setFixedHeight((std::clamp(count + 1, 2, 4) * fontMetrics().lineSpacing()) + 8);
+    problems_->setFixedHeight((std::clamp(count + 1, 2, 3) * fontMetrics().lineSpacing()) + 8);
     problems_->setVisible(count > 0);
 }
 

@@ -11,8 +11,8 @@ class QTabWidget;
 namespace shardscope::desktop {
 
 class Banner;
+class LeavesPage;
 class MovesPage;
-class PlanModel;
 
 /// A plan: the checker's verdict, the problems, what moves where, and each leaf's fate. It is most of the Plan tab and
 /// of the job dialog.
@@ -31,10 +31,10 @@ public:
 
 signals:
     void node_activated(shardscope::NodeId node);
+    void placeholders_requested(const std::vector<std::string>& paths);
     void rank_memory_changed(std::optional<std::uint64_t> size_bytes);
 
 private:
-    QWidget* make_table();
     void show_verdict(const PlanPreviewPtr& preview);
     void list_problems(const PlanPreviewPtr& preview);
     void show_problem(int row);
@@ -50,7 +50,7 @@ private:
     QListWidget* problems_;
     QTabWidget* tabs_;
     MovesPage* moves_;
-    PlanModel* model_;
+    LeavesPage* leaves_;
 };
 
 } // namespace shardscope::desktop

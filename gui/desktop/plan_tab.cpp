@@ -4,6 +4,7 @@
 #include "core/model/text.hpp"
 #include "gui/desktop/plain_text.hpp"
 #include "gui/desktop/plan_page.hpp"
+#include "gui/desktop/suggestion_list.hpp"
 
 #include <QBoxLayout>
 #include <QPushButton>
@@ -19,12 +20,14 @@ PlanTab::PlanTab(Document& document)
 {
     auto* column = new QVBoxLayout(this);
     column->addWidget(editor_);
+    column->addWidget(new SuggestionList(document));
     column->addWidget(file_bar_);
     column->addWidget(page_, 1);
     show_fields();
 
     connect(editor_, &RecipeEditor::edited, this, &PlanTab::take_fields);
     connect(&document, &Document::settings_changed, this, &PlanTab::show_fields);
+    connect(page_, &PlanPage::placeholders_requested, editor_, &RecipeEditor::add_placeholders);
     connect(page_, &PlanPage::rank_memory_changed, &document, &Document::set_rank_memory);
     connect(&document, &Document::planned, this, [this](const PlanPreviewPtr& preview, const QString& fault) {
         release_in_background(std::exchange(preview_, preview));
@@ -53,7 +56,8 @@ void PlanTab::take_fields(RecipeEditor::Field field)
     const bool had_fault = !std::exchange(typing_fault_, {}).isEmpty();
     try {
         const QScopedValueRollback typing(is_typing_, true);
-        document_.set_settings(with_reshard_fields({}, editor_->fields()), static_cast<int>(field));
+        document_.set_settings(with_reshard_fields({}, editor_->fields()),
+                               field == RecipeEditor::Field::Click ? -1 : static_cast<int>(field));
     } catch (const Error& error) {
         typing_fault_ = to_qt(error.what());
     }
@@ -66,7 +70,7 @@ void PlanTab::show_fields()
 {
     if (!is_typing_) {
         typing_fault_.clear();
-        editor_->set_fields(reshard_fields(document_.recipe()));
+        editor_->set_fields(reshard_fields(document_.settings()));
     }
 }
 

@@ -168,7 +168,7 @@ void ShardMapView::draw_captions(QPainter& painter, Side side) const
         painter.drawText(QRectF(whole.x(), top, whole.width(), line), Qt::AlignLeft,
                          fontMetrics().elidedText(text, Qt::ElideRight, static_cast<int>(whole.width())));
     };
-    const Mesh& mesh = is_saved ? preview.checkpoints.front()->mesh : preview.plan.target.mesh;
+    const Mesh& mesh = is_saved ? picture_.maps.saved_mesh : preview.plan.target.mesh;
     painter.setPen(palette().color(QPalette::Text));
     write(0, (is_saved ? tr("Saved on %1") : tr("New on %1")).arg(to_qt(printable(describe(mesh)))));
     painter.setPen(with_alpha(palette().color(QPalette::Text), 185));

@@ -49,6 +49,7 @@ void settle()
 Driver::Driver()
 {
     window.show();
+    window.activateWindow(); // There may be no window manager to do it.
     if (!QTest::qWaitForWindowActive(&window)) {
         throw std::runtime_error("The window did not become active");
     }
