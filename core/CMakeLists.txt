@@ -9,7 +9,7 @@ pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libisal libzstd snappy yaml-cpp zlib)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp storage/*.cpp formats/*.cpp plan/*.cpp run/*.cpp inspect/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp state/*.cpp storage/*.cpp formats/*.cpp plan/*.cpp run/*.cpp inspect/*.cpp)
 add_library(shardscope_core STATIC ${sources})
 add_library(shardscope::core ALIAS shardscope_core)
 target_include_directories(shardscope_core PUBLIC ${PROJECT_SOURCE_DIR})
