@@ -168,5 +168,9 @@ with tempfile.TemporaryDirectory() as scratch:
     run_world(4, train_and_save, folder)
     options = ["--ranks", "3", "--to", "dcp", "--id-hash-size", str(HASH_SIZE)]
     subprocess.run([sys.argv[1], "reshard", folder / "four", folder / "three", *options], check=True)
-    json.loads(subprocess.check_output([sys.argv[1], "ids", folder / "three", "--json"]))
+    for name, ranks in (("four", 4), ("three", 3)):
+        (table,) = json.loads(subprocess.check_output([sys.argv[1], "ids", folder / name, "--json"]))["tables"]
+        homes = [routed_rank(raw_id, ranks) for raw_id in IDS]
+        assert [segment["ids"] for segment in table["occupancy"]] == [homes.count(rank) for rank in range(ranks)], table
+        assert table["policy"] == "DistanceLFU" and not table["faults"], table
     run_world(3, refuse_then_load, folder)
