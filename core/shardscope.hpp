@@ -13,3 +13,5 @@
 #include "core/run/recipe_file.hpp"
 #include "core/run/restorer.hpp"
 #include "core/run/scan.hpp"
+#include "core/state/loader.hpp"
+#include "core/state/loader_node.hpp"

@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/edit_text.hpp"
+#include "core/plan/loader_settings.hpp"
 #include "core/plan/output_formats.hpp"
 #include "core/plan/rule_text.hpp"
 
@@ -111,6 +112,8 @@ constexpr auto options = std::to_array<RecipeOption>({
     {"per-rank", "PATTERN=POLICY", "For per-rank state: keep, keep:RANK, copy:RANK, placeholder or replicated", true,
      add_rule<&Recipe::per_rank_rules, parse_per_rank_rule>},
     {"cut", "RULE", "How uneven sizes are cut: ceiling (the default), balanced or exact", false, set_cut},
+    {"loader", "NAME=VALUE", "For data-loader state: ranks, batch-size, or torchdata's items, epoch and seed", true,
+     add_rule<&Recipe::loader_settings, parse_loader_setting>},
     {"root", "PATH", "Make that subtree the top of the output", false,
      [](Recipe& recipe, std::string_view text) { recipe.root = text; }},
     {"like", "CKPT", "The tree wanted, layout included: a checkpoint, or the JSON of ls --json", false,
@@ -188,6 +191,9 @@ std::vector<OptionValue> options_of(const Recipe& recipe)
     add_all("per-rank", recipe.per_rank_rules);
     if (recipe.cut) {
         values.push_back({"cut", std::string(name_of(*recipe.cut))});
+    }
+    for (const auto& [name, value] : recipe.loader_settings) {
+        values.push_back({"loader", name + "=" + value});
     }
     if (recipe.root) {
         values.push_back({"root", *recipe.root});

@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/plan/casts.hpp"
 #include "core/plan/edits.hpp"
+#include "core/plan/loader_states.hpp"
 #include "core/plan/naming.hpp"
 #include "core/plan/output_formats.hpp"
 #include "core/plan/per_rank.hpp"
@@ -85,6 +86,7 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
         fail(ErrorKind::Usage, "--strict and --resize PATTERN=like need a wanted tree; give one with --like");
     }
     marker.require_all_matched(source);
+    reshard_loader_states(resolution, sources, recipe);
     apply_casts(resolution.drafts, source, recipe.casts);
     settle_ties(resolution, recipe.one_of_tied);
     fit_to_format(resolution);

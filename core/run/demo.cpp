@@ -1,6 +1,8 @@
 #include "core/run/demo.hpp"
 
 #include "core/formats/memory_source.hpp"
+#include "core/state/batch_sampler.hpp"
+#include "core/state/loader_node.hpp"
 
 #include <fmt/core.h>
 
@@ -101,6 +103,17 @@ JobResult write_demo(const std::filesystem::path& destination, const JobOptions&
         .value("optimizer/betas/1", 0.95)
         .value("step", std::int64_t{900})
         .metadata("about", std::string("A synthetic transformer training state"));
+    // 900 steps are an epoch of 625 and 275 more.
+    const BatchSampler sampler({.items = 10'000,
+                                .fingerprint = "demo-corpus",
+                                .shuffle = true,
+                                .seed = 7,
+                                .epoch = 1,
+                                .batch_size = 8,
+                                .ranks = 2});
+    for (Leaf& leaf : loader_leaves("loader", sampler.after(275))) {
+        demo.builder.leaf(std::move(leaf));
+    }
     return save_checkpoint(demo.builder.build(), destination, options);
 }
 
