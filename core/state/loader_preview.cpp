@@ -24,10 +24,11 @@ std::string describe_progress(const LoaderState& state)
     const std::int64_t consumed = count_positions(state.consumed);
     const double percent =
         100 * static_cast<double>(consumed) / static_cast<double>(std::max<std::int64_t>(state.items, 1));
-    return fmt::format("epoch {} has delivered {} of {} ({}%); {} on {} with batches of {}; {} repeated, {} skipped",
-                       state.epoch, consumed, count_of(state.items, "item"), static_cast<int>(percent),
-                       count_of(sampler.steps(), "step remains", "steps remain"), count_of(state.ranks, "rank"),
-                       state.batch_size, count_of(sampler.repeated(), "item"), count_positions(sampler.dropped()));
+    return fmt::format(
+        "epoch {} has {}, of which {} delivered ({}%); {} on {} with batches of {}; {} repeated, {} skipped",
+        state.epoch, count_of(state.items, "item"), count_of(consumed, "is", "are"), static_cast<int>(percent),
+        count_of(sampler.steps(), "step remains", "steps remain"), count_of(state.ranks, "rank"), state.batch_size,
+        count_of(sampler.repeated(), "item"), count_positions(sampler.dropped()));
 }
 
 std::string describe_next_batches(const LoaderState& state)

@@ -4,8 +4,7 @@
 
 namespace shardscope {
 
-/// "epoch 3 has delivered 8 of 24 items (33%); 4 steps remain on 2 ranks with batches of 2; 0 items repeated, 0
-/// skipped"
+/// What is delivered of the epoch, the steps that remain, and how many items they repeat and skip.
 std::string describe_progress(const LoaderState& state);
 
 /// "next batches: rank 0 [8 10] [12 14] …; rank 1 [9 11] [13 15] …". Short and quick, however large the job.

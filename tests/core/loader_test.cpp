@@ -250,7 +250,8 @@ private slots:
         QCOMPARE(dealt(read_loader_state(result->checkpoint(), "data")),
                  "[2 3][4 5][8 9][10 11] / [14 15][16 17][20 21][22 23]"s);
         QCOMPARE(join(make_plan(source->checkpoint(), recipe_of({"--ranks", "2"})).warnings, "\n"),
-                 "the loader state 'data', saved on 4 ranks: epoch 0 has delivered 8 of 24 items (33%); 4 steps remain "
+                 "the loader state 'data', saved on 4 ranks: epoch 0 has 24 items, of which 8 are delivered (33%); 4 "
+                 "steps remain "
                  "on 2 ranks with batches of 2; 0 items repeated, 0 skipped\nthe loader state 'data', next batches: "
                  "rank 0 [2 3] [4 5] …; rank 1 [14 15] [16 17] …"s);
         QCOMPARE(planned(source, {"--mesh", "dp=4,tp=4"}).ranks, 4);
