@@ -8,6 +8,7 @@
 #include "core/plan/planner.hpp"
 #include "core/plan/rank_view.hpp"
 #include "core/plan/suggestions.hpp"
+#include "core/run/id_table_io.hpp"
 #include "core/run/job.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/recipe_file.hpp"
@@ -15,3 +16,4 @@
 #include "core/run/scan.hpp"
 #include "core/state/loader.hpp"
 #include "core/state/loader_node.hpp"
+#include "core/state/id_table.hpp"

@@ -216,7 +216,8 @@ void choose_layouts(std::vector<Draft>& drafts, const Checkpoint& source, const 
     for (Draft& draft : drafts) {
         const LayoutRuleMatch match = rules.match(draft);
         // What was per-rank state has had its layout from its policy.
-        if (!draft.leaf.type || draft.verdict == Verdict::Unused || (draft.saved != nullptr && draft.saved->rank)) {
+        if (!draft.leaf.type || draft.has_fixed_layout || draft.verdict == Verdict::Unused ||
+            (draft.saved != nullptr && draft.saved->rank)) {
             continue;
         }
         Choice choice = chooser.choose(draft.leaf, match);

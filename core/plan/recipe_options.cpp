@@ -1,5 +1,6 @@
 #include "core/plan/recipe_options.hpp"
 
+#include "core/model/enum_names.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/edit_text.hpp"
@@ -14,6 +15,7 @@ namespace shardscope {
 namespace {
 
 constexpr auto action_names = std::to_array<std::string_view>({"skip", "keep", "only"});
+constexpr auto overflow_names = std::to_array<std::string_view>({"refuse", "grow", "evict"});
 
 template <Mark::Action Action>
 void add_mark(Recipe& recipe, std::string_view pattern)
@@ -77,6 +79,30 @@ void set_strict(Recipe& recipe, std::string_view text)
     recipe.strict = text == "true";
 }
 
+IdTableRule parse_id_table_rule(std::string_view text)
+{
+    const auto at = text.find('=');
+    const std::int64_t number = parse_integer(text.substr(at + 1)).value_or(0);
+    if (number < 1) {
+        fail(ErrorKind::Usage, "'{}' is not a positive 64-bit integer, or TABLE=N", text);
+    }
+    return {std::string(at == std::string_view::npos ? "*" : text.substr(0, at)), number};
+}
+
+std::string text_of(const IdTableRule& rule)
+{
+    return fmt::format("{}{}", rule.pattern == "*" ? "" : rule.pattern + "=", rule.number);
+}
+
+void set_on_overflow(Recipe& recipe, std::string_view text)
+{
+    const auto policy = enum_named<OverflowPolicy>(overflow_names, trim(text));
+    if (!policy) {
+        fail(ErrorKind::Usage, "'{}' is not a choice; use refuse, grow or evict", text);
+    }
+    recipe.on_overflow = *policy;
+}
+
 void set_tied(Recipe& recipe, std::string_view text)
 {
     if (trim(text) != "both" && trim(text) != "one") {
@@ -114,6 +140,12 @@ constexpr auto options = std::to_array<RecipeOption>({
     {"cut", "RULE", "How uneven sizes are cut: ceiling (the default), balanced or exact", false, set_cut},
     {"loader", "NAME=VALUE", "For data-loader state: ranks, batch-size, or torchdata's items, epoch and seed", true,
      add_rule<&Recipe::loader_settings, parse_loader_setting>},
+    {"id-hash-size", "[PATTERN=]N", "TorchRec's input_hash_size, by which an id table's ids are routed again", true,
+     add_rule<&Recipe::id_hash_sizes, parse_id_table_rule>},
+    {"id-buckets", "[PATTERN=]N", "The number of buckets of a hashed id table", true,
+     add_rule<&Recipe::id_buckets, parse_id_table_rule>},
+    {"on-overflow", "POLICY", "If a rank gets too many ids: refuse (the default), grow or evict", false,
+     set_on_overflow},
     {"root", "PATH", "Make that subtree the top of the output", false,
      [](Recipe& recipe, std::string_view text) { recipe.root = text; }},
     {"like", "CKPT", "The tree wanted, layout included: a checkpoint, or the JSON of ls --json", false,
@@ -194,6 +226,11 @@ std::vector<OptionValue> options_of(const Recipe& recipe)
     }
     for (const auto& [name, value] : recipe.loader_settings) {
         values.push_back({"loader", name + "=" + value});
+    }
+    add_all("id-hash-size", recipe.id_hash_sizes);
+    add_all("id-buckets", recipe.id_buckets);
+    if (recipe.on_overflow != OverflowPolicy::Refuse) {
+        values.push_back({"on-overflow", std::string(overflow_names[static_cast<std::size_t>(recipe.on_overflow)])});
     }
     if (recipe.root) {
         values.push_back({"root", *recipe.root});

@@ -4,6 +4,7 @@
 #include "core/plan/casts.hpp"
 #include "core/plan/edits.hpp"
 #include "core/plan/loader_states.hpp"
+#include "core/plan/id_tables.hpp"
 #include "core/plan/naming.hpp"
 #include "core/plan/output_formats.hpp"
 #include "core/plan/per_rank.hpp"
@@ -87,6 +88,7 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
     }
     marker.require_all_matched(source);
     reshard_loader_states(resolution, sources, recipe);
+    guard_id_tables(resolution, sources.first(1 + recipe.fallbacks.size()), recipe);
     apply_casts(resolution.drafts, source, recipe.casts);
     settle_ties(resolution, recipe.one_of_tied);
     fit_to_format(resolution);

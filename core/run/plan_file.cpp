@@ -2,6 +2,8 @@
 
 #include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
+#include "core/plan/output_formats.hpp"
+#include "core/run/rerouted_source.hpp"
 #include "core/storage/input_file.hpp"
 #include "core/storage/staging.hpp"
 
@@ -56,7 +58,7 @@ std::vector<SourcePtr> open_sources(const Plan& plan)
                                                                ? OpenOptions{plan.recipe.merge, plan.recipe.fused_rules}
                                                                : OpenOptions{}));
     }
-    return sources;
+    return rerouted_for(std::move(sources), plan.recipe);
 }
 
 std::vector<SourcePtr> with_further_sources(SourcePtr first, const Recipe& recipe)
@@ -67,6 +69,18 @@ std::vector<SourcePtr> with_further_sources(SourcePtr first, const Recipe& recip
     }
     if (!recipe.like.empty()) {
         sources.push_back(with_context("--like", [&] { return open_checkpoint(recipe.like); }));
+    }
+    return rerouted_for(std::move(sources), recipe);
+}
+
+std::vector<SourcePtr> rerouted_for(std::vector<SourcePtr> sources, const Recipe& recipe)
+{
+    if (!sources.empty()) {
+        const int ranks =
+            output_mesh((recipe.like.empty() ? sources.front() : sources.back())->checkpoint(), recipe).ranks();
+        for (SourcePtr& source : std::span(sources).first(sources.size() - (recipe.like.empty() ? 0 : 1))) {
+            source = with_id_tables_rerouted(source, recipe, ranks);
+        }
     }
     return sources;
 }

@@ -23,6 +23,9 @@ std::vector<SourcePtr> open_sources(const Plan& plan);
 /// `first`, and after it the recipe's fallbacks and wanted tree: the sources to plan with.
 std::vector<SourcePtr> with_further_sources(SourcePtr first, const Recipe& recipe);
 
+/// Sources as they were opened, with their id tables rerouted as the recipe says. The two functions above do this.
+std::vector<SourcePtr> rerouted_for(std::vector<SourcePtr> sources, const Recipe& recipe);
+
 std::vector<const Checkpoint*> checkpoints_of(const std::vector<SourcePtr>& sources);
 
 /// What can be written at `destination`, which need not exist; nothing if the file system does not say.

@@ -2,6 +2,7 @@
 
 #include "core/formats/tensor_reader.hpp"
 #include "core/model/slabs.hpp"
+#include "core/run/id_table_io.hpp"
 #include "core/run/leaf_walk.hpp"
 
 #include <algorithm>
@@ -62,6 +63,11 @@ VerifyReport verify_checkpoint(const Source& source, const WorkOptions& options)
     });
     std::ranges::sort(report.findings, {}, &Finding::leaf);
 
+    for (auto& [leaf, fault] : id_table_faults(source)) {
+        if (std::ranges::count(report.findings, fault, &Finding::message) == 0) {
+            report.findings.push_back({leaf, std::move(fault)});
+        }
+    }
     for (std::string& fault : source.check_files()) {
         if (std::ranges::none_of(report.findings,
                                  [&](const Finding& finding) { return finding.message.ends_with(fault); })) {
