@@ -14,6 +14,6 @@
 #include "core/run/recipe_file.hpp"
 #include "core/run/restorer.hpp"
 #include "core/run/scan.hpp"
+#include "core/state/id_table.hpp"
 #include "core/state/loader.hpp"
 #include "core/state/loader_node.hpp"
-#include "core/state/id_table.hpp"

@@ -3,6 +3,7 @@
 #include "core/cli/shared_options.hpp"
 #include "core/model/text.hpp"
 #include "core/run/demo.hpp"
+#include "core/run/id_table_demo.hpp"
 
 namespace shardscope::cli {
 namespace {
@@ -10,8 +11,9 @@ namespace {
 int run_demo(const Invocation& call)
 {
     const std::string& destination = call.arguments.operands.front();
-    const JobResult result = run_watched(call.console, job_options(call.arguments),
-                                         [&](const JobOptions& options) { return write_demo(destination, options); });
+    const JobResult result = run_watched(call.console, job_options(call.arguments), [&](const JobOptions& options) {
+        return (call.arguments.has("id-table") ? write_id_table_demo : write_demo)(destination, options);
+    });
     if (call.wants_json()) {
         JsonWriter json(call.out);
         json.begin_object().key("destination").string(destination);
@@ -31,7 +33,9 @@ Command demo_command()
         .name = "demo",
         .summary = "Write a small transformer training state on a 2×2 mesh, to try things on",
         .operands = {{"DIR", "The checkpoint folder to create"}},
-        .options = {overwrite_option},
+        .options = {{"id-table", "",
+                     "Write a recommender with an id table instead, whose resharding takes --id-hash-size 10000"},
+                    overwrite_option},
         .examples = {{"Make a checkpoint to play with", "demo step-900"}},
         .run = run_demo,
     };

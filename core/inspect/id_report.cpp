@@ -1,6 +1,7 @@
 #include "core/inspect/id_report.hpp"
 
 #include "core/model/element.hpp"
+#include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/run/id_table_io.hpp"
 
@@ -119,6 +120,22 @@ IdReport report_on(const Source& source, const IdTableLeaves& table, const IdQue
             table.by_row.empty() ? report.embedding : row_of(source, table.by_row.front(), report.found->row);
     }
     return report;
+}
+
+std::string describe_id_tables(const Source& source, std::string_view id, std::string_view hash_size)
+{
+    const IdQuery query{.id = parse_integer(id), .hash_size = parse_integer(hash_size)};
+    if (!query.id && !trim(id).empty()) {
+        fail(ErrorKind::Usage, "'{}' is not an id; type a 64-bit integer", id);
+    }
+    if (query.hash_size.value_or(0) < 1 && !trim(hash_size).empty()) {
+        fail(ErrorKind::Usage, "'{}' is not a hash size; type a positive integer", hash_size);
+    }
+    std::vector<std::string> tables;
+    for (const IdTableLeaves& table : find_id_tables(source.checkpoint())) {
+        tables.push_back(join(lines_of(report_on(source, table, query), query), "\n"));
+    }
+    return join(tables, "\n\n");
 }
 
 std::vector<std::string> lines_of(const IdReport& report, const IdQuery& query)

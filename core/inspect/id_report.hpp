@@ -46,6 +46,9 @@ struct IdQuery {
 /// Reads the table's index. Throws as read_id_table does.
 IdReport report_on(const Source& source, const IdTableLeaves& table, const IdQuery& query);
 
+/// The lines of all the tables as one text, for an id and a hash size as typed; either may be empty. Throws Usage.
+std::string describe_id_tables(const Source& source, std::string_view id, std::string_view hash_size);
+
 /// Printable lines, for a terminal or a pane with a fixed-width font.
 std::vector<std::string> lines_of(const IdReport& report, const IdQuery& query);
 

@@ -75,7 +75,7 @@ std::vector<SourcePtr> with_further_sources(SourcePtr first, const Recipe& recip
 
 std::vector<SourcePtr> rerouted_for(std::vector<SourcePtr> sources, const Recipe& recipe)
 {
-    if (!sources.empty()) {
+    if (!sources.empty() && !recipe.id_hash_sizes.empty()) {
         const int ranks =
             output_mesh((recipe.like.empty() ? sources.front() : sources.back())->checkpoint(), recipe).ranks();
         for (SourcePtr& source : std::span(sources).first(sources.size() - (recipe.like.empty() ? 0 : 1))) {

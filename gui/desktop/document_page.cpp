@@ -1,7 +1,9 @@
 #include "gui/desktop/document_page.hpp"
 
 #include "core/model/text.hpp"
+#include "core/state/id_table_leaves.hpp"
 #include "gui/desktop/buttons.hpp"
+#include "gui/desktop/id_tables_page.hpp"
 #include "gui/desktop/node_page.hpp"
 #include "gui/desktop/outline_view.hpp"
 #include "gui/desktop/plain_text.hpp"
@@ -113,6 +115,9 @@ QTabWidget* DocumentPage::make_tabs()
     auto* tabs = new QTabWidget;
     tabs->addTab(node, tr("&Node"));
     tabs->addTab(plan, tr("&Plan"));
+    if (!find_id_tables(document_.outline().checkpoint()).empty()) {
+        tabs->addTab(new IdTablesPage(document_.opened()), tr("&Id tables"));
+    }
     tabs->setCurrentIndex(document_.opened()->plan_file ? 1 : 0);
     return tabs;
 }

@@ -58,9 +58,10 @@ OpenCheckpointPtr open_checkpoint_or_plan(const std::filesystem::path& path)
         fail(ErrorKind::Corrupt, "{} names no source; plan again", path.string());
     }
     file.sources = with_context("the source of " + path.string(), [&] { return open_sources(plan); });
-    const auto opened = std::make_shared<OpenCheckpoint>(
-        plan.recipe.merge.empty() ? file.sources.front() : open_checkpoint(plan.sources.front().location),
-        plan.recipe.merge);
+    const auto opened = std::make_shared<OpenCheckpoint>(plan.recipe.merge.empty() && plan.recipe.id_hash_sizes.empty()
+                                                             ? file.sources.front()
+                                                             : open_checkpoint(plan.sources.front().location),
+                                                         plan.recipe.merge);
     file.choices = choices_of_plan(opened->outline, plan);
     file.recipe = with_marks_first(file.choices.settings, Selection(opened->outline, file.choices.skipped).marks());
     opened->plan_file = std::make_shared<const PlanFile>(std::move(file));
@@ -76,7 +77,7 @@ std::vector<SourcePtr> FurtherSources::after(SourcePtr first, const Recipe& reci
     if (locations != locations_) {
         // A file that hangs must not hold up the plans that do without it.
         lock.unlock();
-        sources = with_further_sources(nullptr, recipe);
+        sources = with_further_sources(nullptr, {.fallbacks = recipe.fallbacks, .like = recipe.like});
         lock.lock();
         locations_ = std::move(locations);
         sources_ = sources;
@@ -96,7 +97,7 @@ PlanPreviewPtr PlanMaker::preview(const Recipe& recipe) const
     const SourcePtr source = opened->merge.empty() || recipe.fused_rules.empty()
                                  ? opened->source
                                  : ranks::join(opened->apart, opened->merge, recipe.fused_rules);
-    const std::vector<SourcePtr> sources = further->after(source, recipe);
+    const std::vector<SourcePtr> sources = rerouted_for(further->after(source, recipe), recipe);
     return std::make_shared<const PlanPreview>(
         preview_plan(opened->outline, make_plan(checkpoints_of(sources), recipe), sources, limits));
 }
