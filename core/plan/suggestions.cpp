@@ -51,6 +51,16 @@ bool is_word(const std::string& token)
     return std::ispunct(static_cast<unsigned char>(token.front())) == 0;
 }
 
+/// The frameworks' several words for one parameter, which tell apart names that are otherwise equally alike.
+std::string_view role_of(const Tokens& name)
+{
+    const std::string_view last = name.empty() ? std::string_view() : name.back();
+    if (last == "gamma" || last == "scale" || last == "kernel" || last == "embedding") {
+        return "weight";
+    }
+    return last == "beta" ? "bias" : last;
+}
+
 struct Name {
     std::string path;
     std::string shape;
@@ -221,13 +231,14 @@ private:
     {
         const Tokens to = tokens_of(wanted.path);
         std::optional<Rules> best;
-        std::tuple<std::size_t, std::ptrdiff_t, bool> best_score{};
+        std::tuple<std::size_t, std::ptrdiff_t, bool, bool> best_score{};
         for (const Name* partner : partners.first(std::min(partners.size(), partners_compared))) {
             const Tokens from = tokens_of(partner->path);
             if (std::max(from.size(), to.size()) > longest_name_tokens) {
                 continue;
             }
-            const std::tuple score{common_words(from, to).size(), -std::ssize(from), partner->dtype == wanted.dtype};
+            const std::tuple score{common_words(from, to).size(), -std::ssize(from), role_of(from) == role_of(to),
+                                   partner->dtype == wanted.dtype};
             if (std::get<0>(score) > 0 && score >= best_score) {
                 best = score > best_score ? std::optional(rules_between(from, to)) : std::nullopt;
                 best_score = score;

@@ -224,6 +224,8 @@ private slots:
                              {"h.0.ln.weight", "h.0.fc.weight", "h.1.ln.weight"})
                      .size(),
                  3U);
+        QCOMPARE(suggestions({"norm.gamma", "norm.beta"}, {"norm.weight", "norm.bias"}),
+                 (Words{"\\.beta$=.bias", "\\.gamma$=.weight"}));
         QCOMPARE(suggestions({"x.left", "x.right"}, {"x.one", "x.two"}), (Words{"unmatched x.one", "unmatched x.two"}));
     }
 };

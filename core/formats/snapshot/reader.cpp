@@ -76,6 +76,7 @@ private:
             read_place(listed);
         }
         std::vector<Listed> tree;
+        tree.reserve(by_path_.size());
         for (auto& [path, listed] : by_path_) {
             tree.push_back(std::move(listed));
         }

@@ -50,7 +50,8 @@ std::int64_t first_imbalance(std::span<const Weighted> boxes, std::size_t d, Sha
     std::vector<Weighted> plane;
     for (std::size_t i = 0; i < faces.size(); ++i) {
         if (!plane.empty() && compare_from(d + 1, *plane.back().box, *faces[i].rest.box) == 0) {
-            if ((plane.back().weight += faces[i].rest.weight) == 0) {
+            plane.back().weight += faces[i].rest.weight;
+            if (plane.back().weight == 0) {
                 plane.pop_back();
             }
         } else {
