@@ -82,7 +82,7 @@ public:
     /// in that order, so a pairing is certain where the earliest and the latest possible ones agree.
     [[nodiscard]] std::vector<std::optional<std::size_t>> align(std::vector<std::size_t> numbered) const
     {
-        const auto greedy = [&](auto at, auto end) {
+        const auto greedy = [&](auto at, const auto& end) {
             std::vector<std::optional<std::size_t>> paired;
             for (const std::size_t moment : numbered) {
                 at = std::find_if(at, end, [&](std::size_t leaf) {

@@ -12,7 +12,7 @@ namespace {
 
 std::string start_through(std::string_view path, std::string_view key)
 {
-    return {path.data(), key.data() + key.size()};
+    return std::string(path.substr(0, key.end() - path.begin()));
 }
 
 void demote_unless_numbered(NodeInfo& node, std::string_view child_key)

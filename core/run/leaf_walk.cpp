@@ -60,7 +60,8 @@ public:
                 walk_.consume(*slab, bytes, memory);
                 workers_.advance(bytes.size());
             }
-            if ((elements_left_ -= task.element_count()) == 0 && !damaged_) {
+            const bool is_last = elements_left_.fetch_sub(task.element_count()) == task.element_count();
+            if (is_last && !damaged_) {
                 reader_->finish();
                 if (walk_.on_overflow && reader_->overflows() > 0) {
                     walk_.on_overflow(reader_->overflows());

@@ -53,6 +53,7 @@ bool is_plan_file(const fs::path& file)
 std::vector<SourcePtr> open_sources(const Plan& plan)
 {
     std::vector<SourcePtr> sources;
+    sources.reserve(plan.sources.size());
     for (const PlanSource& source : plan.sources) {
         sources.push_back(open_checkpoint(source.location, sources.empty()
                                                                ? OpenOptions{plan.recipe.merge, plan.recipe.fused_rules}

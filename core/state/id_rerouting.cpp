@@ -62,7 +62,10 @@ void fill_spare_rows(const IdTableState& table, const std::vector<std::vector<Re
             result.table.rows[row] = row;
             if (row + 1 == end) {
                 result.old_rows[row] = fallbacks[fallback_donor(rank, result.table.ranks(), table.ranks())];
-            } else if (spare = std::find(spare, is_spare.end(), true); spare != is_spare.end()) {
+                continue;
+            }
+            spare = std::find(spare, is_spare.end(), true);
+            if (spare != is_spare.end()) {
                 result.old_rows[row] = spare++ - is_spare.begin();
             }
         }

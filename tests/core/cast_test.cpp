@@ -105,7 +105,7 @@ private slots:
                     const double before = to_double(from, &in[i * item_bytes(from)]);
                     const double after = to_double(to, &out[i * item_bytes(to)]);
                     QVERIFY2(before == after || (std::isnan(before) && std::isnan(after)),
-                             (std::string(name_of(from)) + " to " += name_of(to)).c_str());
+                             std::string(name_of(from)).append(" to ").append(name_of(to)).c_str());
                 }
             }
         }
