@@ -36,6 +36,7 @@ std::string layouts(const Checkpoint& source, const std::vector<std::string>& wo
 {
     const Plan plan = make_plan(source, recipe_of(words));
     std::vector<std::string> described;
+    described.reserve(plan.entries.size());
     for (const PlanEntry& entry : plan.entries) {
         described.push_back(entry.verdict == Verdict::Conflict ? "conflict"
                                                                : describe_layout(plan.target.leaves[*entry.target]));
