@@ -1,4 +1,4 @@
-"""Writes casts.txt: what torch makes of the inputs that tests/core/cast_test.cpp builds. Run with the torch environment."""
+"""Writes casts.txt: what torch makes of the inputs of tests/core/cast_test.cpp. Run with the torch environment."""
 
 import hashlib
 from pathlib import Path

@@ -68,10 +68,10 @@ std::string mesh_members(const Mesh& mesh)
     for (std::size_t rank = 0; rank < nested.size(); ++rank) {
         nested[rank] = fmt::format(R"({{"id": {}}})", rank);
     }
-    for (auto size = sizes.rbegin(); size != sizes.rend(); ++size) {
-        std::vector<std::string> outer(nested.size() / *size);
+    for (const std::int64_t size : Shape(sizes.rbegin(), sizes.rend())) {
+        std::vector<std::string> outer(nested.size() / size);
         for (std::size_t i = 0; i < outer.size(); ++i) {
-            outer[i] = "[" + join(std::span(nested).subspan(i * *size, *size), ", ") + "]";
+            outer[i] = "[" + join(std::span(nested).subspan(i * size, size), ", ") + "]";
         }
         nested = std::move(outer);
     }
