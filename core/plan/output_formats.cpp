@@ -3,9 +3,11 @@
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
+#include "core/state/loader_node.hpp"
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <unordered_map>
 
 namespace shardscope {
@@ -53,6 +55,25 @@ std::string skip_rule(const Draft& draft)
 {
     return "--skip " + shell_quote(Pattern::literal(
                            draft.saved != nullptr && !draft.derivation ? draft.saved->path : draft.leaf.path, true));
+}
+
+/// Orbax turns numbers into arrays, whose data no plan can see, so a loader state's go as text.
+void spell_out_loader_states(std::vector<Draft>& drafts)
+{
+    const auto parent_of = [](const Draft& draft) { return draft.leaf.path.substr(0, draft.leaf.path.rfind('/') + 1); };
+    std::set<std::string> states;
+    for (const Draft& draft : drafts) {
+        if (draft.leaf.path.ends_with(loader_tag_key)) {
+            states.insert(parent_of(draft));
+        }
+    }
+    for (Draft& draft : drafts) {
+        Value& value = draft.leaf.value;
+        if ((std::holds_alternative<std::int64_t>(value) || std::holds_alternative<bool>(value)) &&
+            states.contains(parent_of(draft))) {
+            value = plain_json(value);
+        }
+    }
 }
 
 class Fitter {
@@ -226,6 +247,9 @@ Mesh output_mesh(const Checkpoint& source, const Recipe& recipe)
 
 void fit_to_format(Resolution& resolution)
 {
+    if (resolution.frame.format == "orbax") {
+        spell_out_loader_states(resolution.drafts);
+    }
     if (resolution.frame.format != "hdf5") {
         Fitter(resolution).run();
     }

@@ -49,6 +49,18 @@ T field(const LoaderValues& values, std::string_view key)
     if (found == values.end()) {
         fail(ErrorKind::Corrupt, "the value '{}' is missing", key);
     }
+    // In Orbax, numbers and flags are kept as text.
+    if (const auto* text = std::get_if<std::string>(&found->second)) {
+        if constexpr (std::is_same_v<T, std::int64_t>) {
+            if (const auto number = parse_integer(*text)) {
+                return *number;
+            }
+        } else if constexpr (std::is_same_v<T, bool>) {
+            if (*text == "true" || *text == "false") {
+                return *text == "true";
+            }
+        }
+    }
     if (!std::holds_alternative<T>(found->second)) {
         fail(ErrorKind::Corrupt, "'{}' should be of type {}, but is {}", key, type_name(T{}), describe(found->second));
     }

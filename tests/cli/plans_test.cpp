@@ -28,6 +28,17 @@ private slots:
         VERIFY_REFUSAL(run({"run", plan, "--json"}), 2, "already exists");
     }
 
+    void aLoaderStateReshardsAfterATripThroughOrbax()
+    {
+        const Scratch scratch;
+        output_of({"demo", scratch / "demo"});
+        output_of({"restore", scratch / "demo", scratch / "orbax", "--to", "orbax", "--only", "loader", "--verify"});
+        output_of({"reshard", scratch / "orbax", scratch / "on-3", "--ranks", "3"});
+        QCOMPARE(output_of({"cat", scratch / "on-3", "loader/ranks"}), "3\n");
+        QCOMPARE(output_of({"cat", scratch / "on-3", "loader/consumed"}),
+                 output_of({"cat", scratch / "demo", "loader/consumed"}));
+    }
+
     void aBrokenPlanIsRefused()
     {
         const Scratch scratch;
