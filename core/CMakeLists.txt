@@ -28,8 +28,8 @@ endforeach()
 file(CONFIGURE OUTPUT generated/layout_presets.inc CONTENT "@preset_rows@" @ONLY)
 set_property(SOURCE plan/layout_presets.cpp PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-# Its loops are written to be vectorised, which -O2 does not try.
-set_property(SOURCE model/cast.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)
+# Their loops are written to be vectorised, which -O2 does not try.
+set_property(SOURCE model/cast.cpp inspect/numbers.cpp inspect/statistics_kernel.cpp inspect/difference_kernel.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)
 
 # xxHash picks AVX2 or AVX-512 at run time only through these entry points, which not every build of it has.
 include(CheckLibraryExists)
