@@ -1,6 +1,7 @@
 #include "core/model/cast.hpp"
 
 #include "core/model/element.hpp"
+#include "core/model/vectorised.hpp"
 
 #include <algorithm>
 #include <array>
@@ -9,12 +10,7 @@
 #include <cstring>
 #include <limits>
 
-// The loops below have no branch, so that the compiler vectorises them; the loader picks the best copy for the CPU.
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-#define SHARDSCOPE_DISPATCHED __attribute__((target_clones("avx2", "default")))
-#else
-#define SHARDSCOPE_DISPATCHED
-#endif
+// The loops below have no branch, so that the compiler vectorises them.
 
 namespace shardscope {
 namespace {
@@ -76,7 +72,7 @@ template <typename Code>
     return overflows;
 }
 
-SHARDSCOPE_DISPATCHED std::uint32_t from_float32(DType to, const std::byte* in, std::byte* out, std::size_t count)
+SHARDSCOPE_VECTORISED std::uint32_t from_float32(DType to, const std::byte* in, std::byte* out, std::size_t count)
 {
     switch (to) {
     case DType::BFloat16: return narrow<std::uint16_t>({7, 127, 0x7F7F, 0x7F80, 0x7FC0}, in, out, count);
@@ -110,7 +106,7 @@ const std::array<float, 256>& byte_values(DType dtype)
 }
 
 /// Exact, except from float64 and the wide integers, which torch too takes through float32 on their way down.
-SHARDSCOPE_DISPATCHED std::uint32_t to_float32(DType from, const std::byte* in, std::byte* out, std::size_t count)
+SHARDSCOPE_VECTORISED std::uint32_t to_float32(DType from, const std::byte* in, std::byte* out, std::size_t count)
 {
     std::uint32_t overflows = 0;
     if (from == DType::BFloat16) {

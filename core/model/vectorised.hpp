@@ -1,9 +1,8 @@
 #pragma once
 
-/// Compiles a function once for each width of vector, and picks one when the program starts. ThreadSanitizer is not
-/// ready that early.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define SHARDSCOPE_VECTORISED [[gnu::target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")]]
+/// Compiles a function with and without AVX2, and has the loader pick one, which is too early for ThreadSanitizer.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#define SHARDSCOPE_VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define SHARDSCOPE_VECTORISED
 #endif
