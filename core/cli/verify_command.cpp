@@ -1,9 +1,10 @@
 #include "core/cli/leaf_json.hpp"
 #include "core/cli/progress_bar.hpp"
 #include "core/cli/shared_options.hpp"
+#include "core/inspect/health.hpp"
 #include "core/model/fail.hpp"
-#include "core/model/text.hpp"
-#include "core/run/scan.hpp"
+#include "core/run/part_faults.hpp"
+#include "core/storage/input_file.hpp"
 
 namespace shardscope::cli {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 struct Outcome {
     /// Null if damage kept the checkpoint from opening.
     SourcePtr source;
-    VerifyReport report;
+    Health health;
 };
 
 Outcome verify(const Invocation& call)
@@ -21,61 +22,80 @@ Outcome verify(const Invocation& call)
     try {
         source = open_source(call);
     } catch (const Error& error) {
-        if (error.kind() != ErrorKind::Corrupt) {
+        const std::string& path = call.arguments.operands.front();
+        const bool lacks_a_part = error.kind() == ErrorKind::NotFound && (is_file(path) || is_folder(path));
+        if (error.kind() != ErrorKind::Corrupt && !lacks_a_part) {
             throw;
         }
-        return {nullptr, {.findings = {{std::nullopt, error.what()}}}};
+        const std::string file = file_named_in(error.what(), path);
+        return {nullptr,
+                {.report = {.findings = {{std::nullopt, error.what(), file}}}, .faults = {{file, error.what()}}}};
     }
     report_notes(call, source->checkpoint());
     ProgressBar bar(call.console);
-    return {source, verify_checkpoint(*source, bar.watching(options))};
+    return {source, check_health(*source, bar.watching(options), {.finite = call.arguments.has("finite")})};
+}
+
+void write_findings(JsonWriter& json, const Outcome& outcome)
+{
+    json.key("findings").begin_array();
+    for (const Finding& finding : outcome.health.report.findings) {
+        json.begin_object().key("kind").string("damage");
+        if (finding.leaf) {
+            write_leaf_name(json, outcome.source->checkpoint().leaves[*finding.leaf]);
+        }
+        if (!finding.file.empty()) {
+            json.key("file").string(finding.file);
+        }
+        json.key("message").string(finding.message).end();
+    }
+    for (const NonFinite& found : outcome.health.non_finite) {
+        const Checkpoint& checkpoint = outcome.source->checkpoint();
+        json.begin_object().key("kind").string("not-finite").key("path").string(checkpoint.leaves[found.leaf].path);
+        if (found.rank) {
+            json.key("rank").integer(*found.rank);
+        }
+        json.key("nans").integer(found.nans).key("infinities").integer(found.infinities);
+        json.key("first").integers(found.first).key("message").string(describe(checkpoint, found)).end();
+    }
+    json.end();
 }
 
 void print_json(Output& out, const Outcome& outcome)
 {
-    const VerifyReport& report = outcome.report;
+    const Health& health = outcome.health;
     JsonWriter json(out);
-    json.begin_object().key("ok").boolean(report.findings.empty());
+    json.begin_object().key("ok").boolean(health.is_sound());
     json.key("opened").boolean(outcome.source != nullptr);
     if (outcome.source) {
         const Checkpoint& checkpoint = outcome.source->checkpoint();
+        json.key("location").string(checkpoint.location);
         json.key("format").string(checkpoint.format).key("checksums").boolean(checkpoint.has_checksums);
+        json.key("caveat").string(checksum_caveat(checkpoint));
     }
-    json.key("leaves_read").integer(report.leaves_read).key("bytes_read").integer(report.bytes_read);
-    json.key("findings").begin_array();
-    for (const Finding& finding : report.findings) {
+    json.key("leaves_read").integer(health.report.leaves_read).key("bytes_read").integer(health.report.bytes_read);
+    json.key("faults").begin_array();
+    for (const Fault& fault : health.faults) {
         json.begin_object();
-        if (finding.leaf) {
-            write_leaf_name(json, outcome.source->checkpoint().leaves[*finding.leaf]);
+        if (!fault.file.empty()) {
+            json.key("file").string(fault.file);
         }
-        json.key("message").string(finding.message).end();
+        json.key("leaves").integer(fault.leaves.size()).key("message").string(fault.sentence).end();
     }
-    json.end().end();
+    json.end();
+    write_findings(json, outcome);
+    json.end();
 }
 
 void print_text(Output& out, const Outcome& outcome)
 {
-    const VerifyReport& report = outcome.report;
-    for (const Finding& finding : report.findings) {
-        out.line(finding.message);
-    }
     if (!outcome.source) {
+        out.line(outcome.health.faults.front().sentence);
         out.line("Damaged: the checkpoint cannot be opened.");
         return;
     }
-    const Checkpoint& checkpoint = outcome.source->checkpoint();
-    const std::string amount =
-        fmt::format("{} from {}", format_bytes(report.bytes_read), count_of(report.leaves_read, "leaf", "leaves"));
-    if (!report.findings.empty()) {
-        out.line(fmt::format("Damaged: {} in {}.", count_of(report.findings.size(), "fault"), checkpoint.location));
-    } else if (checkpoint.has_checksums) {
-        out.line(fmt::format("Intact: read {} of {}, and every checksum matches.", amount, checkpoint.location));
-    } else {
-        out.line(fmt::format("Readable: read {} of {}.", amount, checkpoint.location));
-    }
-    if (!checkpoint.has_checksums) {
-        out.line(fmt::format("This {} checkpoint has no checksums, so a changed value would go unnoticed.",
-                             checkpoint.format));
+    for (const std::string& line : health_lines(outcome.source->checkpoint(), outcome.health)) {
+        out.line(line);
     }
 }
 
@@ -83,7 +103,7 @@ int run_verify(const Invocation& call)
 {
     const Outcome outcome = verify(call);
     (call.wants_json() ? print_json : print_text)(call.out, outcome);
-    return outcome.report.findings.empty() ? exit_fine : exit_finding;
+    return outcome.health.is_sound() ? exit_fine : exit_finding;
 }
 
 } // namespace
@@ -94,8 +114,9 @@ Command verify_command()
         .name = "verify",
         .summary = "Read all of a checkpoint and check its checksums",
         .operands = {{"CKPT", checkpoint_help}},
-        .options = {merge_option, memory_option, threads_option},
+        .options = {{"finite", "", "Also look for NaN and infinity"}, merge_option, memory_option, threads_option},
         .examples = {{"Check a copy before relying on it", "verify step-900"},
+                     {"See whether training blew up, and on which rank", "verify step-900 --finite"},
                      {"List the damaged leaves", "verify step-900 --json | jq -r '.findings[].path'"}},
         .run = run_verify,
     };

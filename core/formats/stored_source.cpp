@@ -13,7 +13,14 @@ public:
     {
     }
 
-    [[nodiscard]] StoredTensor stored(std::size_t leaf) const override { return locators_.at(leaf)(); }
+    [[nodiscard]] StoredTensor stored(std::size_t leaf) const override
+    {
+        if (!locators_.at(leaf)) {
+            throw Error(ErrorKind::Corrupt, checkpoint().leaves[leaf].damage);
+        }
+        return locators_[leaf]();
+    }
+
     [[nodiscard]] std::vector<std::string> check_files() const override { return faults_; }
 
 private:

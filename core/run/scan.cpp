@@ -1,14 +1,140 @@
 #include "core/run/scan.hpp"
 
 #include "core/formats/tensor_reader.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/pattern.hpp"
 #include "core/model/slabs.hpp"
+#include "core/model/text.hpp"
 #include "core/run/id_table_io.hpp"
 #include "core/run/leaf_walk.hpp"
+#include "core/run/part_faults.hpp"
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 namespace shardscope {
+namespace {
+
+/// Past this many, a damaged leaf is no longer searched for further bad files.
+constexpr std::size_t max_further_findings = 200'000;
+
+std::string naming(const Leaf& leaf, std::string_view reason)
+{
+    return printable(fmt::format("cannot read {}: {}", quoted_name(leaf), reason));
+}
+
+std::vector<Finding> read_leaves(Workers& workers, const Source& source, std::span<const std::size_t> leaves,
+                                 const VerifyScope& scope)
+{
+    std::vector<Finding> findings;
+    std::mutex mutex;
+    std::size_t next = 0;
+    walk_leaves(workers, std::array{&source}, [&]() -> std::optional<LeafWalk> {
+        if (next == leaves.size()) {
+            return std::nullopt;
+        }
+        const std::size_t leaf = leaves[next++];
+        LeafWalk walk = whole_leaf(source.checkpoint(), {0, leaf});
+        walk.consume = [&scope, leaf](const Box& slab, std::span<const std::byte> bytes, WorkerMemory& /*memory*/) {
+            if (scope.inspect) {
+                scope.inspect(leaf, slab, bytes);
+            }
+        };
+        walk.on_damage = [&, leaf](const Error& error) {
+            const std::scoped_lock lock(mutex);
+            findings.push_back({leaf, error.what()});
+        };
+        return walk;
+    });
+    return findings;
+}
+
+std::vector<Finding> locate_leaves(const Workers& workers, const Source& source, std::span<const std::size_t> leaves)
+{
+    std::vector<Finding> findings;
+    for (const std::size_t leaf : leaves) {
+        workers.poll();
+        try {
+            const TensorReader reader(source, leaf);
+            for (const Box& box : reader.chunks().boxes()) {
+                std::ignore = reader.is_transposed(box); // Opens the chunk, and checks that it fits its file.
+            }
+        } catch (const Error& error) {
+            findings.push_back({leaf, error.what()});
+        }
+    }
+    return findings;
+}
+
+/// `first`, and a finding for each other bad file, hole and overlap of its leaf.
+std::vector<Finding> with_others(const Checkpoint& checkpoint, Finding first, const PartFaults& faults)
+{
+    first.file = file_named_in(reason_of(checkpoint, first), checkpoint.location);
+    const Leaf& leaf = checkpoint.leaves[*first.leaf];
+    std::vector<Finding> findings;
+    std::set<std::string> seen{first.file.empty() ? first.message : first.file};
+    if (faults.first_of_tiling.empty() || !first.message.ends_with(faults.first_of_tiling)) {
+        findings.push_back(first);
+    }
+    for (const std::string& fault : faults.sentences) {
+        Finding finding{first.leaf, naming(leaf, fault), file_named_in(fault, checkpoint.location)};
+        if (findings.empty() || seen.insert(finding.file.empty() ? finding.message : finding.file).second) {
+            findings.push_back(std::move(finding));
+        }
+    }
+    return findings.empty() ? std::vector{first} : findings;
+}
+
+/// A read ends at a leaf's first fault, so each damaged leaf is gone through again, part by part.
+void add_further_faults(Workers& workers, const Source& source, VerifyReport& report)
+{
+    std::vector<std::vector<Finding>> by_leaf(report.findings.size());
+    std::atomic<std::size_t> further = 0;
+    std::size_t next = 0;
+    workers.run([&]() -> Workers::Task {
+        if (next == by_leaf.size()) {
+            return {};
+        }
+        const bool is_full = further > max_further_findings;
+        report.is_abridged = is_full;
+        return [&, is_full, i = next++](WorkerMemory& memory) {
+            const Finding& first = report.findings[i];
+            by_leaf[i] = with_others(source.checkpoint(), first,
+                                     is_full ? PartFaults{} : part_faults(source, *first.leaf, workers, memory));
+            further += by_leaf[i].size() - 1;
+        };
+    });
+    report.findings.clear();
+    for (std::vector<Finding>& findings : by_leaf) {
+        std::ranges::move(findings, std::back_inserter(report.findings));
+    }
+}
+
+void add_faults_of_whole(const Source& source, const VerifyScope& scope, std::vector<Finding>& findings)
+{
+    const Checkpoint& checkpoint = source.checkpoint();
+    std::set<std::string, std::less<>> known;
+    for (const Finding& finding : findings) {
+        known.emplace(reason_of(checkpoint, finding));
+    }
+    if (!scope.metadata_only) {
+        for (auto& [leaf, fault] : id_table_faults(source)) {
+            // A tensor of the table that cannot be read has its own finding.
+            if (findings.empty() || !fault.starts_with("cannot read ")) {
+                findings.push_back({leaf, std::move(fault)});
+            }
+        }
+        std::ranges::stable_sort(findings, {}, &Finding::leaf);
+    }
+    for (const std::string& fault : source.check_files()) {
+        if (const auto [sentence, is_new] = known.insert(printable(fault)); is_new) {
+            findings.push_back({std::nullopt, *sentence, file_named_in(fault, checkpoint.location)});
+        }
+    }
+}
+
+} // namespace
 
 void stream_leaf(const Source& source, std::size_t leaf, const std::optional<Box>& box,
                  const std::function<void(std::span<const std::byte>)>& consume)
@@ -32,47 +158,33 @@ void stream_leaf(const Source& source, std::size_t leaf, const std::optional<Box
     }
 }
 
-VerifyReport verify_checkpoint(const Source& source, const WorkOptions& options)
+std::string_view reason_of(const Checkpoint& checkpoint, const Finding& finding)
 {
-    const std::vector<Leaf>& leaves = source.checkpoint().leaves;
+    const std::string start = finding.leaf ? naming(checkpoint.leaves[*finding.leaf], "") : "";
+    return std::string_view(finding.message).substr(finding.message.starts_with(start) ? start.size() : 0);
+}
+
+VerifyReport verify_checkpoint(const Source& source, const WorkOptions& options, const VerifyScope& scope)
+{
+    const Checkpoint& checkpoint = source.checkpoint();
+    std::vector<std::size_t> leaves = scope.leaves ? *scope.leaves : select_leaves(checkpoint, {});
+    std::erase_if(leaves,
+                  [&](auto i) { return !checkpoint.leaves[i].has_data() && checkpoint.leaves[i].damage.empty(); });
     VerifyReport report;
-    for (const Leaf& leaf : leaves) {
-        report.leaves_read += leaf.has_data() ? 1 : 0;
-        report.bytes_read += leaf.size_bytes();
+    for (const std::size_t i : scope.metadata_only ? std::span<const std::size_t>{} : leaves) {
+        report.leaves_read += checkpoint.leaves[i].has_data() ? 1 : 0;
+        report.bytes_read += checkpoint.leaves[i].size_bytes();
     }
     Workers workers(options);
     workers.begin(Phase::Verifying, report.bytes_read);
-
-    std::mutex mutex;
-    std::size_t next = 0;
-    walk_leaves(workers, std::array{&source}, [&]() -> std::optional<LeafWalk> {
-        while (next < leaves.size() && !leaves[next].has_data() && leaves[next].damage.empty()) {
-            ++next;
-        }
-        if (next == leaves.size()) {
-            return std::nullopt;
-        }
-        const std::size_t leaf = next++;
-        LeafWalk walk = whole_leaf(source.checkpoint(), {0, leaf});
-        walk.consume = [](const auto&... /*slab*/) {};
-        walk.on_damage = [&, leaf](const Error& error) {
-            const std::scoped_lock lock(mutex);
-            report.findings.push_back({leaf, error.what()});
-        };
-        return walk;
-    });
+    report.findings =
+        scope.metadata_only ? locate_leaves(workers, source, leaves) : read_leaves(workers, source, leaves, scope);
     std::ranges::sort(report.findings, {}, &Finding::leaf);
-
-    for (auto& [leaf, fault] : id_table_faults(source)) {
-        if (std::ranges::count(report.findings, fault, &Finding::message) == 0) {
-            report.findings.push_back({leaf, std::move(fault)});
-        }
+    if (!scope.metadata_only) {
+        add_further_faults(workers, source, report);
     }
-    for (std::string& fault : source.check_files()) {
-        if (std::ranges::none_of(report.findings,
-                                 [&](const Finding& finding) { return finding.message.ends_with(fault); })) {
-            report.findings.push_back({std::nullopt, std::move(fault)});
-        }
+    if (!scope.leaves) {
+        add_faults_of_whole(source, scope, report.findings);
     }
     return report;
 }

@@ -1,5 +1,7 @@
 #include "core/formats/deepspeed/flat.hpp"
 
+#include "core/model/error.hpp"
+
 #include "core/formats/torch/tensors.hpp"
 #include "core/model/slabs.hpp"
 
@@ -77,7 +79,11 @@ void add_placed(PieceJoiner& joiner, Leaf leaf, const Placement& placement, cons
         }
     }
     const auto open = [cut = placement.cut, base = placement.base, buffer](std::size_t piece, const TensorType& type) {
-        Chunk chunk = (*buffer)[cut->pieces.rank(piece)].chunk;
+        const Partition& partition = (*buffer)[cut->pieces.rank(piece)];
+        if (!partition.damage.empty()) {
+            throw Error(ErrorKind::Corrupt, partition.damage);
+        }
+        Chunk chunk = partition.chunk;
         const std::int64_t step = chunk.strides.front();
         chunk.offset_bytes += (base + cut->starts[piece]) * step * item_bytes(type.dtype);
         chunk.strides = dense_strides(type.shape);
