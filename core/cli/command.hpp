@@ -74,6 +74,7 @@ Command reshard_command();
 Command check_command();
 Command run_command();
 Command verify_command();
+Command latest_command();
 Command ids_command();
 Command demo_command();
 

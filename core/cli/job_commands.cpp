@@ -1,4 +1,6 @@
 #include "core/cli/plan_steps.hpp"
+#include "core/cli/progress_bar.hpp"
+#include "core/inspect/salvage.hpp"
 #include "core/model/fail.hpp"
 #include "core/run/plan_file.hpp"
 
@@ -35,10 +37,14 @@ int plan_and_run(const Invocation& call, const Recipe& recipe)
     for (const SourcePtr& source : sources) {
         report_notes(call, source->checkpoint());
     }
-    const Plan plan = make_plan(checkpoints_of(sources), recipe);
+    Plan plan = make_plan(checkpoints_of(sources), recipe);
     check_destination(plan, destination, overwrite);
+    if (call.arguments.has("skip-damaged")) {
+        ProgressBar bar(call.console);
+        plan = skipping_damage(std::move(plan), sources, bar.watching(work_options(call.arguments)));
+    }
     if (const auto file = call.arguments.value("save-recipe")) {
-        save_recipe(recipe, *file);
+        save_recipe(plan.recipe, *file);
     }
     if (const auto file = call.arguments.value("save-plan")) {
         save_plan(plan, destination, *file);
@@ -81,6 +87,7 @@ std::vector<Option> job_option_list()
                     {"save-recipe", "FILE", "Save the choices as a recipe, also in a dry run"},
                     {"save-plan", "FILE", "Save the plan, for check and run; with --dry-run, do no more"},
                     {"dry-run", "", "Show the plan for each leaf, and write no checkpoint"},
+                    {"skip-damaged", "", "Read the source first, and make each damaged leaf a Placeholder"},
                     verify_option,
                     rank_memory_option,
                     overwrite_option,

@@ -12,11 +12,13 @@ namespace {
 
 constexpr std::size_t max_leaves_named = 5;
 
-std::vector<Fault> grouped(const Checkpoint& checkpoint, const std::vector<Finding>& findings)
+} // namespace
+
+std::vector<Fault> faults_of(const Checkpoint& checkpoint, const VerifyReport& report)
 {
     std::vector<Fault> faults;
     std::map<std::string_view, std::size_t> positions;
-    for (const Finding& finding : findings) {
+    for (const Finding& finding : report.findings) {
         const std::string_view reason = reason_of(checkpoint, finding);
         const auto [entry, is_new] = positions.try_emplace(finding.file.empty() ? reason : finding.file, faults.size());
         if (is_new) {
@@ -31,8 +33,6 @@ std::vector<Fault> grouped(const Checkpoint& checkpoint, const std::vector<Findi
     return faults;
 }
 
-} // namespace
-
 Health check_health(const Source& source, const WorkOptions& options, const HealthChecks& checks)
 {
     NonFiniteSearch search(source.checkpoint());
@@ -41,7 +41,7 @@ Health check_health(const Source& source, const WorkOptions& options, const Heal
         scope.inspect = std::bind_front(&NonFiniteSearch::add, &search);
     }
     Health health{checks, verify_checkpoint(source, options, scope)};
-    health.faults = grouped(source.checkpoint(), health.report.findings);
+    health.faults = faults_of(source.checkpoint(), health.report);
     health.non_finite = search.results();
     const auto damaged = damaged_leaves(health.report);
     std::erase_if(health.non_finite,

@@ -38,6 +38,8 @@ struct Health {
 /// Damage is reported, not thrown.
 Health check_health(const Source& source, const WorkOptions& options = {}, const HealthChecks& checks = {});
 
+std::vector<Fault> faults_of(const Checkpoint& checkpoint, const VerifyReport& report);
+
 /// Reads and checks everything. Rising positions in Checkpoint::leaves.
 std::vector<std::size_t> damaged_leaves(const Source& source, const WorkOptions& options = {});
 std::vector<std::size_t> damaged_leaves(const VerifyReport& report);

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/formats/source.hpp"
+
+#include <filesystem>
+
+namespace shardscope {
+
+struct StepCandidate {
+    /// As a framework takes it: a TensorFlow step is its prefix.
+    std::filesystem::path path;
+    /// Why its name or its files show an unfinished save; empty if they do not.
+    std::string objection;
+};
+
+/// The steps of `run` whose names start with `prefix`, newest first, unfinished ones included. A lone checkpoint is
+/// its own one step. Throws NotFound, or Usage if there are several series of steps.
+std::vector<StepCandidate> step_candidates(const std::filesystem::path& run, std::string_view prefix = {});
+
+/// Every checkpoint that a step is made of, such as its weights and the optimizer.pt beside them. Empty if there is
+/// none. Throws if one cannot be opened.
+std::vector<SourcePtr> open_step_parts(const std::filesystem::path& step);
+
+} // namespace shardscope
