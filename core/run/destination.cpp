@@ -1,3 +1,5 @@
+#include "core/run/destination.hpp"
+
 #include "core/formats/safetensors/safetensors.hpp"
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
@@ -29,6 +31,25 @@ bool lies_within(const fs::path& inner, const fs::path& outer)
 
 } // namespace
 
+void require_apart_from_source(const fs::path& destination, const std::string& source)
+{
+    std::error_code ignored;
+    if (!fs::exists(source, ignored)) {
+        return;
+    }
+    const std::string name = destination.string();
+    const fs::path resolved = resolved_path(destination);
+    const fs::path location = resolved_path(source);
+    if (lies_within(location, resolved)) {
+        fail(ErrorKind::Usage, "{} is or holds the source {}, which is never modified; choose another destination",
+             name, source);
+    }
+    if (lies_within(resolved, location)) {
+        fail(ErrorKind::Usage, "{} lies inside the source {}, which is never modified; choose another destination",
+             name, source);
+    }
+}
+
 void check_destination(const Plan& plan, const fs::path& destination, bool overwrite)
 {
     const std::string name = destination.string();
@@ -42,19 +63,7 @@ void check_destination(const Plan& plan, const fs::path& destination, bool overw
              name);
     }
     for (const PlanSource& source : plan.sources) {
-        std::error_code ignored;
-        if (!fs::exists(source.location, ignored)) {
-            continue;
-        }
-        const fs::path location = resolved_path(source.location);
-        if (lies_within(location, resolved)) {
-            fail(ErrorKind::Usage, "{} is or holds the source {}, which is never modified; choose another destination",
-                 name, source.location);
-        }
-        if (lies_within(resolved, location)) {
-            fail(ErrorKind::Usage, "{} lies inside the source {}, which is never modified; choose another destination",
-                 name, source.location);
-        }
+        require_apart_from_source(destination, source.location);
     }
     std::error_code ignored;
     if (!fs::exists(fs::symlink_status(resolved, ignored))) {

@@ -9,6 +9,7 @@
 #include "gui/desktop/plain_text.hpp"
 #include "gui/desktop/plan_page.hpp"
 #include "gui/desktop/plan_tab.hpp"
+#include "gui/desktop/values_view.hpp"
 
 #include <QBoxLayout>
 #include <QLineEdit>
@@ -108,17 +109,29 @@ QTabWidget* DocumentPage::make_tabs()
     auto* node = new NodePage(document_);
     connect(tree_, &OutlineView::current_node_changed, node, &NodePage::show_node);
 
+    auto* values = new ValuesView;
+    const auto show_values = [this, values](NodeId current) {
+        if (const auto leaf = document_.outline()[current].leaf) {
+            values->show_leaf(document_.opened()->source, *leaf);
+        } else {
+            values->show_message(tr("Choose a tensor in the tree to see its values."));
+        }
+    };
+    show_values(root_node);
+    connect(tree_, &OutlineView::current_node_changed, values, show_values);
+
     auto* plan = new PlanTab(document_);
     connect(tree_, &OutlineView::current_node_changed, plan->page(), &PlanPage::show_node);
     connect(plan->page(), &PlanPage::node_activated, tree_, &OutlineView::reveal);
 
     auto* tabs = new QTabWidget;
     tabs->addTab(node, tr("&Node"));
+    tabs->addTab(values, tr("V&alues"));
     tabs->addTab(plan, tr("&Plan"));
     if (!find_id_tables(document_.outline().checkpoint()).empty()) {
         tabs->addTab(new IdTablesPage(document_.opened()), tr("&Id tables"));
     }
-    tabs->setCurrentIndex(document_.opened()->plan_file ? 1 : 0);
+    tabs->setCurrentIndex(document_.opened()->plan_file ? tabs->indexOf(plan) : 0);
     return tabs;
 }
 

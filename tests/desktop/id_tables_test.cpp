@@ -18,8 +18,8 @@ private slots:
         write_id_table_demo(driver.scratch / "demo");
         driver.open(open_checkpoint(driver.scratch / "demo"));
         auto* tabs = driver.find<QTabWidget>();
-        QCOMPARE(tabs->tabText(2), "&Id tables");
-        tabs->setCurrentIndex(2);
+        QCOMPARE(tabs->tabText(tabs->count() - 1), "&Id tables");
+        tabs->setCurrentIndex(tabs->count() - 1);
         settle();
         const auto report = [&] { return driver.find<QPlainTextEdit>("id_report")->toPlainText(); };
         QVERIFY2(report().contains("item · DistanceLFU · 480 rows") && report().contains("Next to be evicted"),
