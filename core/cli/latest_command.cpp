@@ -55,6 +55,9 @@ int run_latest(const Invocation& call)
                  "the path {} is not plain text, so it cannot be printed as it is; rename it, or use --json", path);
         }
         call.out.line(path);
+        for (const std::string& caveat : found.caveats) {
+            report(call.console, "note: " + caveat);
+        }
     }
     if (!found.path) {
         report(call.console, printable(fmt::format("{} has no sound step", call.arguments.operands.front())));

@@ -14,6 +14,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 namespace shardscope {
 
@@ -111,6 +112,30 @@ std::vector<fs::path> named_steps(const Probe& run)
     }
 }
 
+/// The file that names the current step is written last, so a higher step is unfinished, or is left from before the run
+/// was set back. Such a one is passed over at first, and is tried only if no other is sound.
+std::vector<StepCandidate> in_named_order(std::vector<StepCandidate> numbered, const std::vector<fs::path>& named)
+{
+    if (named.empty()) {
+        return numbered;
+    }
+    const auto found = std::ranges::find(numbered, named.front(), &StepCandidate::path);
+    const auto current = found == numbered.end() ? numbered.begin() : found;
+    std::vector<StepCandidate> steps(numbered.begin(), current);
+    for (StepCandidate& higher : steps) {
+        if (higher.objection.empty()) {
+            higher.objection = fmt::format("the run names {} as its current step", named.front().filename().string());
+        }
+    }
+    std::ranges::transform(named, std::back_inserter(steps), [](const fs::path& path) { return StepCandidate{path}; });
+    const std::set<fs::path> listed(named.begin(), named.end());
+    std::copy_if(current, numbered.end(), std::back_inserter(steps),
+                 [&](const StepCandidate& step) { return !listed.contains(step.path); });
+    std::copy_if(numbered.begin(), current, std::back_inserter(steps),
+                 [&](const StepCandidate& step) { return step.objection.empty() && !listed.contains(step.path); });
+    return steps;
+}
+
 void add_parts(const fs::path& path, int depth, std::vector<SourcePtr>& parts);
 
 /// `main` is what the folder opens as, and null if it holds several checkpoints.
@@ -181,15 +206,7 @@ std::vector<StepCandidate> step_candidates(const fs::path& run, std::string_view
     if (!prefix.empty()) {
         return steps;
     }
-    // A step that has no number is ordered only by the file that names it.
-    std::vector<StepCandidate> named;
-    for (const fs::path& path : named_steps(probe)) {
-        if (std::ranges::count(steps, path, &StepCandidate::path) > 0) {
-            break;
-        }
-        named.push_back({path});
-    }
-    steps.insert(steps.begin(), named.begin(), named.end());
+    steps = in_named_order(std::move(steps), named_steps(probe));
     const fs::path inner = probe.path / "checkpoints";
     if (steps.empty() && is_folder(inner) && !fs::equivalent(inner, probe.path)) {
         return step_candidates(inner);

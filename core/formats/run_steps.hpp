@@ -14,7 +14,8 @@ struct StepCandidate {
 };
 
 /// The steps of `run` whose names start with `prefix`, newest first, unfinished ones included. A lone checkpoint is
-/// its own one step. Throws NotFound, or Usage if there are several series of steps.
+/// its own one step. One that is passed over at first may come again at the end. Throws NotFound, or Usage if there are
+/// several series of steps.
 std::vector<StepCandidate> step_candidates(const std::filesystem::path& run, std::string_view prefix = {});
 
 /// Every checkpoint that a step is made of, such as its weights and the optimizer.pt beside them. Empty if there is

@@ -69,6 +69,7 @@ SourcePtr open_weight_map(const std::filesystem::path& index, const std::string&
     fingerprint.add(text);
     std::map<std::string, Part> parts;
     std::set<std::string> metadata_keys;
+    bool lacks_checksums = false;
     for (const auto& [name, file] : files_by_name) {
         const auto [entry, is_new] = parts.try_emplace(file);
         Part& part = entry->second;
@@ -78,7 +79,8 @@ SourcePtr open_weight_map(const std::filesystem::path& index, const std::string&
         if (is_new && part.source) {
             const Checkpoint& checkpoint = part.source->checkpoint();
             fingerprint.add(checkpoint.fingerprint);
-            builder.checkpoint().has_checksums = checkpoint.has_checksums;
+            lacks_checksums = lacks_checksums || !checkpoint.has_checksums;
+            builder.checkpoint().has_checksums = !lacks_checksums;
             std::ranges::copy_if(checkpoint.metadata, std::back_inserter(builder.checkpoint().metadata),
                                  [&](const auto& pair) { return metadata_keys.insert(pair.first).second; });
             std::ranges::for_each(part.source->check_files(),

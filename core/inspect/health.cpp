@@ -120,7 +120,8 @@ std::string checksum_caveat(const Checkpoint& checkpoint)
             checkpoint.format);
     }
     if (checkpoint.format == "dcp") {
-        return "The checksums cover the tensors but not .metadata, so a changed name or offset could go unnoticed.";
+        return "Checksums cover the tensors, unless torch's were turned off, but not .metadata, so a changed name "
+               "could go unnoticed.";
     }
     return {};
 }

@@ -57,6 +57,7 @@ SoundStep first_sound_step(std::vector<StepCandidate> steps, const HealthChecks&
             }
             step.objection = error.what();
         }
+        std::erase_if(found.passed_over, [&](const StepCandidate& earlier) { return earlier.path == step.path; });
         if (!step.objection.empty()) {
             found.passed_over.push_back(std::move(step));
             continue;

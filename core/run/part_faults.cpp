@@ -135,10 +135,10 @@ std::string file_named_in(std::string_view sentence, const std::string& location
         for (std::size_t end = rest.find_first_of(" :,;"); end != std::string_view::npos;
              end = rest.find_first_of(" :,;", end + 1)) {
             const std::string_view path = rest.substr(0, end);
-            const bool is_ours =
-                path.starts_with(folder) || path.starts_with(location) || path.find(' ') == std::string_view::npos;
-            if (is_file(path) ||
-                (is_ours && path.find(": ") == std::string_view::npos && rest.substr(end).starts_with(" is missing"))) {
+            const bool is_path =
+                path.find(": ") == std::string_view::npos && path.find(", ") == std::string_view::npos &&
+                (path.starts_with(folder) || path.starts_with(location) || path.find(' ') == std::string_view::npos);
+            if (is_file(path) || (is_path && rest.substr(end).starts_with(" is missing"))) {
                 return std::string(path);
             }
         }

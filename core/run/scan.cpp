@@ -1,5 +1,6 @@
 #include "core/run/scan.hpp"
 
+#include "core/formats/deepspeed/model_files.hpp"
 #include "core/formats/tensor_reader.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/pattern.hpp"
@@ -111,7 +112,8 @@ void add_further_faults(Workers& workers, const Source& source, VerifyReport& re
     }
 }
 
-void add_faults_of_whole(const Source& source, const VerifyScope& scope, std::vector<Finding>& findings)
+void add_faults_of_whole(const Workers& workers, const Source& source, const VerifyScope& scope,
+                         std::vector<Finding>& findings)
 {
     const Checkpoint& checkpoint = source.checkpoint();
     std::set<std::string, std::less<>> known;
@@ -127,7 +129,12 @@ void add_faults_of_whole(const Source& source, const VerifyScope& scope, std::ve
         }
         std::ranges::stable_sort(findings, {}, &Finding::leaf);
     }
-    for (const std::string& fault : source.check_files()) {
+    std::vector<std::string> faults = source.check_files();
+    if (!scope.metadata_only && checkpoint.format == "deepspeed" && checkpoint.has_checksums) {
+        std::ranges::move(deepspeed::model_file_faults(checkpoint.location, [&] { workers.poll(); }),
+                          std::back_inserter(faults));
+    }
+    for (const std::string& fault : faults) {
         if (const auto [sentence, is_new] = known.insert(printable(fault)); is_new) {
             findings.push_back({std::nullopt, *sentence, file_named_in(fault, checkpoint.location)});
         }
@@ -184,7 +191,7 @@ VerifyReport verify_checkpoint(const Source& source, const WorkOptions& options,
         add_further_faults(workers, source, report);
     }
     if (!scope.leaves) {
-        add_faults_of_whole(source, scope, report.findings);
+        add_faults_of_whole(workers, source, scope, report.findings);
     }
     return report;
 }

@@ -59,7 +59,7 @@ public:
     {
         int ranks = 0;
         std::int64_t groups = 0;
-        std::set<std::int64_t> groups_seen;
+        std::map<std::int64_t, std::vector<int>> groups_seen;
         for (const std::string& name : folder_.names) {
             if (const auto parsed = parse_name(name)) {
                 if (!read_file(folder_.path / name, parsed->rank, ranks == 0)) {
@@ -71,7 +71,7 @@ public:
                 }
                 ranks = std::max(ranks, parsed->rank + 1);
                 groups = parsed->groups;
-                groups_seen.insert(parsed->group);
+                groups_seen[parsed->group].push_back(parsed->rank);
             }
         }
         Checkpoint& checkpoint = builder_.checkpoint();
@@ -88,6 +88,7 @@ public:
             checkpoint.notes.push_back(fault + ".");
             builder_.add_fault(fault);
         }
+        note_absent_files(groups_seen, ranks, groups);
         PieceJoiner joiner(builder_);
         for (Tensor& tensor : tensors_) {
             if (!tensor.leaf.type) {
@@ -102,6 +103,27 @@ public:
     }
 
 private:
+    /// A rank writes no file for a group of which it holds nothing, so an absent one is not certainly lost.
+    void note_absent_files(const std::map<std::int64_t, std::vector<int>>& ranks_by_group, int ranks,
+                           std::int64_t groups)
+    {
+        constexpr std::size_t max_named = 16;
+        std::vector<std::string> absent;
+        for (const auto& [group, present] : ranks_by_group) {
+            for (int rank = 0; rank < ranks && absent.size() < max_named; ++rank) {
+                if (!std::ranges::binary_search(present, rank)) {
+                    absent.push_back(
+                        fmt::format("shard-{:05}-model-{:05}-of-{:05}.safetensors", rank + 1, group, groups));
+                }
+            }
+        }
+        if (!absent.empty()) {
+            builder_.checkpoint().notes.push_back(
+                fmt::format("Missing, unless the rank held none of those tensors: {}{}.", join(absent, ", "),
+                            absent.size() == max_named ? " and perhaps more" : ""));
+        }
+    }
+
     /// A header that cannot be read stops the opening, since without it no shape is certain.
     bool read_file(const std::filesystem::path& path, int rank, bool is_first)
     {

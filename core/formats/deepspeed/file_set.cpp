@@ -96,7 +96,29 @@ FileSet::FileSet(fs::path folder, const std::vector<std::string>& names) : folde
 
 fs::path FileSet::optimizer_file(int rank) const
 {
-    return existing(fmt::format("{}{}{}_mp_rank_00{}", prefix_, zero_word, rank, optimizer_suffix), rank);
+    return existing(optimizer_name(rank), rank);
+}
+
+std::string FileSet::optimizer_name(std::int64_t rank) const
+{
+    return fmt::format("{}{}{}_mp_rank_00{}", prefix_, zero_word, rank, optimizer_suffix);
+}
+
+void FileSet::name_lost_ranks(int ranks) const
+{
+    constexpr std::size_t max_named = 64;
+    std::vector<std::string> lost;
+    std::int64_t rank = 0;
+    for (; rank < std::max<std::int64_t>(ranks, last_rank_ + 1) && lost.size() < max_named; ++rank) {
+        if (!is_file(folder_ / optimizer_name(rank))) {
+            lost.push_back(optimizer_name(rank));
+        }
+    }
+    if (lost.size() > 1) {
+        fail(ErrorKind::Corrupt, "{} is missing, and so {} {}{}; copy them from the machines of those ranks",
+             (folder_ / lost.front()).string(), lost.size() > 2 ? "are" : "is", join(std::span(lost).subspan(1), ", "),
+             lost.size() == max_named ? " and perhaps more" : "");
+    }
 }
 
 fs::path FileSet::model_file(int rank, bool is_stage_3) const
@@ -115,8 +137,7 @@ void FileSet::require_no_more_than(int ranks) const
 fs::path FileSet::existing(const std::string& name, int rank) const
 {
     if (!is_file(folder_ / name)) {
-        fail(ErrorKind::Corrupt, "{}: {} is missing; copy it from the machine of rank {}", folder_.string(), name,
-             rank);
+        fail(ErrorKind::Corrupt, "{} is missing; copy it from the machine of rank {}", (folder_ / name).string(), rank);
     }
     return folder_ / name;
 }

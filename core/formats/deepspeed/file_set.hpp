@@ -30,7 +30,11 @@ public:
     /// Throws Corrupt if there is a file of a rank past these.
     void require_no_more_than(int ranks) const;
 
+    /// Throws Corrupt, naming them, if several optimizer files are missing of at least that many ranks.
+    void name_lost_ranks(int ranks) const;
+
 private:
+    [[nodiscard]] std::string optimizer_name(std::int64_t rank) const;
     [[nodiscard]] std::filesystem::path existing(const std::string& name, int rank) const;
 
     std::filesystem::path folder_;

@@ -71,10 +71,15 @@ SourcePtr open_tag(const fs::path& folder, const std::vector<std::string>& names
         return nullptr;
     }
     const FileSet set(folder, names);
+    if (std::ranges::none_of(
+            names, [](const std::string& name) { return name.ends_with("_rank_0_mp_rank_00_optim_states.pt"); })) {
+        set.name_lost_ranks(1); // Only the file of rank 0 says how many there are.
+    }
     StateFiles files;
     const auto optimizer_file = files.open(set.optimizer_file(0));
     const Scheme scheme = scheme_of(*optimizer_file, folder);
     set.require_no_more_than(scheme.ranks);
+    set.name_lost_ranks(scheme.ranks);
     const auto model_file = files.open(set.model_file(0, scheme.stage == 3));
     SavedTree tree(*model_file);
     require_data_parallel(tree, folder);

@@ -75,6 +75,8 @@ public:
         builder_.add({.path = escape_key(name), .damage = std::move(why)});
     }
 
+    void add_fault(std::string sentence) { builder_.add_fault(std::move(sentence)); }
+
     void note(std::string sentence) { builder_.checkpoint().notes.push_back(std::move(sentence)); }
 
     SourcePtr build() &&
@@ -148,6 +150,10 @@ SourcePtr open_file(const Probe& probe)
         model.note(fmt::format("This is one of {} of a split model, and only its own tensors are shown. To open them "
                                "all, put them in one folder, named like NAME-00001-of-{:05}.gguf.",
                                count_of(parts, "part"), parts));
+        model.add_fault(
+            split ? fmt::format("{} is missing; copy or download it again",
+                                (probe.path.parent_path() / split->part(1)).string())
+                  : fmt::format("{} is only one of {} of a split model", probe.path.string(), count_of(parts, "part")));
     }
     model.add(probe.file, std::move(header));
     return std::move(model).build();

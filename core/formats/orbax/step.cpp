@@ -8,6 +8,7 @@
 #include "core/storage/staging.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace shardscope::orbax {
 namespace {
@@ -123,12 +124,14 @@ private:
     {
         for (const Tree& handler : handlers.children) {
             const std::string name = handler.key_text();
-            if (is_folder(member_path(folder_, name))) {
-                continue;
-            }
             const std::string type = plain_json(handler.value);
             const auto is_named = [&](const char* word) { return type.find(word) != std::string::npos; };
-            if (is_named(".PyTree") || is_named(".Standard") || is_named(".Json")) {
+            const bool leaves_files = is_named(".PyTree") || is_named(".Standard") || is_named(".Json");
+            if (const fs::path item = member_path(folder_, name); is_folder(item)) {
+                if (leaves_files && content_of(item).empty()) {
+                    emptied_.insert(item);
+                }
+            } else if (leaves_files) {
                 names.push_back(name);
             } else {
                 checkpoint().notes.push_back(
@@ -157,6 +160,8 @@ private:
         Hints hints;
         if (!is_folder(folder)) {
             add_damaged(path, fmt::format("{} is missing; copy the whole step again", folder.string()));
+        } else if (emptied_.contains(folder)) {
+            add_damaged(path, fmt::format("the files of {} are missing; copy the whole step again", folder.string()));
         } else if (is_pytree(folder)) {
             add_pytree(collected_, folder, path);
             hints = {{"orbax.item", "pytree"}};
@@ -222,6 +227,7 @@ private:
 
     fs::path folder_;
     Collected collected_;
+    std::set<fs::path> emptied_;
     std::size_t files_ = 0;
 };
 

@@ -17,6 +17,24 @@ namespace fs = std::filesystem;
 
 namespace {
 
+/// " (so are those of ranks 4, 7)", of the ranks after `first`; empty if there are none.
+std::string other_lost_ranks(const Series& parts, std::int64_t first)
+{
+    constexpr std::size_t max_named = 64;
+    const std::int64_t end = std::max(parts.back().numbers.front(), parts.front().world_size.value_or(0));
+    std::vector<std::int64_t> lost;
+    for (std::int64_t rank = first + 1; rank < end && lost.size() < max_named; ++rank) {
+        if (!std::ranges::binary_search(parts, std::vector{rank}, {}, &NumberedName::numbers)) {
+            lost.push_back(rank);
+        }
+    }
+    if (lost.empty()) {
+        return {};
+    }
+    return fmt::format(" (so {} {}{})", lost.size() > 1 ? "are those of ranks" : "is that of rank",
+                       shardscope::join(lost, ", "), lost.size() == max_named ? " and perhaps more" : "");
+}
+
 void require_every_rank(const fs::path& folder, const Series& parts)
 {
     std::int64_t expected = 0;
@@ -30,14 +48,14 @@ void require_every_rank(const fs::path& folder, const Series& parts)
         }
         if (part.numbers.front() > expected) {
             fail(ErrorKind::Corrupt,
-                 "{} holds {}, but the file of rank {} is missing; copy it too, or name one file to open it alone",
-                 folder.string(), part.name, expected);
+                 "{} holds {}, but the file of rank {} is missing{}; copy it too, or name one file to open it alone",
+                 folder.string(), part.name, expected, other_lost_ranks(parts, expected));
         }
         ++expected;
     }
     if (const auto world = parts.front().world_size; world && *world > expected) {
-        fail(ErrorKind::Corrupt, "{} is one of {} files, but that of rank {} is missing; copy it too",
-             (folder / parts.front().name).string(), *world, expected);
+        fail(ErrorKind::Corrupt, "{} is one of {} files, but that of rank {} is missing{}; copy it too",
+             (folder / parts.front().name).string(), *world, expected, other_lost_ranks(parts, expected));
     }
 }
 

@@ -45,10 +45,15 @@ std::optional<DType> dtype_numbered(int number)
 /// A piece, with its range of a data file.
 struct Located {
     Piece piece;
+    /// Null if there is damage.
     ByteSourcePtr bytes;
+    std::string damage;
 
     [[nodiscard]] ByteSourcePtr checked() const
     {
+        if (!bytes) {
+            throw Error(ErrorKind::Corrupt, damage);
+        }
         return checked_by_crc(bytes, CrcKind::Crc32c, piece.crc,
                               fmt::format("the data at offset {}", piece.offset_bytes));
     }
@@ -104,7 +109,7 @@ private:
                 const TensorType type{*dtype, variable.shape};
                 with_context(index_path_.string(), [&] { validate(type); });
                 leaf.type = type;
-                locate = as_tensor(locate_pieces(variable), leaf);
+                locate = as_tensor(try_pieces(variable), leaf);
             } else if (variable.dtype == string_dtype && admit_strings(variable)) {
                 leaf.value = strings_of(variable);
                 leaf.kind = LeafKind::Value;
@@ -117,27 +122,46 @@ private:
         builder_.add(std::move(leaf), std::move(locate));
     }
 
-    std::vector<Located> locate_pieces(const Variable& variable)
+    ByteSourcePtr bytes_of_piece(const Piece& piece)
+    {
+        ByteSourcePtr& file = files_[piece.shard];
+        if (!file) {
+            auto opened =
+                open_input(fs::path(index_path_)
+                               .replace_extension(fmt::format(".data-{:05}-of-{:05}", piece.shard, index_.shards)));
+            reject_lfs_pointer(*opened);
+            file = std::move(opened);
+        }
+        if (piece.offset_bytes > file->size_bytes() || piece.size_bytes > file->size_bytes() - piece.offset_bytes) {
+            fail(ErrorKind::Corrupt,
+                 "{} is truncated: {} bytes are needed at offset {}, but it has only {}; copy it again", file->name(),
+                 piece.size_bytes, piece.offset_bytes, file->size_bytes());
+        }
+        return byte_range(file, piece.offset_bytes, piece.size_bytes);
+    }
+
+    /// Goes on past a piece whose file is missing or short, so that each such file can be named.
+    std::vector<Located> try_pieces(const Variable& variable)
     {
         if (!variable.fault.empty()) {
             fail(ErrorKind::Corrupt, "{}: {}", index_path_.string(), variable.fault);
         }
         std::vector<Located> pieces;
         for (const Piece& piece : variable.pieces) {
-            ByteSourcePtr& file = files_[piece.shard];
-            if (!file) {
-                auto opened =
-                    open_input(fs::path(index_path_)
-                                   .replace_extension(fmt::format(".data-{:05}-of-{:05}", piece.shard, index_.shards)));
-                reject_lfs_pointer(*opened);
-                file = std::move(opened);
+            try {
+                pieces.push_back({piece, bytes_of_piece(piece)});
+            } catch (const Error& error) {
+                pieces.push_back({piece, nullptr, error.what()});
             }
-            if (piece.offset_bytes > file->size_bytes() || piece.size_bytes > file->size_bytes() - piece.offset_bytes) {
-                fail(ErrorKind::Corrupt,
-                     "{} is truncated: {} bytes are needed at offset {}, but it has only {}; copy it again",
-                     file->name(), piece.size_bytes, piece.offset_bytes, file->size_bytes());
-            }
-            pieces.push_back({piece, byte_range(file, piece.offset_bytes, piece.size_bytes)});
+        }
+        return pieces;
+    }
+
+    std::vector<Located> locate_pieces(const Variable& variable)
+    {
+        std::vector<Located> pieces = try_pieces(variable);
+        if (const auto lost = std::ranges::find(pieces, nullptr, &Located::bytes); lost != pieces.end()) {
+            throw Error(ErrorKind::Corrupt, lost->damage);
         }
         return pieces;
     }
@@ -146,7 +170,8 @@ private:
     {
         const DType dtype = leaf.type->dtype;
         Layout layout;
-        for (const auto& [piece, bytes] : pieces) {
+        for (const auto& [piece, bytes, damage] : pieces) {
+            leaf.damage = leaf.damage.empty() ? damage : leaf.damage;
             const TensorType type{dtype, piece.box.shape};
             if (piece.size_bytes != type.size_bytes()) {
                 fail(ErrorKind::Corrupt, "{} gives it {} bytes, but {} needs {}", index_path_.string(),
@@ -188,7 +213,7 @@ private:
     Value strings_of(const Variable& variable)
     {
         StringArray array{variable.shape, std::vector<std::string>(element_count(variable.shape))};
-        for (const auto& [piece, bytes] : locate_pieces(variable)) {
+        for (const auto& [piece, bytes, damage] : locate_pieces(variable)) {
             place_strings(read_strings(*bytes, piece), piece.box, array);
         }
         if (variable.shape.empty()) {

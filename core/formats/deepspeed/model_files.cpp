@@ -1,0 +1,33 @@
+#include "core/formats/deepspeed/model_files.hpp"
+
+#include "core/formats/codecs/zip.hpp"
+#include "core/formats/deepspeed/file_set.hpp"
+#include "core/model/error.hpp"
+#include "core/storage/input_file.hpp"
+
+namespace shardscope::deepspeed {
+
+std::vector<std::string> model_file_faults(const std::filesystem::path& folder, const std::function<void()>& poll)
+{
+    std::vector<std::string> faults;
+    for (const std::string& name : list_folder(folder)) {
+        if (!is_state_file(name) || !name.ends_with("_model_states.pt")) {
+            continue;
+        }
+        try {
+            const ZipArchive archive(open_input(folder / name));
+            for (const ZipArchive::Member& member : archive.members()) {
+                poll();
+                archive.open(member)->check_whole();
+            }
+        } catch (const Error& error) {
+            if (error.kind() == ErrorKind::Cancelled) {
+                throw;
+            }
+            faults.emplace_back(error.what());
+        }
+    }
+    return faults;
+}
+
+} // namespace shardscope::deepspeed
