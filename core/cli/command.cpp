@@ -32,4 +32,16 @@ void report(const Console& console, std::string_view sentence)
     console.err << "shardscope: " + printable(sentence) + "\n" << std::flush;
 }
 
+void report_some(const Console& console, const std::vector<std::string>& sentences)
+{
+    const std::size_t shown = std::min<std::size_t>(sentences.size(), 20);
+    for (const std::string& sentence : std::span(sentences).first(shown)) {
+        report(console, sentence);
+    }
+    if (shown < sentences.size()) {
+        report(console,
+               fmt::format("and {}; --json lists them all", count_of(sentences.size() - shown, "more problem")));
+    }
+}
+
 } // namespace shardscope::cli

@@ -67,6 +67,9 @@ struct Command {
 /// Writes one sentence to standard error.
 void report(const Console& console, std::string_view sentence);
 
+/// The first few, and a count of the rest.
+void report_some(const Console& console, const std::vector<std::string>& sentences);
+
 Command ls_command();
 Command cat_command();
 Command restore_command();
@@ -75,6 +78,8 @@ Command check_command();
 Command run_command();
 Command verify_command();
 Command latest_command();
+Command stats_command();
+Command diff_command();
 Command ids_command();
 Command demo_command();
 

@@ -11,19 +11,12 @@
 namespace shardscope::cli {
 namespace {
 
-constexpr std::size_t max_problems_reported = 20;
-
 /// Returns the exit status that the problems call for.
 int report_problems(const Console& console, const std::vector<Problem>& problems)
 {
-    const std::size_t shown = std::min(problems.size(), max_problems_reported);
-    for (const Problem& problem : std::span(problems).first(shown)) {
-        report(console, problem.message);
-    }
-    if (shown < problems.size()) {
-        report(console,
-               fmt::format("and {}; --json lists them all", count_of(problems.size() - shown, "more problem")));
-    }
+    std::vector<std::string> sentences(problems.size());
+    std::ranges::transform(problems, sentences.begin(), &Problem::message);
+    report_some(console, sentences);
     return std::ranges::count(problems, Problem::Kind::Damage, &Problem::kind) > 0 ? exit_error : exit_finding;
 }
 

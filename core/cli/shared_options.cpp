@@ -13,20 +13,29 @@ constexpr std::uint64_t min_memory_bytes = std::uint64_t{1} << 20U;
 
 } // namespace
 
-SourcePtr open_source(const Invocation& call)
+Recipe merge_recipe(const Arguments& arguments)
 {
     Recipe recipe;
-    for (const auto& [name, value] : call.arguments.options) {
+    for (const auto& [name, value] : arguments.options) {
         if (name == merge_option.name) {
             apply_option(recipe, name, value);
         }
     }
-    return open_source(call, recipe);
+    return recipe;
+}
+
+SourcePtr open_source(const Invocation& call)
+{
+    return open_source(call, merge_recipe(call.arguments));
 }
 
 SourcePtr open_source(const Invocation& call, const Recipe& recipe)
 {
-    const std::string& path = call.arguments.operands.front();
+    return open_source(call.arguments.operands.front(), recipe);
+}
+
+SourcePtr open_source(const std::string& path, const Recipe& recipe)
+{
     if (path.empty()) {
         fail(ErrorKind::Usage, "the path of the checkpoint is empty");
     }

@@ -21,6 +21,10 @@ SourcePtr open_source(const Invocation& call);
 
 /// The same, joined as `recipe` says.
 SourcePtr open_source(const Invocation& call, const Recipe& recipe);
+SourcePtr open_source(const std::string& path, const Recipe& recipe);
+
+/// A recipe of the `--merge` options alone.
+Recipe merge_recipe(const Arguments& arguments);
 
 /// Reports Checkpoint::notes on standard error, for a command whose result has no place for them.
 void report_notes(const Invocation& call, const Checkpoint& checkpoint);

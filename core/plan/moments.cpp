@@ -1,6 +1,6 @@
 #include "core/plan/moments.hpp"
 
-#include "core/model/path.hpp"
+#include "core/model/dotted_path.hpp"
 #include "core/model/text.hpp"
 
 #include <algorithm>
@@ -26,16 +26,9 @@ using Words = std::vector<std::string>;
 
 Words words_of(std::string_view path)
 {
-    Words words(1);
-    for (std::size_t at = 0; at < path.size();) {
-        if (const std::size_t fold = fold_length(path, at)) {
-            words.emplace_back();
-            at += fold;
-        } else {
-            words.back() += path[at++];
-        }
-    }
-    return words;
+    const std::string dotted = dotted_path(path);
+    const auto words = split(dotted, '.');
+    return {words.begin(), words.end()};
 }
 
 bool is_state(const Words& words, std::string_view path)

@@ -1,6 +1,5 @@
 #include "core/run/comparison.hpp"
 
-#include "core/formats/tensor_reader.hpp"
 #include "core/model/element.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/same_value.hpp"
@@ -15,17 +14,13 @@ namespace shardscope {
 namespace {
 
 /// Makes `walk` compare its slabs with `other`, and call `differ` with the first element that is not the same.
-void compare_with(LeafWalk& walk, std::shared_ptr<const TensorReader> other,
-                  std::function<void(const std::string&)> differ)
+void compare_with(LeafWalk& walk, LeafRef other, std::function<void(const std::string&)> differ)
 {
-    walk.fan_out = &other->chunks();
-    walk.consume = [other = std::move(other), differ = std::move(differ)](
-                       const Box& slab, std::span<const std::byte> bytes, WorkerMemory& memory) {
-        const auto theirs = memory.regrouped.take(bytes.size());
-        TensorCursor(*other, memory.scratch).read(slab, theirs);
-        if (std::memcmp(bytes.data(), theirs.data(), bytes.size()) != 0) {
-            const auto position = (std::ranges::mismatch(bytes, theirs).in1 - bytes.begin()) /
-                                  static_cast<std::int64_t>(item_bytes(other->type().dtype));
+    walk.beside = other;
+    walk.compare = [item = static_cast<std::int64_t>(item_bytes(walk.type.dtype)), differ = std::move(differ)](
+                       const Box& slab, std::span<const std::byte> ours, std::span<const std::byte> theirs) {
+        if (std::memcmp(ours.data(), theirs.data(), ours.size()) != 0) {
+            const auto position = (std::ranges::mismatch(ours, theirs).in1 - ours.begin()) / item;
             Shape index = boxes_of_flat_range(slab.shape, position, position + 1).front().offset;
             std::ranges::transform(index, slab.offset, index.begin(), std::plus{});
             differ(describe(index));
@@ -61,6 +56,11 @@ bool reads_back_as(const Value& found, const Value& wanted, std::string_view for
 
 } // namespace
 
+bool holds_value(const Source& source, std::size_t leaf, const Value& value)
+{
+    return reads_back_as(value_at(source, leaf), value, source.checkpoint().format);
+}
+
 void require_equal_copies(const Plan& plan, std::span<const Source* const> sources, Workers& workers)
 {
     std::vector<std::pair<LeafRef, LeafRef>> pairs;
@@ -83,13 +83,12 @@ void require_equal_copies(const Plan& plan, std::span<const Source* const> sourc
         }
         const auto [origin, copy] = *next++;
         LeafWalk walk = whole_leaf(sources[copy.source]->checkpoint(), copy);
-        compare_with(walk, std::make_shared<TensorReader>(*sources[origin.source], origin.leaf),
-                     [&first = leaf_at(origin), &other = leaf_at(copy)](const std::string& index) {
-                         fail(ErrorKind::Conflict,
-                              "'{}' differs between ranks {} and {} at {}, so it is not replicated; use --per-rank "
-                              "with keep or copy:RANK",
-                              first.path, *first.rank, *other.rank, index);
-                     });
+        compare_with(walk, origin, [&first = leaf_at(origin), &other = leaf_at(copy)](const std::string& index) {
+            fail(ErrorKind::Conflict,
+                 "'{}' differs between ranks {} and {} at {}, so it is not replicated; use --per-rank "
+                 "with keep or copy:RANK",
+                 first.path, *first.rank, *other.rank, index);
+        });
         return walk;
     });
 }
@@ -108,8 +107,10 @@ void require_result_matches(const Plan& plan, std::span<const Source* const> sou
     };
 
     workers.begin(Phase::Verifying, plan.totals.written);
+    std::vector both(sources.begin(), sources.end());
+    both.push_back(&result);
     auto entry = plan.entries.begin();
-    walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
+    walk_leaves(workers, both, [&]() -> std::optional<LeafWalk> {
         for (; entry != plan.entries.end(); ++entry) {
             // Other formats have no Placeholder to read back.
             if (!entry->target || (entry->verdict == Verdict::Placeholder && plan.target.format != "hdf5")) {
@@ -122,16 +123,15 @@ void require_result_matches(const Plan& plan, std::span<const Source* const> sou
             }
             const Leaf& leaf = found[position->second];
             if (wanted.kind == LeafKind::Value
-                    ? !reads_back_as(value_at(result, position->second), wanted.value, plan.target.format)
+                    ? !holds_value(result, position->second, wanted.value)
                     : leaf.kind != wanted.kind || (wanted.has_data() && leaf.type != wanted.type)) {
                 differ(wanted, "has another kind, type or value than was planned");
             }
             if (!entry->pieces.empty()) {
                 LeafWalk walk{*wanted.type, entry++->pieces};
-                compare_with(walk, std::make_shared<TensorReader>(result, position->second),
-                             [&](const std::string& index) {
-                                 differ(wanted, fmt::format("differs from its source at {}", index));
-                             });
+                compare_with(walk, {sources.size(), position->second}, [&](const std::string& index) {
+                    differ(wanted, fmt::format("differs from its source at {}", index));
+                });
                 return walk;
             }
         }

@@ -25,6 +25,10 @@ public:
     {
         guarded([&] {
             reader_.emplace(sources, walk_.type, std::move(walk_.pieces));
+            if (walk_.beside) {
+                LeafWalk other = whole_leaf(sources[walk_.beside->source]->checkpoint(), *walk_.beside);
+                beside_.emplace(sources, std::move(other.type), std::move(other.pieces));
+            }
             slab_elements_ = choose_slab_elements();
             tasks_.emplace(whole_, slab_elements_ * slabs_per_task);
         });
@@ -39,7 +43,7 @@ public:
         const std::int64_t rows = whole_.dimensions() == 0 ? 1 : whole_.shape[0];
         const std::int64_t rows_per_task =
             std::max<std::int64_t>(slab_elements_ * slabs_per_task / (whole_.element_count() / rows), 1);
-        const auto seam = reader_->seam_from(next_row_ + rows_per_task);
+        const auto seam = seam_from(next_row_ + rows_per_task);
         if (!seam) {
             return tasks_->next();
         }
@@ -52,17 +56,32 @@ public:
     void run(const Box& task, WorkerMemory& memory)
     {
         guarded([&] {
-            PieceReader::Cursor cursor(*reader_, memory, workers_.buffer_bytes());
+            const std::size_t cache_bytes = workers_.buffer_bytes() / (beside_ ? 2 : 1);
+            PieceReader::Cursor cursor(*reader_, memory, cache_bytes);
+            std::optional<PieceReader::Cursor> other;
+            if (beside_) {
+                other.emplace(*beside_, memory, cache_bytes);
+            }
             SlabWalker slabs(task, slab_elements_);
             for (auto slab = slabs.next(); slab && !damaged_; slab = slabs.next()) {
                 const auto bytes = memory.slab.take(slab->element_count() * item_bytes_);
                 cursor.read(*slab, bytes);
-                walk_.consume(*slab, bytes, memory);
+                if (other) {
+                    // A leaf that is read as it is needs no regrouping.
+                    const auto theirs = memory.regrouped.take(slab->element_count() * beside_->widest_item_bytes());
+                    other->read(*slab, theirs);
+                    walk_.compare(*slab, bytes, theirs);
+                } else {
+                    walk_.consume(*slab, bytes, memory);
+                }
                 workers_.advance(bytes.size());
             }
             const bool is_last = elements_left_.fetch_sub(task.element_count()) == task.element_count();
             if (is_last && !damaged_) {
                 reader_->finish();
+                if (beside_) {
+                    beside_->finish();
+                }
                 if (walk_.on_overflow && reader_->overflows() > 0) {
                     walk_.on_overflow(reader_->overflows());
                 }
@@ -71,15 +90,28 @@ public:
     }
 
 private:
+    /// As PieceReader::seam_from, for both tensors.
+    [[nodiscard]] std::optional<std::int64_t> seam_from(std::int64_t wanted) const
+    {
+        auto seam = reader_->seam_from(wanted);
+        while (const auto theirs = beside_ ? beside_->seam_from(seam.value_or(wanted)) : std::nullopt) {
+            if (theirs == seam) {
+                break;
+            }
+            seam = reader_->seam_from(*theirs).value_or(*theirs);
+        }
+        return seam;
+    }
+
     [[nodiscard]] std::int64_t choose_slab_elements() const
     {
         const std::size_t most = workers_.buffer_bytes();
-        const std::size_t item = reader_->widest_item_bytes();
+        const std::size_t item = std::max(reader_->widest_item_bytes(), beside_ ? beside_->widest_item_bytes() : 1);
         std::size_t slab_bytes = std::min(usual_slab_bytes, most);
         if (whole_.element_count() * item > slab_bytes) {
             const Box first = *SlabWalker(whole_, static_cast<std::int64_t>(slab_bytes / item)).next();
-            const std::size_t fan = std::max(reader_->fan_in(first),
-                                             walk_.fan_out != nullptr ? walk_.fan_out->overlapping(first).size() : 1);
+            const std::size_t fan = std::max({reader_->fan_in(first), beside_ ? beside_->fan_in(first) : 1,
+                                              walk_.fan_out != nullptr ? walk_.fan_out->overlapping(first).size() : 1});
             slab_bytes = fan > most / wanted_run_bytes ? most : std::max(slab_bytes, fan * wanted_run_bytes);
         }
         return static_cast<std::int64_t>(slab_bytes / item);
@@ -105,6 +137,7 @@ private:
     std::size_t item_bytes_;
     Box whole_;
     std::optional<PieceReader> reader_;
+    std::optional<PieceReader> beside_;
     std::int64_t slab_elements_ = 1;
     std::optional<SlabWalker> tasks_;
     std::int64_t next_row_ = 0;

@@ -1,6 +1,6 @@
 #include "core/state/id_table_leaves.hpp"
 
-#include "core/model/path.hpp"
+#include "core/model/dotted_path.hpp"
 
 #include <algorithm>
 
@@ -8,17 +8,6 @@ namespace shardscope {
 namespace {
 
 /// With every fold a dot, so that nested and flat trees read alike.
-std::string dotted(std::string_view path)
-{
-    std::string text;
-    for (std::size_t at = 0; at < path.size();) {
-        const std::size_t fold = fold_length(path, at);
-        text += fold > 0 ? '.' : path[at];
-        at += std::max<std::size_t>(fold, 1);
-    }
-    return text;
-}
-
 bool has_rows(const Leaf& leaf)
 {
     return !leaf.rank && leaf.type && !leaf.type->shape.empty();
@@ -40,7 +29,7 @@ Found table_at(const Checkpoint& checkpoint, std::size_t ids, const std::map<std
         return found == positions.end() ? std::nullopt : std::optional(found->second);
     };
     constexpr std::string_view collection = "_managed_collision_collection._managed_collision_modules.";
-    const std::string parents = dotted(prefix);
+    const std::string parents = dotted_path(prefix);
     const auto at = parents.rfind(collection);
     std::string name = parents.substr(at == std::string::npos ? 0 : at + collection.size());
     name.resize(name.size() - (name.ends_with('.') ? 1 : 0));
@@ -57,7 +46,7 @@ Found table_at(const Checkpoint& checkpoint, std::size_t ids, const std::map<std
 void attach(const Checkpoint& checkpoint, std::size_t position, std::vector<Found>& tables)
 {
     const Leaf& leaf = checkpoint.leaves[position];
-    const std::string path = dotted(leaf.path) + ".";
+    const std::string path = dotted_path(leaf.path) + ".";
     Found* best = nullptr;
     std::ptrdiff_t best_likeness = -1;
     bool is_embedding = false;

@@ -38,11 +38,14 @@ private:
 
 class Generator {
 public:
-    explicit Generator(int ranks) { builder_.checkpoint().mesh = Mesh({{"ranks", ranks}}); }
+    Generator(int ranks, DType dtype, std::uint64_t seed) : dtype_(dtype), count_(seed << 20U)
+    {
+        builder_.checkpoint().mesh = Mesh({{"ranks", ranks}});
+    }
 
     void add(std::string path, Shape shape)
     {
-        builder_.add({.path = std::move(path), .type = TensorType{DType::Float32, std::move(shape)}, .layout = rows_},
+        builder_.add({.path = std::move(path), .type = TensorType{dtype_, std::move(shape)}, .layout = rows_},
                      Chunk{std::make_shared<Noise>(++count_)});
     }
 
@@ -51,7 +54,7 @@ public:
     {
         builder_.add({.path = std::move(path),
                       .kind = LeafKind::Placeholder,
-                      .type = TensorType{DType::Float32, std::move(shape)},
+                      .type = TensorType{dtype_, std::move(shape)},
                       .layout = rows_});
     }
 
@@ -85,14 +88,17 @@ public:
 private:
     SourceBuilder builder_{"noise", "<noise>"};
     LayoutPtr rows_ = layout_over({{"ranks"}});
-    std::uint64_t count_ = 0;
+    DType dtype_;
+    std::uint64_t count_;
 };
 
 int generate(const std::vector<std::string>& words)
 {
     const auto number = [&](std::size_t i) { return parse_integer(words.at(i)).value(); };
-    Generator generator(static_cast<int>(number(1)));
-    if (words.at(2) == "llama") {
+    const bool in_halves = words.at(2) == "bfloat16-llama";
+    Generator generator(static_cast<int>(number(1)), in_halves ? DType::BFloat16 : DType::Float32,
+                        in_halves ? number(4) : 0);
+    if (words[2] == "llama" || in_halves) {
         generator.add_llama(number(3));
     } else if (words[2] == "placeholders") {
         for (std::int64_t i = 0; i < number(3); ++i) {
@@ -116,7 +122,8 @@ int main(int argc, char** argv)
         return shardscope::generate({argv + 1, argv + argc});
     } catch (const std::exception& error) {
         std::fprintf(stderr,
-                     "%s\nusage: bench_generate DIR RANKS (llama LAYERS | tensors|placeholders COUNT ROWS COLUMNS)\n",
+                     "%s\nusage: bench_generate DIR RANKS (llama LAYERS | bfloat16-llama LAYERS SEED | "
+                     "tensors|placeholders COUNT ROWS COLUMNS)\n",
                      error.what());
         return 2;
     }

@@ -59,6 +59,7 @@ class Case:
     command: list
     # Set for a peer that prints its own time as its last line, so that its imports are not counted.
     self_timed: bool = False
+    status: int = 0
     seconds: list = field(default_factory=list)
     peak_bytes: int = 0
 
@@ -71,11 +72,12 @@ class Case:
             # GNU time, because a child of this interpreter would start with the interpreter's own peak.
             command = ["time", "--format=%M", f"--output={usage.name}", *map(str, self.command)]
             start = time.perf_counter()
-            subprocess.run(command, stdout=output, check=True)
+            if (status := subprocess.run(command, stdout=output, check=False).returncode) != self.status:
+                raise subprocess.CalledProcessError(status, command)
             elapsed = time.perf_counter() - start
             output.seek(0)
             self.seconds.append(float(output.read().split()[-1]) if self.self_timed else elapsed)
-            self.peak_bytes = max(self.peak_bytes, int(usage.read()) * 1024)
+            self.peak_bytes = max(self.peak_bytes, int(usage.read().split()[-1]) * 1024)
 
 
 def remove(path):

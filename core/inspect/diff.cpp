@@ -1,0 +1,190 @@
+#include "core/inspect/diff.hpp"
+
+#include "core/inspect/alignment.hpp"
+#include "core/inspect/difference_source.hpp"
+#include "core/model/same_value.hpp"
+#include "core/plan/planner.hpp"
+#include "core/run/comparison.hpp"
+#include "core/run/leaf_walk.hpp"
+#include "core/run/plan_file.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace shardscope {
+namespace {
+
+Change compare_values(const Value& a, const Value& b, bool structure_only)
+{
+    const auto* strings = std::get_if<StringArray>(&a);
+    if (strings != nullptr && a.index() == b.index() && strings->shape != std::get<StringArray>(b).shape) {
+        return Change::Reshaped;
+    }
+    if (type_name(a) != type_name(b)) {
+        return Change::Retyped;
+    }
+    return structure_only || a == b || same_value(a, b) ? Change::Same : Change::Changed;
+}
+
+bool are_close(const Value& a, const Value& b, Tolerance tolerance)
+{
+    const auto* x = std::get_if<double>(&a);
+    const auto* y = std::get_if<double>(&b);
+    return x != nullptr && y != nullptr &&
+           compare_elements({DType::Float64, std::as_bytes(std::span(x, 1))},
+                            {DType::Float64, std::as_bytes(std::span(y, 1))}, 0, tolerance)
+                   .differing == 0;
+}
+
+bool stands_for_value(const Checkpoint& checkpoint, const Leaf& leaf)
+{
+    return checkpoint.format == "orbax" &&
+           (leaf.kind == LeafKind::Value ? std::holds_alternative<EmptyContainer>(leaf.value)
+                                         : leaf.kind == LeafKind::Tensor && leaf.type && leaf.type->shape.empty());
+}
+
+} // namespace
+
+std::string_view name_of(Change change)
+{
+    constexpr std::array names{"same", "added", "removed", "retyped", "reshaped", "changed", "unreadable"};
+    return names[static_cast<std::size_t>(change)];
+}
+
+Diff::Diff(SourcePtr a, SourcePtr b, const DiffOptions& options, const WorkOptions& work)
+    : sources_{std::move(a)}, structure_only_(options.structure_only)
+{
+    if (options.recipe) {
+        sources_ = with_further_sources(sources_.front(), *options.recipe);
+        plan_ = make_plan(checkpoints_of(sources_), *options.recipe);
+        require_no_problems(plan_->problems);
+        entries_.resize(plan_->target.leaves.size());
+        for (std::size_t i = 0; i < plan_->entries.size(); ++i) {
+            if (const auto target = plan_->entries[i].target) {
+                entries_[*target] = i;
+            }
+        }
+    }
+    sources_.push_back(std::move(b));
+    for (const auto& [in_a, in_b] : align_leaves(this->a(), this->b(), options.patterns)) {
+        LeafDiff& row = leaves_.emplace_back(LeafDiff{.a = in_a, .b = in_b});
+        try {
+            classify(row);
+        } catch (const Error& error) {
+            row.change = Change::Unreadable;
+            row.damage = error.what();
+        }
+        if (row.change == Change::Changed &&
+            are_close(leaf_of(row).value, this->b().leaves[*row.b].value, options.tolerance)) {
+            row.change = Change::Same;
+        }
+    }
+    if (!structure_only_) {
+        compare_data(options.tolerance, work);
+    }
+}
+
+void Diff::classify(LeafDiff& row) const
+{
+    if (!row.a || !row.b) {
+        row.change = row.a ? Change::Removed : Change::Added;
+        return;
+    }
+    const Leaf& ours = a().leaves[*row.a];
+    const Leaf& theirs = b().leaves[*row.b];
+    for (const Leaf* leaf : {&ours, &theirs}) {
+        if (!leaf->damage.empty() && (!structure_only_ || !leaf->type)) {
+            throw Error(ErrorKind::Corrupt, leaf->damage);
+        }
+    }
+    // Orbax has no numbers but tensors, and fewer kinds of empty container than Python.
+    const auto as_value = [&](const Source& source, std::size_t leaf, const Value& value) {
+        return structure_only_ || holds_value(source, leaf, value) ? Change::Same : Change::Changed;
+    };
+    if (ours.kind == LeafKind::Value && stands_for_value(b(), theirs)) {
+        row.change = as_value(*sources_.back(), *row.b, ours.value);
+    } else if (theirs.kind == LeafKind::Value && !plan_ && stands_for_value(a(), ours)) {
+        row.change = as_value(*sources_.front(), *row.a, theirs.value);
+    } else if (ours.kind == LeafKind::Value && theirs.kind == LeafKind::Value) {
+        row.change = compare_values(ours.value, theirs.value, structure_only_);
+    } else if (ours.kind == theirs.kind &&
+               (ours.type->shape != theirs.type->shape || ours.opaque_shape != theirs.opaque_shape)) {
+        row.change = Change::Reshaped;
+    } else if (ours.kind != theirs.kind || ours.type != theirs.type || ours.opaque_type != theirs.opaque_type) {
+        row.change = Change::Retyped;
+    }
+}
+
+bool Diff::pairs_data(const LeafDiff& row) const
+{
+    if (!row.a || !row.b || row.change == Change::Unreadable) {
+        return false;
+    }
+    const Leaf& ours = a().leaves[*row.a];
+    const Leaf& theirs = b().leaves[*row.b];
+    return ours.has_data() && ours.kind == theirs.kind && ours.type->shape == theirs.type->shape;
+}
+
+std::vector<Piece> Diff::pieces_of(std::size_t leaf_of_a) const
+{
+    return plan_ ? plan_->entries[entries_[leaf_of_a]].pieces : whole_leaf(a(), {0, leaf_of_a}).pieces;
+}
+
+void Diff::compare_data(Tolerance tolerance, const WorkOptions& work)
+{
+    std::uint64_t total_bytes = 0;
+    for (LeafDiff& row : leaves_) {
+        if (pairs_data(row)) {
+            row.errors.emplace();
+            total_bytes += leaf_of(row).size_bytes();
+        }
+    }
+    std::vector<const Source*> sources(sources_.size());
+    std::ranges::transform(sources_, sources.begin(), &SourcePtr::get);
+    Workers workers(work);
+    workers.begin(Phase::Verifying, total_bytes);
+    std::mutex mutex;
+    auto next = leaves_.begin();
+    walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
+        next = std::find_if(next, leaves_.end(), [](const LeafDiff& row) { return row.errors.has_value(); });
+        if (next == leaves_.end()) {
+            return std::nullopt;
+        }
+        LeafDiff& row = *next++;
+        LeafWalk walk{*leaf_of(row).type, pieces_of(*row.a)};
+        walk.beside = LeafRef{sources.size() - 1, *row.b};
+        walk.compare = [&, ours = walk.type.dtype, theirs = b().leaves[*row.b].type->dtype,
+                        whole = Box::whole(walk.type.shape)](const Box& slab, std::span<const std::byte> our_bytes,
+                                                             std::span<const std::byte> their_bytes) {
+            const ElementErrors errors =
+                compare_elements({ours, our_bytes}, {theirs, their_bytes}, whole.position_of(slab.offset), tolerance);
+            const std::scoped_lock lock(mutex);
+            row.errors->merge(errors);
+        };
+        walk.on_damage = [&row](const Error& error) { row.damage = error.what(); };
+        return walk;
+    });
+    for (LeafDiff& row : leaves_) {
+        if (!row.damage.empty()) {
+            row.change = Change::Unreadable;
+            row.errors.reset();
+        } else if (row.change == Change::Same && row.errors && row.errors->differing > 0) {
+            row.change = Change::Changed;
+        }
+    }
+}
+
+std::size_t Diff::count(Change change) const
+{
+    return std::ranges::count(leaves_, change, &LeafDiff::change);
+}
+
+SourcePtr Diff::difference(const LeafDiff& row) const
+{
+    return pairs_data(row) && leaf_of(row).kind == LeafKind::Tensor
+               ? difference_source(sources_, *leaf_of(row).type, pieces_of(*row.a), {sources_.size() - 1, *row.b})
+               : nullptr;
+}
+
+} // namespace shardscope

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "core/formats/source.hpp"
+#include "core/inspect/difference_kernel.hpp"
+#include "core/plan/plan.hpp"
+#include "core/run/progress.hpp"
+
+namespace shardscope {
+
+enum class Change : std::uint8_t { Same, Added, Removed, Retyped, Reshaped, Changed, Unreadable };
+
+/// "same", "added", ...
+std::string_view name_of(Change change);
+
+struct LeafDiff {
+    Change change = Change::Same;
+    /// Positions in the leaves of A and of B.
+    std::optional<std::size_t> a;
+    std::optional<std::size_t> b;
+    /// Set if elements were compared, which they are also when only the dtype differs.
+    std::optional<ElementErrors> errors;
+    /// Why it is Unreadable.
+    std::string damage;
+};
+
+struct DiffOptions {
+    Tolerance tolerance;
+    /// Compare kinds, dtypes and shapes alone.
+    bool structure_only = false;
+    /// If not empty, only the leaves that match.
+    std::vector<std::string> patterns;
+    /// If set, A stands for what this recipe would make of it.
+    std::optional<Recipe> recipe;
+};
+
+/// Two checkpoints, aligned and compared. Leaves pair by path, and the rest by their paths with `.` for `/`, as a flat
+/// format would have them. A Placeholder counts as absent, and layouts do not count.
+class Diff {
+public:
+    /// Damage is reported, not thrown. Throws Usage for a pattern that matches in neither, and as make_plan does.
+    Diff(SourcePtr a, SourcePtr b, const DiffOptions& options = {}, const WorkOptions& work = {});
+
+    /// After the recipe, if there is one.
+    [[nodiscard]] const Checkpoint& a() const { return plan_ ? plan_->target : sources_.front()->checkpoint(); }
+    [[nodiscard]] const Checkpoint& b() const { return sources_.back()->checkpoint(); }
+    [[nodiscard]] bool structure_only() const { return structure_only_; }
+
+    /// In A's order, and then what only B has.
+    [[nodiscard]] const std::vector<LeafDiff>& leaves() const { return leaves_; }
+    /// A's leaf, or else B's.
+    [[nodiscard]] const Leaf& leaf_of(const LeafDiff& row) const
+    {
+        return row.a ? a().leaves[*row.a] : b().leaves[*row.b];
+    }
+    [[nodiscard]] std::size_t count(Change change) const;
+    [[nodiscard]] bool is_same() const { return count(Change::Same) == leaves_.size(); }
+
+    /// A checkpoint of one float64 tensor, B - A in B's layout, worked out as it is read. Null unless the row pairs
+    /// tensors of one shape.
+    [[nodiscard]] SourcePtr difference(const LeafDiff& row) const;
+
+private:
+    void classify(LeafDiff& row) const;
+    void compare_data(Tolerance tolerance, const WorkOptions& work);
+    [[nodiscard]] bool pairs_data(const LeafDiff& row) const;
+    [[nodiscard]] std::vector<Piece> pieces_of(std::size_t leaf_of_a) const;
+
+    /// Those of the plan, or A alone, and then B.
+    std::vector<SourcePtr> sources_;
+    std::optional<Plan> plan_;
+    /// For each leaf of the plan's target.
+    std::vector<std::size_t> entries_;
+    bool structure_only_;
+    std::vector<LeafDiff> leaves_;
+};
+
+} // namespace shardscope

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/inspect/diff.hpp"
+
+/// What every front end says about a comparison. All of it is printable, plain text.
+namespace shardscope {
+
+struct DiffRowText {
+    std::string change;
+    std::string path;
+    /// "float32 → bfloat16", "900 → 1000", or the type if it stays.
+    std::string what;
+    /// "3 of 1,024, 1 not finite"
+    std::string differing;
+    /// "0.25 at [3, 1]"
+    std::string absolute;
+    std::string relative;
+};
+
+DiffRowText diff_row_text(const Diff& diff, const LeafDiff& row);
+
+/// One line over the picture of a difference, or in its place.
+std::string describe_difference(const Diff& diff, const LeafDiff& row);
+
+/// "Different: 2 changed, 1 added, 118 same." or "Same: all 121 leaves are equal."
+std::string summarize(const Diff& diff);
+
+/// Positions in Diff::leaves of those that are not the same, in natural order of their paths.
+std::vector<std::size_t> differing_rows(const Diff& diff);
+
+/// The index of the element at a C-order position.
+Shape index_at(const Shape& shape, std::int64_t position);
+
+/// A tolerance as people type it: "1e-5". Blank is 0. Throws Usage, naming `name`.
+double parse_tolerance(std::string_view name, std::string_view text);
+
+} // namespace shardscope

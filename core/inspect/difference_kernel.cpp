@@ -1,0 +1,184 @@
+#include "core/inspect/difference_kernel.hpp"
+
+#include "core/inspect/lanes.hpp"
+#include "core/inspect/numbers.hpp"
+#include "core/model/element.hpp"
+#include "core/model/vectorised.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace shardscope {
+namespace {
+
+using Block = std::array<double, block_numbers>;
+
+bool has_two_parts(DType dtype)
+{
+    return class_of(dtype) == DTypeClass::Complex || class_of(dtype) == DTypeClass::Packed;
+}
+
+bool fits_double(DType dtype)
+{
+    return !has_two_parts(dtype) && dtype != DType::Int64 && dtype != DType::UInt64;
+}
+
+/// Holds any element exactly.
+struct Exact {
+    long double first = 0;
+    long double second = 0;
+
+    [[nodiscard]] bool is_nan() const { return std::isnan(first) || std::isnan(second); }
+    [[nodiscard]] bool is_finite() const { return std::isfinite(first) && std::isfinite(second); }
+    [[nodiscard]] long double magnitude() const { return second == 0 ? std::abs(first) : std::hypot(first, second); }
+    Exact operator-(const Exact& other) const { return {first - other.first, second - other.second}; }
+    bool operator==(const Exact& other) const
+    {
+        return (first == other.first && second == other.second) || (is_nan() && other.is_nan());
+    }
+};
+
+Exact exact_at(Elements elements, std::size_t i)
+{
+    const std::byte* const element = &elements.bytes[i * item_bytes(elements.dtype)];
+    if (elements.dtype != DType::Int64 && elements.dtype != DType::UInt64) {
+        return {to_double(elements.dtype, element), second_component(elements.dtype, element)};
+    }
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, element, sizeof bits);
+    return {elements.dtype == DType::UInt64 ? static_cast<long double>(bits) : static_cast<std::int64_t>(bits)};
+}
+
+void keep_larger(std::optional<ElementErrors::Largest>& kept, ElementErrors::Largest other)
+{
+    if (!kept || other.error > kept->error || (other.error == kept->error && other.position < kept->position)) {
+        kept = other;
+    }
+}
+
+/// For a pair that is not the same. `gap` is |a - b| and `size` is |b|.
+void note(ElementErrors& errors, bool both_finite, double gap, double size, std::int64_t position, Tolerance tolerance)
+{
+    if (!both_finite || gap > tolerance.absolute + tolerance.relative * size) {
+        ++errors.differing;
+        errors.first = errors.first.value_or(position);
+    }
+    if (!both_finite) {
+        ++errors.not_finite;
+        return;
+    }
+    keep_larger(errors.absolute, {gap, position});
+    keep_larger(errors.relative, {gap / size, position});
+}
+
+/// Counts the pairs outside the tolerance, or gives -1 if any is not finite or may set a record.
+SHARDSCOPE_VECTORISED std::int64_t count_ordinary(const double* a, const double* b, Tolerance tolerance,
+                                                  double largest_absolute, double largest_relative)
+{
+    const LaneMask unsigned_bits = LaneMask{} + std::numeric_limits<std::int64_t>::max();
+    LaneMask differing{};
+    LaneMask ordinary = LaneMask{} - 1;
+    for (std::size_t i = 0; i < block_numbers; i += lane_count) {
+        const Lanes x = *reinterpret_cast<const Lanes*>(a + i);
+        const Lanes y = *reinterpret_cast<const Lanes*>(b + i);
+        const auto gap = reinterpret_cast<Lanes>(reinterpret_cast<LaneMask>(x - y) & unsigned_bits);
+        const auto size = reinterpret_cast<Lanes>(reinterpret_cast<LaneMask>(y) & unsigned_bits);
+        differing -= gap > tolerance.absolute + tolerance.relative * size;
+        ordinary &= (gap <= largest_absolute) & ~(gap / size > largest_relative);
+    }
+    return sum_of_lanes(ordinary) == -static_cast<std::int64_t>(lane_count) ? sum_of_lanes(differing) : -1;
+}
+
+void compare_block(ElementErrors& errors, const Block& a, const Block& b, std::size_t count, std::int64_t position,
+                   Tolerance tolerance)
+{
+    if (count == block_numbers) {
+        const std::int64_t differing =
+            count_ordinary(a.data(), b.data(), tolerance, errors.absolute ? errors.absolute->error : 0,
+                           errors.relative ? errors.relative->error : 0);
+        if (differing == 0 || (differing > 0 && errors.first)) {
+            errors.differing += differing;
+            return;
+        }
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+        if (a[i] != b[i] && !(std::isnan(a[i]) && std::isnan(b[i]))) {
+            note(errors, std::isfinite(a[i]) && std::isfinite(b[i]), std::abs(a[i] - b[i]), std::abs(b[i]),
+                 position + static_cast<std::int64_t>(i), tolerance);
+        }
+    }
+}
+
+} // namespace
+
+void ElementErrors::merge(const ElementErrors& other)
+{
+    differing += other.differing;
+    not_finite += other.not_finite;
+    if (other.first) {
+        first = std::min(first.value_or(*other.first), *other.first);
+    }
+    if (other.absolute) {
+        keep_larger(absolute, *other.absolute);
+        keep_larger(relative, *other.relative);
+    }
+}
+
+ElementErrors compare_elements(Elements a, Elements b, std::int64_t position, Tolerance tolerance)
+{
+    ElementErrors errors;
+    const std::size_t a_item = item_bytes(a.dtype);
+    const std::size_t b_item = item_bytes(b.dtype);
+    const std::size_t total = a.bytes.size() / a_item;
+    const bool in_doubles = fits_double(a.dtype) && fits_double(b.dtype);
+    alignas(64) Block ours;
+    alignas(64) Block theirs;
+    for (std::size_t done = 0; done < total; done += block_numbers) {
+        const std::size_t count = std::min(block_numbers, total - done);
+        if (a.dtype == b.dtype && std::memcmp(&a.bytes[done * a_item], &b.bytes[done * b_item], count * a_item) == 0) {
+            continue;
+        }
+        if (in_doubles) {
+            widen(a.dtype, &a.bytes[done * a_item], count, ours.data());
+            widen(b.dtype, &b.bytes[done * b_item], count, theirs.data());
+            compare_block(errors, ours, theirs, count, position + static_cast<std::int64_t>(done), tolerance);
+            continue;
+        }
+        for (std::size_t i = done; i < done + count; ++i) {
+            if (const Exact x = exact_at(a, i), y = exact_at(b, i); x != y) {
+                note(errors, x.is_finite() && y.is_finite(), static_cast<double>((x - y).magnitude()),
+                     static_cast<double>(y.magnitude()), position + static_cast<std::int64_t>(i), tolerance);
+            }
+        }
+    }
+    return errors;
+}
+
+void subtract_elements(Elements a, Elements b, double* out)
+{
+    const std::size_t total = a.bytes.size() / item_bytes(a.dtype);
+    if (!fits_double(a.dtype) || !fits_double(b.dtype)) {
+        const bool is_real = !has_two_parts(a.dtype) && !has_two_parts(b.dtype);
+        for (std::size_t i = 0; i < total; ++i) {
+            const Exact x = exact_at(a, i);
+            const Exact y = exact_at(b, i);
+            out[i] = x == y ? 0 : static_cast<double>(is_real ? (y - x).first : (y - x).magnitude());
+        }
+        return;
+    }
+    widen(b.dtype, b.bytes.data(), total, out);
+    Block ours;
+    for (std::size_t done = 0; done < total; done += block_numbers) {
+        const std::size_t count = std::min(block_numbers, total - done);
+        widen(a.dtype, &a.bytes[done * item_bytes(a.dtype)], count, ours.data());
+        for (std::size_t i = 0; i < count; ++i) {
+            double& y = out[done + i];
+            y = y == ours[i] || (std::isnan(y) && std::isnan(ours[i])) ? 0 : y - ours[i];
+        }
+    }
+}
+
+} // namespace shardscope
