@@ -1,9 +1,11 @@
 #include "core/inspect/outline.hpp"
 
+#include "core/inspect/presets.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 namespace shardscope {
@@ -133,6 +135,16 @@ private:
     std::vector<OutlineNode> nodes_;
 };
 
+/// A quantised tensor counts by the shape that it stands for.
+std::uint64_t elements_of(const Leaf& leaf)
+{
+    if (leaf.kind == LeafKind::Opaque && leaf.opaque_shape) {
+        return std::accumulate(leaf.opaque_shape->begin(), leaf.opaque_shape->end(), std::uint64_t{1},
+                               std::multiplies<>());
+    }
+    return leaf.kind == LeafKind::Tensor && leaf.type ? static_cast<std::uint64_t>(element_count(leaf.type->shape)) : 0;
+}
+
 } // namespace
 
 Outline::Outline(const Checkpoint& checkpoint) : checkpoint_(&checkpoint), nodes_(NodeWriter(checkpoint).write())
@@ -142,9 +154,8 @@ Outline::Outline(const Checkpoint& checkpoint) : checkpoint_(&checkpoint), nodes
         node.end = std::max(node.end, id + 1);
         if (const Leaf* own = leaf(id)) {
             node.size_bytes = own->size_bytes();
-            if (own->kind == LeafKind::Tensor && own->type) {
-                node.elements = static_cast<std::uint64_t>(element_count(own->type->shape));
-            }
+            node.elements = elements_of(*own);
+            node.parameters = own->tied_to || is_training_state(*own) ? 0 : node.elements;
             node.leaves = 1;
             node.damaged = own->damage.empty() ? 0 : 1;
         }
@@ -153,6 +164,7 @@ Outline::Outline(const Checkpoint& checkpoint) : checkpoint_(&checkpoint), nodes
             parent.end = std::max(parent.end, node.end);
             parent.size_bytes += node.size_bytes;
             parent.elements += node.elements;
+            parent.parameters += node.parameters;
             parent.leaves += node.leaves;
             parent.damaged += node.damaged;
         }

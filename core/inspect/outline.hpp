@@ -33,6 +33,8 @@ struct OutlineNode {
     /// Sums over the subtree.
     std::uint64_t size_bytes = 0;
     std::uint64_t elements = 0;
+    /// The elements that are neither training state nor tied to an earlier tensor.
+    std::uint64_t parameters = 0;
     std::size_t leaves = 0;
     std::size_t damaged = 0;
 };

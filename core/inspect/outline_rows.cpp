@@ -10,6 +10,14 @@ namespace {
 
 bool holds(std::string_view text, std::string_view word)
 {
+    if (word.ends_with('$')) {
+        const std::size_t star = word.rfind('*');
+        const std::size_t start = star == std::string_view::npos ? 0 : star + 1;
+        const std::string_view last = word.substr(start, word.size() - start - 1);
+        if (text.ends_with(last) && holds(text.substr(0, text.size() - last.size()), word.substr(0, start))) {
+            return true;
+        }
+    }
     for (const std::string_view part : split(word, '*')) {
         const std::size_t found = text.find(part);
         if (found == std::string_view::npos) {
@@ -62,6 +70,16 @@ OutlineRows::OutlineRows(const Outline& outline, std::string_view filter, const 
             auto& siblings = children_[outline[node].parent];
             rows_[node] = siblings.size();
             siblings.push_back(node);
+        }
+    }
+}
+
+void OutlineRows::sort(const std::function<bool(NodeId, NodeId)>& before)
+{
+    for (std::vector<NodeId>& siblings : children_) {
+        std::ranges::stable_sort(siblings, std::cref(before));
+        for (std::size_t row = 0; row < siblings.size(); ++row) {
+            rows_[siblings[row]] = row;
         }
     }
 }

@@ -2,6 +2,7 @@
 
 #include "core/inspect/outline.hpp"
 
+#include <functional>
 #include <span>
 
 namespace shardscope {
@@ -10,7 +11,8 @@ namespace shardscope {
 class OutlineRows {
 public:
     /// A leaf is shown if each word of `filter` is its dtype or a part of its path, in any case. In a word, `*` stands
-    /// for any run of characters. `among`, unless empty, says for each node whether it may be shown at all.
+    /// for any run of characters, and a final `$` for the end. `among`, unless empty, says for each node whether it may
+    /// be shown at all.
     explicit OutlineRows(const Outline& outline, std::string_view filter = {}, const std::vector<bool>& among = {});
 
     [[nodiscard]] bool is_filtered() const { return filtered_; }
@@ -19,6 +21,9 @@ public:
     [[nodiscard]] std::span<const NodeId> children(NodeId node) const { return children_[node]; }
     /// Position of a shown node among its parent's children.
     [[nodiscard]] std::size_t row(NodeId node) const { return rows_[node]; }
+
+    /// Orders the children of each node. Those that tie keep their order.
+    void sort(const std::function<bool(NodeId, NodeId)>& before);
 
     /// Folders to open, parents first, so that about `most_rows` rows show. Siblings open together or not at all.
     [[nodiscard]] std::vector<NodeId> folders_to_open(std::size_t most_rows) const;

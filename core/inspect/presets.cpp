@@ -79,7 +79,6 @@ constexpr std::array all_presets{
     Preset{"Everything", [](const Leaf&) { return false; }},
     Preset{"Weights only", is_training_state},
     Preset{"Nothing", [](const Leaf&) { return true; }},
-    Preset{"Untick damaged leaves", [](const Leaf& leaf) { return !leaf.damage.empty(); }, true},
 };
 
 } // namespace
@@ -111,13 +110,13 @@ std::span<const Preset> presets()
     return all_presets;
 }
 
-Selection apply_preset(const Preset& preset, const Outline& outline, const Selection& current)
+Selection apply_preset(const Preset& preset, const Outline& outline)
 {
     const std::vector<Leaf>& leaves = outline.checkpoint().leaves;
     std::vector<bool> skipped(leaves.size());
     std::set<std::string_view> per_rank_paths;
     for (std::size_t at = 0; at < leaves.size(); ++at) {
-        skipped[at] = (preset.adds && current.skipped()[at]) || preset.skips(leaves[at]);
+        skipped[at] = preset.skips(leaves[at]);
         if (skipped[at] && leaves[at].rank) {
             per_rank_paths.insert(leaves[at].path);
         }

@@ -8,13 +8,11 @@ namespace shardscope {
 struct Preset {
     std::string_view name;
     bool (*skips)(const Leaf& leaf) = nullptr;
-    /// Whether it adds to the Placeholders that are there, instead of replacing them.
-    bool adds = false;
 };
 
 std::span<const Preset> presets();
 
-Selection apply_preset(const Preset& preset, const Outline& outline, const Selection& current);
+Selection apply_preset(const Preset& preset, const Outline& outline);
 
 /// Whether the leaf is named as PyTorch, Lightning, DeepSpeed, optax or TensorFlow name what only training needs:
 /// optimizers, schedules, random state and counters. Whatever is in doubt counts as a weight.

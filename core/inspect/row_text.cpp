@@ -1,5 +1,6 @@
 #include "core/inspect/row_text.hpp"
 
+#include "core/inspect/survey.hpp"
 #include "core/model/text.hpp"
 
 #include <fmt/core.h>
@@ -39,13 +40,25 @@ std::string format_count(std::uint64_t count)
     return fmt::format("{:.1f} {}", scaled, units.at(unit));
 }
 
+std::string describe_counts(std::uint64_t parameters, std::uint64_t elements)
+{
+    const auto counted = [](std::uint64_t count, std::string_view noun) {
+        return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+    };
+    if (parameters == 0) {
+        return counted(elements, "element");
+    }
+    return counted(parameters, "parameter") +
+           (elements == parameters ? "" : " + " + counted(elements - parameters, "other element"));
+}
+
 std::string headline(const Outline& outline)
 {
     const OutlineNode& root = outline[root_node];
     const std::string& format = outline.checkpoint().format;
-    return printable(fmt::format("{} · {} · {} · {} parameters · {}", format == "ranks" ? "per-rank files" : format,
+    return printable(fmt::format("{} · {} · {} · {} · {}", format == "ranks" ? "per-rank files" : format,
                                  describe(outline.checkpoint().mesh), count_of(root.leaves, "leaf", "leaves"),
-                                 format_count(root.elements), format_bytes(root.size_bytes)));
+                                 describe_counts(root.parameters, root.elements), format_bytes(root.size_bytes)));
 }
 
 RowText row_text(const Outline& outline, NodeId node)
@@ -75,15 +88,21 @@ RowText row_text(const Outline& outline, NodeId node)
     return text;
 }
 
-std::string row_status(const Outline& outline, const Selection& selection, NodeId node)
+std::string row_status(const Survey& survey, const Selection& selection, NodeId node)
 {
-    const Leaf* leaf = outline.leaf(node);
+    const Leaf* leaf = survey.outline().leaf(node);
     if (leaf != nullptr && leaf->kind == LeafKind::Placeholder) {
         return "Saved Placeholder";
     }
     std::vector<std::string> words;
-    if (outline[node].damaged != 0) {
-        words.push_back(leaf != nullptr ? "Damaged" : fmt::format("{} damaged", outline[node].damaged));
+    if (const std::size_t damaged = survey.damaged(node); damaged != 0) {
+        words.push_back(leaf != nullptr ? "Damaged" : fmt::format("{} damaged", damaged));
+    }
+    if (survey.statistics(node).nans() != 0) {
+        words.emplace_back("NaN");
+    }
+    if (survey.statistics(node).infinities() != 0) {
+        words.emplace_back("Infinity");
     }
     if (selection.tick(node) == Tick::Placeholder) {
         words.emplace_back("Placeholder");

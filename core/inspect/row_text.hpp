@@ -6,8 +6,13 @@
 /// The short texts that every graphical view shows. All are printable, and are plain text, never markup.
 namespace shardscope {
 
+class Survey;
+
 /// "950", "81.9 M", "1.1 B"
 std::string format_count(std::uint64_t count);
+
+/// "81.9 M parameters", "81.9 M parameters + 163.8 M other elements" or "163.8 M elements"
+std::string describe_counts(std::uint64_t parameters, std::uint64_t elements);
 
 /// "safetensors · 1 rank · 76 leaves · 81.9 M parameters · 312 MiB"
 std::string headline(const Outline& outline);
@@ -22,8 +27,8 @@ struct RowText {
 
 RowText row_text(const Outline& outline, NodeId node);
 
-/// "Placeholder", "3 damaged" and the like, or nothing for a sound node that is restored.
-std::string row_status(const Outline& outline, const Selection& selection, NodeId node);
+/// "Placeholder", "3 damaged", "NaN" and the like, or nothing for a sound node that is restored.
+std::string row_status(const Survey& survey, const Selection& selection, NodeId node);
 
 /// "1.9 GiB/s · 3 s left" while bytes move, else the phase.
 std::string describe(const Progress& progress, double seconds);

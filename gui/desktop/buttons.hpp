@@ -10,7 +10,8 @@ inline QPushButton* button_for(QAction* action)
 {
     auto* button = new QPushButton(action->text().remove(QChar(u'&')));
     button->setObjectName(action->objectName());
-    button->setToolTip(action->shortcut().toString(QKeySequence::NativeText));
+    const QString keys = action->shortcut().toString(QKeySequence::NativeText);
+    button->setToolTip(action->whatsThis().isEmpty() ? keys : action->whatsThis() + " (" + keys + ")");
     button->setEnabled(action->isEnabled());
     QObject::connect(button, &QPushButton::clicked, action, &QAction::trigger);
     QObject::connect(action, &QAction::enabledChanged, button, &QWidget::setEnabled);

@@ -1,5 +1,6 @@
 #include "gui/desktop/document.hpp"
 
+#include "core/inspect/survey.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/recipe_file.hpp"
 #include "gui/desktop/plain_text.hpp"
@@ -33,7 +34,7 @@ private:
 
 Document::Document(OpenCheckpointPtr opened, QObject* parent)
     : QObject(parent), opened_(std::move(opened)), selection_(std::make_shared<const Selection>(outline())),
-      maker_{opened_, opened_->plan_file}
+      survey_(std::make_shared<const Survey>(outline())), maker_{opened_, opened_->plan_file}
 {
     if (maker_.file) {
         selection_ = std::make_shared<const Selection>(outline(), maker_.file->choices.skipped);
@@ -46,6 +47,7 @@ Document::Document(OpenCheckpointPtr opened, QObject* parent)
 Document::~Document()
 {
     maker_ = {};
+    release_in_background(std::move(survey_));
     release_in_background(std::move(opened_));
 }
 
@@ -73,15 +75,29 @@ void Document::select(const Selection& selection, const QString& step_name)
 
 void Document::apply(const Preset& preset)
 {
-    choosing_.start(
-        [preset, opened = opened_, now = selection_] { return apply_preset(preset, opened->outline, *now); },
-        [this, name = to_qt(preset.name)](const Selection& chosen) {
-            if (chosen.skipped() == selection_->skipped()) {
-                emit noticed(tr("“%1” changes nothing here").arg(name));
-            }
-            select(chosen, name);
-        },
-        report());
+    choosing_.start([preset, opened = opened_] { return apply_preset(preset, opened->outline); },
+                    [this, name = to_qt(preset.name)](const Selection& chosen) {
+                        if (chosen.skipped() == selection_->skipped()) {
+                            emit noticed(tr("“%1” changes nothing here").arg(name));
+                        }
+                        select(chosen, name);
+                    },
+                    report());
+}
+
+void Document::set_survey(std::shared_ptr<const Survey> survey)
+{
+    release_in_background(std::exchange(survey_, std::move(survey)));
+    emit survey_changed();
+}
+
+void Document::skip_damaged()
+{
+    const Selection chosen = survey_->without_damaged(*selection_);
+    if (chosen.skipped() == selection_->skipped()) {
+        emit noticed(tr("No ticked leaf is known to be damaged. Verify reads and checks them all."));
+    }
+    select(chosen, tr("Mark damaged as Placeholder"));
 }
 
 void Document::set_settings(Recipe recipe, int field)

@@ -9,6 +9,10 @@
 
 #include <list>
 
+namespace shardscope {
+class Survey;
+}
+
 namespace shardscope::desktop {
 
 /// One open checkpoint, the choices made on it with their history, and the plan that follows from them.
@@ -28,10 +32,14 @@ public:
     [[nodiscard]] Recipe settings() const;
     [[nodiscard]] bool reshards() const { return settings_.mesh.has_value(); }
     [[nodiscard]] const PlanMaker& plan_maker() const { return maker_; }
+    /// What is known of the data so far. Never null.
+    [[nodiscard]] const std::shared_ptr<const Survey>& survey() const { return survey_; }
     QUndoStack& history() { return history_; }
 
     void select(const Selection& selection, const QString& step_name);
     void apply(const Preset& preset);
+    void set_survey(std::shared_ptr<const Survey> survey);
+    void skip_damaged();
     /// Takes what settings() gives, but for the merge rules. Changes in a row from one `field` are undone together.
     void set_settings(Recipe recipe, int field = -1);
     void set_rank_memory(std::optional<std::uint64_t> size_bytes);
@@ -46,6 +54,7 @@ public:
 signals:
     void selection_changed();
     void settings_changed();
+    void survey_changed();
     /// The preview is null if the recipe cannot be planned; `fault` then says why.
     void planned(const shardscope::desktop::PlanPreviewPtr& preview, const QString& fault);
     /// The recipe in `file` joins the ranks in another way, so it is for another document.
@@ -63,6 +72,7 @@ private:
 
     OpenCheckpointPtr opened_;
     std::shared_ptr<const Selection> selection_;
+    std::shared_ptr<const Survey> survey_;
     Recipe settings_;
     PlanMaker maker_;
     QUndoStack history_;

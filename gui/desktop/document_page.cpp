@@ -21,14 +21,15 @@
 
 namespace shardscope::desktop {
 
-DocumentPage::DocumentPage(Document& document, QMenu* presets, QAction* copy_command)
+DocumentPage::DocumentPage(Document& document, const Commands& commands)
     : document_(document), model_(new OutlineModel(document, this)), tree_(new OutlineView(*model_)),
-      filter_(new QLineEdit), hint_(plain_label("hint")), summary_(new ElidedLabel("summary"))
+      filter_(new QLineEdit), hint_(plain_label("hint")), summary_(new ElidedLabel("summary")),
+      survey_bar_(new SurveyBar(document, commands.skip_damaged))
 {
     auto* splitter = new QSplitter;
     splitter->setChildrenCollapsible(false);
     splitter->setHandleWidth(8);
-    splitter->addWidget(make_tree_pane(presets));
+    splitter->addWidget(make_tree_pane(commands));
     QTabWidget* tabs = make_tabs();
     splitter->addWidget(tabs);
     // A plan's pictures need more room than a node's details, unless the person has shared it out.
@@ -39,23 +40,26 @@ DocumentPage::DocumentPage(Document& document, QMenu* presets, QAction* copy_com
     const auto sharing = connect(tabs, &QTabWidget::currentChanged, this, share_room);
     connect(splitter, &QSplitter::splitterMoved, this, [sharing] { disconnect(sharing); });
 
+    connect(survey_bar_, &SurveyBar::node_activated, this, &DocumentPage::go_to);
     emphasize(summary_);
     connect(&document, &Document::planned, this, &DocumentPage::summarize);
     auto* footer = new QHBoxLayout;
     footer->addWidget(summary_, 1);
-    footer->addWidget(button_for(copy_command));
+    footer->addWidget(button_for(commands.copy_command));
 
     auto* column = new QVBoxLayout(this);
     column->setContentsMargins({});
     column->addWidget(splitter, 1);
+    column->addWidget(survey_bar_);
     column->addLayout(footer);
 }
 
-QWidget* DocumentPage::make_tree_pane(QMenu* presets)
+QWidget* DocumentPage::make_tree_pane(const Commands& commands)
 {
     filter_->setObjectName("filter");
     filter_->setAccessibleName(tr("Filter"));
-    filter_->setPlaceholderText(tr("Filter by name or dtype (Ctrl+F)"));
+    filter_->setPlaceholderText(tr("Filter (Ctrl+F)"));
+    filter_->setToolTip(tr("Words from a path, a pattern such as layers.*.bias$, or a dtype"));
     filter_->setClearButtonEnabled(true);
     auto* pause = new QTimer(this);
     pause->setSingleShot(true);
@@ -68,11 +72,13 @@ QWidget* DocumentPage::make_tree_pane(QMenu* presets)
     describe_filter();
 
     auto* preset_button = new QPushButton(tr("Presets"));
-    preset_button->setMenu(presets);
+    preset_button->setMenu(commands.presets);
     auto* tools = new QHBoxLayout;
     tools->addWidget(filter_, 1);
     tools->addWidget(make_rank_picker());
     tools->addWidget(preset_button);
+    tools->addWidget(button_for(commands.scan));
+    tools->addWidget(button_for(commands.verify));
 
     auto* pane = new QWidget;
     auto* column = new QVBoxLayout(pane);
@@ -108,6 +114,7 @@ QTabWidget* DocumentPage::make_tabs()
 {
     auto* node = new NodePage(document_);
     connect(tree_, &OutlineView::current_node_changed, node, &NodePage::show_node);
+    connect(node, &NodePage::node_activated, this, &DocumentPage::go_to);
 
     auto* values = new ValuesView;
     const auto show_values = [this, values](NodeId current) {
@@ -133,6 +140,16 @@ QTabWidget* DocumentPage::make_tabs()
     }
     tabs->setCurrentIndex(document_.opened()->plan_file ? tabs->indexOf(plan) : 0);
     return tabs;
+}
+
+void DocumentPage::go_to(NodeId node)
+{
+    if (node == root_node || model_->rows().shows(node) || filter_->text().isEmpty()) {
+        tree_->reveal(node);
+        return;
+    }
+    filter_->clear();
+    connect(model_, &OutlineModel::rows_chosen, tree_, [this, node] { tree_->reveal(node); }, Qt::SingleShotConnection);
 }
 
 void DocumentPage::focus_filter()

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gui/desktop/document.hpp"
+#include "gui/desktop/survey_bar.hpp"
 
 #include <QWidget>
 
@@ -21,16 +21,27 @@ class DocumentPage : public QWidget {
     Q_OBJECT
 
 public:
-    /// The menu and the action are the window's; the page gives each a button.
-    DocumentPage(Document& document, QMenu* presets, QAction* copy_command);
+    /// The window's own; the page gives each a button.
+    struct Commands {
+        QMenu* presets = nullptr;
+        QAction* scan = nullptr;
+        QAction* verify = nullptr;
+        QAction* skip_damaged = nullptr;
+        QAction* copy_command = nullptr;
+    };
 
+    DocumentPage(Document& document, const Commands& commands);
+
+    void start(SurveyBar::Task task) { survey_bar_->start(task); }
     void focus_filter();
     void focus_tree();
 
 private:
-    QWidget* make_tree_pane(QMenu* presets);
+    QWidget* make_tree_pane(const Commands& commands);
     QTabWidget* make_tabs();
     QWidget* make_rank_picker();
+    /// Selects a row, clearing a filter that hides it.
+    void go_to(NodeId node);
     void describe_filter();
     void summarize(const PlanPreviewPtr& preview, const QString& fault);
 
@@ -42,6 +53,7 @@ private:
     PlanPreviewPtr preview_;
     QLabel* hint_;
     ElidedLabel* summary_;
+    SurveyBar* survey_bar_;
 };
 
 } // namespace shardscope::desktop

@@ -47,6 +47,8 @@ MainWindow::MainWindow()
     add_file_menu();
     add_edit_menu();
     add_view_menu();
+    add_inspect_menu();
+    add_help_menu();
     update_actions();
 
     header_ = make_header();
@@ -66,7 +68,9 @@ MainWindow::MainWindow()
     connect(jobs_, &JobList::failed, banner_, &Banner::set_text);
     connect(jobs_, &JobList::warned, banner_, &Banner::set_text);
     connect(jobs_, &JobList::open_requested, this, [this](const QString& path) { open(path); });
-    resize(1260, 680);
+    if (!restoreGeometry(preferences_.geometry())) {
+        resize(1260, 680);
+    }
 }
 
 MainWindow::~MainWindow()
@@ -192,7 +196,9 @@ void MainWindow::show_document(OpenCheckpointPtr opened)
     connect(document_.get(), &Document::noticed, this, &MainWindow::notice);
     connect(document_.get(), &Document::needs_joining, this, &MainWindow::join_ranks);
 
-    page_ = std::make_unique<DocumentPage>(*document_, actions_.presets, actions_.copy_command);
+    page_ = std::make_unique<DocumentPage>(*document_,
+                                           DocumentPage::Commands{actions_.presets, actions_.scan, actions_.verify,
+                                                                  actions_.skip_damaged, actions_.copy_command});
     column_->insertWidget(column_->indexOf(welcome_), page_.get(), 1);
     welcome_->hide();
     notice_->hide();
@@ -208,8 +214,9 @@ void MainWindow::show_document(OpenCheckpointPtr opened)
         preferences_.add_recent(location);
     }
     if (const std::size_t damaged = document_->outline()[root_node].damaged; damaged != 0) {
-        banner_->set_text(tr("This checkpoint has %1. To save the rest, choose “Untick damaged leaves” under Presets.")
-                              .arg(to_qt(count_of(damaged, "damaged leaf", "damaged leaves"))));
+        banner_->set_text(
+            tr("This checkpoint has %1. To save the rest, choose “Mark damaged as Placeholder” under Presets.")
+                .arg(to_qt(count_of(damaged, "damaged leaf", "damaged leaves"))));
     }
 }
 
@@ -282,6 +289,7 @@ void MainWindow::notice(const QString& sentence)
 void MainWindow::closeEvent(QCloseEvent* event)
 {
     if (!jobs_->is_busy()) {
+        preferences_.set_geometry(saveGeometry());
         event->accept();
         return;
     }

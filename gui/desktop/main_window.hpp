@@ -46,6 +46,9 @@ private:
         QAction* undo = nullptr;
         QAction* redo = nullptr;
         QAction* saved_layout = nullptr;
+        QAction* scan = nullptr;
+        QAction* verify = nullptr;
+        QAction* skip_damaged = nullptr;
         QMenu* open = nullptr;
         QMenu* presets = nullptr;
         QList<QAction*> need_document;
@@ -55,6 +58,8 @@ private:
     void add_file_menu();
     void add_edit_menu();
     void add_view_menu();
+    void add_inspect_menu();
+    void add_help_menu();
     void update_actions();
 
     QWidget* make_header();

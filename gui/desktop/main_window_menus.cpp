@@ -4,6 +4,7 @@
 #include "gui/desktop/document_page.hpp"
 #include "gui/desktop/file_chooser.hpp"
 #include "gui/desktop/plain_text.hpp"
+#include "gui/desktop/shortcuts_dialog.hpp"
 #include "gui/desktop/theme.hpp"
 
 #include <QMenuBar>
@@ -85,6 +86,9 @@ void MainWindow::add_edit_menu()
         actions_.need_document << add(actions_.presets, to_qt(preset.name), to_qt(preset.name),
                                       tr("Ctrl+%1").arg(++number), [this, preset] { document_->apply(preset); });
     }
+    actions_.skip_damaged = add(actions_.presets, "skip_damaged", tr("Mark damaged as Placeholder"),
+                                tr("Ctrl+%1").arg(++number), [this] { document_->skip_damaged(); });
+    actions_.need_document << actions_.skip_damaged;
     actions_.join_ranks = add(menu, "join_ranks", tr("&Join ranks…"), tr("Ctrl+J"), [this] { ask_for_merge(); });
     actions_.saved_layout = add(menu, "saved_layout", tr("&Keep the saved layout"), {},
                                 [this] { document_->set_settings(with_saved_layout(document_->settings())); });
@@ -102,6 +106,23 @@ void MainWindow::add_view_menu()
     dark->setCheckable(true);
     connect(dark, &QAction::toggled, this, use_dark_palette);
     dark->setChecked(preferences_.dark());
+}
+
+void MainWindow::add_inspect_menu()
+{
+    QMenu* menu = menuBar()->addMenu(tr("Inspec&t"));
+    actions_.scan = add(menu, "scan", tr("&Scan"), tr("F5"), [this] { page_->start(SurveyBar::Task::Scan); });
+    actions_.scan->setWhatsThis(tr("Read every tensor for its statistics, NaN and infinities"));
+    actions_.verify =
+        add(menu, "verify_source", tr("&Verify"), tr("F6"), [this] { page_->start(SurveyBar::Task::Verify); });
+    actions_.verify->setWhatsThis(tr("Read everything, and check the files and their checksums"));
+    actions_.need_document << actions_.scan << actions_.verify;
+}
+
+void MainWindow::add_help_menu()
+{
+    add(menuBar()->addMenu(tr("&Help")), "shortcuts", tr("&Keyboard shortcuts"), tr("F1"),
+        [this] { show_shortcuts(*this); });
 }
 
 void MainWindow::update_actions()

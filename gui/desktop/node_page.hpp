@@ -1,13 +1,20 @@
 #pragma once
 
+#include "core/inspect/details.hpp"
 #include "gui/desktop/document.hpp"
 
-#include <QTextEdit>
+#include <QWidget>
+
+class QComboBox;
+class QPushButton;
 
 namespace shardscope::desktop {
 
-/// The Node tab: facts about the current row, and about its checkpoint.
-class NodePage : public QTextEdit {
+class DetailsView;
+class TreemapView;
+
+/// The Node tab: facts about the current row and its checkpoint and, for a folder, where its bytes are.
+class NodePage : public QWidget {
     Q_OBJECT
 
 public:
@@ -15,14 +22,25 @@ public:
 
     void show_node(NodeId node);
 
-protected:
-    void changeEvent(QEvent* event) override;
+signals:
+    void node_activated(shardscope::NodeId node);
 
 private:
-    void refresh();
+    QWidget* make_map_pane();
+    void go_to(NodeId node);
+    void show_details();
+    void show_map();
 
     Document& document_;
     NodeId node_ = root_node;
+    DetailsView* details_;
+    TreemapView* map_;
+    QComboBox* grouping_;
+    QPushButton* up_;
+    QWidget* map_pane_;
+    /// Of the current node; empty until it is worked out.
+    Breakdowns breakdowns_;
+    LatestRequest summing_;
 };
 
 } // namespace shardscope::desktop

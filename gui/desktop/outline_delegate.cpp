@@ -26,7 +26,7 @@ void draw_cell(QPainter& painter, const QStyleOptionViewItem& cell)
     cell.widget->style()->drawControl(QStyle::CE_ItemViewItem, &cell, &painter, cell.widget);
 }
 
-void draw_name(QPainter& painter, QStyleOptionViewItem cell, const QString& status, bool damaged)
+void draw_name(QPainter& painter, QStyleOptionViewItem cell, const QString& status, bool alerts)
 {
     QFont small = cell.font;
     small.setPointSizeF(small.pointSizeF() * 0.88);
@@ -38,7 +38,7 @@ void draw_name(QPainter& painter, QStyleOptionViewItem cell, const QString& stat
 
     const QRect tag(room.left() + cell.fontMetrics.horizontalAdvance(cell.text) + (2 * gap), room.top() + 3, tag_width,
                     room.height() - 6);
-    const QColor color = damaged && !is_selected(cell) ? alert_color(cell.palette) : ink(cell);
+    const QColor color = alerts && !is_selected(cell) ? alert_color(cell.palette) : ink(cell);
     painter.setPen(Qt::NoPen);
     painter.setBrush(with_alpha(color, 40));
     painter.drawRoundedRect(tag, 4, 4);
@@ -71,19 +71,19 @@ void OutlineDelegate::paint(QPainter* painter, const QStyleOptionViewItem& optio
 {
     QStyleOptionViewItem cell = option;
     initStyleOption(&cell, index);
+    const Column column = OutlineModel::column_at(index.column());
     painter->save();
     painter->setClipRect(cell.rect);
-    const QString status =
-        index.column() == OutlineModel::NameColumn ? index.data(OutlineModel::status_role).toString() : QString();
-    if (index.column() == OutlineModel::SizeColumn) {
+    const QString status = column == Column::Name ? index.data(OutlineModel::status_role).toString() : QString();
+    if (column == Column::Size) {
         draw_size(*painter, cell, index.data(OutlineModel::share_role).toDouble(),
                   index.data(Qt::ForegroundRole).isValid());
     } else if (!status.isEmpty()) {
-        draw_name(*painter, cell, status, index.data(OutlineModel::damaged_role).toBool());
+        draw_name(*painter, cell, status, index.data(OutlineModel::alert_role).toBool());
     } else {
         draw_cell(*painter, cell);
     }
-    if (index.column() == OutlineModel::NameColumn && cell.checkState == Qt::Unchecked) {
+    if (column == Column::Name && cell.checkState == Qt::Unchecked) {
         // On a dark palette, the style's own empty box is all but invisible.
         painter->setPen(dimmed_color(cell.palette));
         painter->setBrush(Qt::NoBrush);

@@ -1,6 +1,7 @@
 #include "gui/desktop/outline_model.hpp"
 
 #include "core/inspect/row_text.hpp"
+#include "core/inspect/survey.hpp"
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
 #include "gui/desktop/plain_text.hpp"
@@ -17,14 +18,20 @@ Qt::CheckState check_state(Tick tick)
     return tick == Tick::Restored ? Qt::Checked : Qt::Unchecked;
 }
 
+int alignment_of(Column column)
+{
+    return ((is_statistic(column) ? Qt::AlignRight : Qt::AlignLeft) | Qt::AlignVCenter).toInt();
+}
+
 struct ChosenRows {
     std::shared_ptr<const OutlineRows> rows;
     std::shared_ptr<const RankLens> lens;
     QString rank_summary;
 };
 
-ChosenRows rows_for(const Outline& outline, const QString& filter, const PlanPreview* preview, int rank)
+ChosenRows rows_for(const Survey& survey, const QString& filter, RowOrder order, const PlanPreview* preview, int rank)
 {
+    const Outline& outline = survey.outline();
     ChosenRows chosen;
     try {
         if (preview != nullptr) {
@@ -34,8 +41,9 @@ ChosenRows rows_for(const Outline& outline, const QString& filter, const PlanPre
     } catch (const Error& error) {
         chosen.rank_summary = to_qt(error.what());
     }
-    chosen.rows = std::make_shared<const OutlineRows>(outline, filter.toStdString(),
-                                                      chosen.lens ? chosen.lens->held : std::vector<bool>());
+    OutlineRows rows(outline, filter.toStdString(), chosen.lens ? chosen.lens->held : std::vector<bool>());
+    sort_rows(rows, outline, survey, order, chosen.lens ? chosen.lens->size_bytes : std::span<const std::uint64_t>());
+    chosen.rows = std::make_shared<const OutlineRows>(std::move(rows));
     return chosen;
 }
 
@@ -46,6 +54,12 @@ OutlineModel::OutlineModel(Document& document, QObject* parent)
       visited_(document.outline().size())
 {
     connect(&document, &Document::selection_changed, this, &OutlineModel::announce_ticks);
+    connect(&document, &Document::survey_changed, this, [this] {
+        announce_ticks();
+        if (is_statistic(order_.column)) {
+            choose_rows();
+        }
+    });
 }
 
 QModelIndex OutlineModel::index_of(NodeId node) const
@@ -60,6 +74,12 @@ void OutlineModel::set_filter(const QString& filter)
     choose_rows();
 }
 
+void OutlineModel::set_order(RowOrder order)
+{
+    order_ = order;
+    choose_rows();
+}
+
 void OutlineModel::view_as(int rank, PlanPreviewPtr preview)
 {
     if (rank >= 0 || rank_ >= 0) {
@@ -71,26 +91,31 @@ void OutlineModel::view_as(int rank, PlanPreviewPtr preview)
 
 void OutlineModel::choose_rows()
 {
-    filtering_.start([opened = document_.opened(), filter = filter_, preview = preview_,
-                      rank = rank_] { return rows_for(opened->outline, filter, preview.get(), rank); },
-                     [this, filter = filter_](ChosenRows chosen) {
-                         // Without a reset, the folders stay open as they were.
-                         const bool same_rows =
-                             filter == rows_filter_ && lens_ && chosen.lens && lens_->held == chosen.lens->held;
-                         rows_filter_ = filter;
-                         rank_summary_ = chosen.rank_summary;
-                         release_in_background(std::exchange(lens_, std::move(chosen.lens)));
-                         if (same_rows) {
-                             announce_ticks();
-                         } else {
-                             beginResetModel();
-                             release_in_background(std::exchange(rows_, std::move(chosen.rows)));
-                             visited_.assign(visited_.size(), false);
-                             endResetModel();
-                         }
-                         emit rows_chosen();
-                     },
-                     [this](const QString& sentence) { emit document_.failed(sentence); });
+    filtering_.start(
+        [opened = document_.opened(), survey = document_.survey(), order = order_, filter = filter_, preview = preview_,
+         rank = rank_] { return rows_for(*survey, filter, order, preview.get(), rank); },
+        [this, filter = filter_, sorted = order_ != RowOrder{}](ChosenRows chosen) {
+            const bool same_lens = lens_ && chosen.lens ? lens_->held == chosen.lens->held : lens_ == chosen.lens;
+            const bool same_rows = filter == rows_filter_ && same_lens;
+            const bool same_order = !std::exchange(rows_sorted_, sorted) && !sorted;
+            rows_filter_ = filter;
+            rank_summary_ = chosen.rank_summary;
+            release_in_background(std::exchange(lens_, std::move(chosen.lens)));
+            // Without a reset, the selection stays as it was.
+            if (same_rows && same_order) {
+                announce_ticks();
+            } else {
+                if (same_rows) {
+                    emit about_to_reorder();
+                }
+                beginResetModel();
+                release_in_background(std::exchange(rows_, std::move(chosen.rows)));
+                visited_.assign(visited_.size(), false);
+                endResetModel();
+            }
+            emit rows_chosen();
+        },
+        [this](const QString& sentence) { emit document_.failed(sentence); });
 }
 
 void OutlineModel::toggle(std::span<const NodeId> nodes)
@@ -103,14 +128,14 @@ void OutlineModel::announce_ticks()
     for (NodeId node = 0; node < visited_.size(); ++node) {
         if (visited_[node]) {
             const QModelIndex folder = index_of(node);
-            emit dataChanged(index(0, 0, folder), index(rowCount(folder) - 1, ColumnCount - 1, folder));
+            emit dataChanged(index(0, 0, folder), index(rowCount(folder) - 1, column_count - 1, folder));
         }
     }
 }
 
 QModelIndex OutlineModel::index(int row, int column, const QModelIndex& parent) const
 {
-    if (row < 0 || row >= rowCount(parent) || column < 0 || column >= ColumnCount) {
+    if (row < 0 || row >= rowCount(parent) || column < 0 || column >= column_count) {
         return {};
     }
     visited_[node_at(parent)] = true;
@@ -129,12 +154,15 @@ int OutlineModel::rowCount(const QModelIndex& parent) const
 
 int OutlineModel::columnCount(const QModelIndex& /*parent*/) const
 {
-    return ColumnCount;
+    return column_count;
 }
 
-QString OutlineModel::text(NodeId node, int column) const
+QString OutlineModel::text(NodeId node, Column column) const
 {
-    if (column == NameColumn) {
+    if (is_statistic(column)) {
+        return to_qt(statistic_text(document_.survey()->statistics(node), column));
+    }
+    if (column == Column::Name) {
         return to_qt(document_.outline()[node].name);
     }
     RowText row = row_text(document_.outline(), node);
@@ -144,9 +172,9 @@ QString OutlineModel::text(NodeId node, int column) const
         row.size = lens_->size_bytes[node] == 0 ? "" : format_bytes(lens_->size_bytes[node]);
     }
     switch (column) {
-    case DTypeColumn: return to_qt(row.dtype);
-    case ShapeColumn: return to_qt(row.shape);
-    case SizeColumn: return to_qt(row.size);
+    case Column::Type: return to_qt(row.dtype);
+    case Column::Extent: return to_qt(row.shape);
+    case Column::Size: return to_qt(row.size);
     default: return to_qt(row.layout);
     }
 }
@@ -159,16 +187,17 @@ QVariant OutlineModel::data(const QModelIndex& index, int role) const
     const Outline& outline = document_.outline();
     const NodeId node = node_at(index);
     const Tick tick = document_.selection().tick(node);
-    const bool is_name = index.column() == NameColumn;
+    const Column column = column_at(index.column());
+    const bool is_name = column == Column::Name;
     switch (role) {
-    case Qt::DisplayRole: return text(node, index.column());
-    case Qt::ToolTipRole:
-        return plain_tooltip(is_name ? to_qt(printable(outline[node].path)) : text(node, index.column()));
+    case Qt::DisplayRole: return text(node, column);
+    case Qt::ToolTipRole: return plain_tooltip(is_name ? to_qt(printable(outline[node].path)) : text(node, column));
+    case Qt::TextAlignmentRole: return alignment_of(column);
     case Qt::CheckStateRole: return is_name ? QVariant(check_state(tick)) : QVariant();
     case Qt::ForegroundRole: return tick == Tick::Placeholder ? QVariant(dimmed_color({})) : QVariant();
     case Qt::AccessibleDescriptionRole:
-    case status_role: return to_qt(row_status(outline, document_.selection(), node));
-    case damaged_role: return outline[node].damaged != 0;
+    case status_role: return to_qt(row_status(*document_.survey(), document_.selection(), node));
+    case alert_role: return document_.survey()->is_alarming(node);
     case share_role:
         if (lens_) {
             return static_cast<double>(lens_->size_bytes[node]) /
@@ -182,11 +211,14 @@ QVariant OutlineModel::data(const QModelIndex& index, int role) const
 
 QVariant OutlineModel::headerData(int section, Qt::Orientation orientation, int role) const
 {
-    if (orientation != Qt::Horizontal || role != Qt::DisplayRole) {
+    if (orientation != Qt::Horizontal || section < 0 || section >= column_count) {
         return {};
     }
-    return QStringList{tr("Name"), tr("dtype"), lens_ ? tr("Portion") : tr("Shape"), tr("Size"), tr("Layout")}.value(
-        section);
+    const Column column = column_at(section);
+    if (role == Qt::DisplayRole) {
+        return column == Column::Extent && lens_ ? tr("Portion") : to_qt(title_of(column));
+    }
+    return role == Qt::TextAlignmentRole ? QVariant(alignment_of(column)) : QVariant();
 }
 
 Qt::ItemFlags OutlineModel::flags(const QModelIndex& index) const

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/inspect/columns.hpp"
 #include "core/inspect/rank_lens.hpp"
 #include "gui/desktop/document.hpp"
 
@@ -12,10 +13,9 @@ class OutlineModel : public QAbstractItemModel {
     Q_OBJECT
 
 public:
-    enum Column : std::uint8_t { NameColumn, DTypeColumn, ShapeColumn, SizeColumn, LayoutColumn, ColumnCount };
     /// "Placeholder", "Damaged" and the like.
     static constexpr int status_role = Qt::UserRole;
-    static constexpr int damaged_role = Qt::UserRole + 1;
+    static constexpr int alert_role = Qt::UserRole + 1;
     /// The row's part of all bytes, from 0 to 1.
     static constexpr int share_role = Qt::UserRole + 2;
 
@@ -23,6 +23,7 @@ public:
 
     [[nodiscard]] const OutlineRows& rows() const { return *rows_; }
     [[nodiscard]] static NodeId node_at(const QModelIndex& index) { return index.internalId(); }
+    [[nodiscard]] static Column column_at(int position) { return static_cast<Column>(position); }
     /// Invalid for a node that is not shown.
     [[nodiscard]] QModelIndex index_of(NodeId node) const;
 
@@ -32,6 +33,9 @@ public:
     void view_as(int rank, PlanPreviewPtr preview);
     /// What the rank has, or why that is not known; empty if all ranks are shown.
     [[nodiscard]] const QString& rank_summary() const { return rank_summary_; }
+    void set_order(RowOrder order);
+    [[nodiscard]] RowOrder order() const { return order_; }
+    [[nodiscard]] const Document& document() const { return document_; }
     void toggle(std::span<const NodeId> nodes);
 
     [[nodiscard]] QModelIndex index(int row, int column, const QModelIndex& parent = {}) const override;
@@ -43,20 +47,24 @@ public:
     [[nodiscard]] Qt::ItemFlags flags(const QModelIndex& index) const override;
 
 signals:
+    /// Comes just before a reset that only puts the same rows in another order.
+    void about_to_reorder();
     void rows_chosen();
 
 private:
     void choose_rows();
-    [[nodiscard]] QString text(NodeId node, int column) const;
+    [[nodiscard]] QString text(NodeId node, Column column) const;
     void announce_ticks();
 
     Document& document_;
     std::shared_ptr<const OutlineRows> rows_;
     QString filter_;
+    RowOrder order_;
     int rank_ = -1;
     PlanPreviewPtr preview_;
     /// What `rows_` was made from. The lens is null if all ranks are shown.
     QString rows_filter_;
+    bool rows_sorted_ = false;
     std::shared_ptr<const RankLens> lens_;
     QString rank_summary_;
     /// The nodes whose children a view has asked for, and so must hear about.

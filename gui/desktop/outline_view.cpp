@@ -1,13 +1,19 @@
 #include "gui/desktop/outline_view.hpp"
 
+#include "core/model/text.hpp"
 #include "gui/desktop/outline_delegate.hpp"
+#include "gui/desktop/outline_header.hpp"
+#include "gui/desktop/plain_text.hpp"
 
-#include <QHeaderView>
+#include <QClipboard>
+#include <QGuiApplication>
 #include <QKeyEvent>
+#include <QMenu>
 
 namespace shardscope::desktop {
 
-OutlineView::OutlineView(OutlineModel& model) : model_(model), delegate_(new OutlineDelegate(this))
+OutlineView::OutlineView(OutlineModel& model)
+    : model_(model), delegate_(new OutlineDelegate(this)), header_(new OutlineHeader(model))
 {
     setAccessibleName(tr("Checkpoint tree"));
     setItemDelegate(delegate_);
@@ -16,36 +22,49 @@ OutlineView::OutlineView(OutlineModel& model) : model_(model), delegate_(new Out
     setSelectionMode(ExtendedSelection);
     setTextElideMode(Qt::ElideMiddle);
     setIndentation(16);
+    setHeader(header_);
+    header_->setSectionsClickable(true);
+    header_->setSortIndicatorShown(true);
     QTreeView::setModel(&model);
 
-    // Widths come from samples: measuring the rows would read them all.
-    const auto fit = [this](int column, const QString& sample) {
-        header()->resizeSection(column, fontMetrics().horizontalAdvance(sample) + 14);
-    };
-    header()->setStretchLastSection(false);
-    header()->setSectionResizeMode(OutlineModel::NameColumn, QHeaderView::Stretch);
-    fit(OutlineModel::DTypeColumn, "complex64");
-    fit(OutlineModel::ShapeColumn, "[1, 1, 1024, 1024]");
-    fit(OutlineModel::SizeColumn, "1000.0 MiB and a bar");
-    fit(OutlineModel::LayoutColumn, "8 shards on dim 0");
-
+    connect(this, &QTreeView::expanded, this,
+            [this](const QModelIndex& row) { open_.insert(OutlineModel::node_at(row)); });
+    connect(this, &QTreeView::collapsed, this,
+            [this](const QModelIndex& row) { open_.erase(OutlineModel::node_at(row)); });
+    connect(&model, &OutlineModel::about_to_reorder, this, [this] { keeps_folders_ = true; });
     connect(&model, &QAbstractItemModel::modelReset, this, &OutlineView::open_folders);
     open_folders();
 }
 
 void OutlineView::open_folders()
 {
-    for (const NodeId folder : model_.rows().folders_to_open(model_.rows().is_filtered() ? 500 : 30)) {
+    const bool is_reordered = std::exchange(keeps_folders_, false);
+    const std::vector<NodeId> folders = is_reordered
+                                            ? std::vector(open_.begin(), open_.end())
+                                            : model_.rows().folders_to_open(model_.rows().is_filtered() ? 500 : 30);
+    open_.clear();
+    for (const NodeId folder : folders) {
         expand(model_.index_of(folder));
     }
-    reveal(current_);
+    header_->fit(viewport()->width());
+    if (is_reordered) {
+        // What was sorted to the top is what the person wants to see, so the view does not follow the current row.
+        setAutoScroll(false);
+        setCurrentIndex(model_.index_of(current_));
+        setAutoScroll(true);
+        scrollToTop();
+    } else {
+        reveal(current_);
+    }
 }
 
 void OutlineView::reveal(NodeId node)
 {
     if (const QModelIndex index = model_.index_of(node); index.isValid()) {
-        setCurrentIndex(index);
+        selectionModel()->setCurrentIndex(index, QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
         scrollTo(index);
+    } else if (node == root_node) {
+        selectionModel()->clear();
     }
 }
 
@@ -57,7 +76,7 @@ QRect OutlineView::box_rect(const QModelIndex& index) const
     return delegate_->box_rect(option, index);
 }
 
-void OutlineView::toggle_selected()
+std::vector<NodeId> OutlineView::selected_nodes() const
 {
     // By ranges, since selectedRows() takes quadratic time.
     std::vector<NodeId> nodes;
@@ -68,13 +87,43 @@ void OutlineView::toggle_selected()
     if (nodes.empty() && currentIndex().isValid()) {
         nodes.push_back(OutlineModel::node_at(currentIndex()));
     }
-    model_.toggle(nodes);
+    return nodes;
+}
+
+void OutlineView::toggle_selected()
+{
+    model_.toggle(selected_nodes());
+}
+
+void OutlineView::copy_paths()
+{
+    std::vector<std::string> paths;
+    for (const NodeId node : selected_nodes()) {
+        paths.push_back(printable(model_.document().outline()[node].path));
+    }
+    if (!paths.empty()) {
+        QGuiApplication::clipboard()->setText(to_qt(join(paths, "\n")));
+    }
+}
+
+void OutlineView::contextMenuEvent(QContextMenuEvent* event)
+{
+    auto* menu = new QMenu(this);
+    menu->setAttribute(Qt::WA_DeleteOnClose);
+    menu->addAction(tr("&Copy path\tCtrl+C"), this, &OutlineView::copy_paths)->setEnabled(currentIndex().isValid());
+    menu->addAction(tr("&Tick or untick\tSpace"), this, &OutlineView::toggle_selected)
+        ->setEnabled(currentIndex().isValid());
+    menu->addAction(tr("Collapse &all"), this, &QTreeView::collapseAll);
+    menu->addSeparator();
+    header_->add_sort_choices(*menu->addMenu(tr("&Sort by")));
+    header_->add_column_choices(*menu->addMenu(tr("C&olumns")));
+    menu->popup(event->globalPos());
 }
 
 bool OutlineView::press_box(const QMouseEvent& event)
 {
     const QModelIndex index = indexAt(event.pos());
-    box_pressed_ = event.button() == Qt::LeftButton && index.column() == OutlineModel::NameColumn &&
+    box_pressed_ = event.button() == Qt::LeftButton && OutlineModel::column_at(index.column()) == Column::Name &&
                    box_rect(index).adjusted(-2, -4, 2, 4).contains(event.pos());
     if (box_pressed_) {
         if (!selectionModel()->isSelected(index)) {
@@ -87,15 +136,7 @@ bool OutlineView::press_box(const QMouseEvent& event)
 
 void OutlineView::resizeEvent(QResizeEvent* event)
 {
-    // Names matter most. The Node tab has what gives way.
-    const bool is_narrow = width() < 85 * fontMetrics().averageCharWidth();
-    if (is_narrow != isColumnHidden(OutlineModel::DTypeColumn)) {
-        setColumnHidden(OutlineModel::DTypeColumn, is_narrow);
-        setColumnHidden(OutlineModel::LayoutColumn, is_narrow);
-        const int bar_width = fontMetrics().horizontalAdvance(" and a bar") + 8;
-        setColumnWidth(OutlineModel::SizeColumn,
-                       columnWidth(OutlineModel::SizeColumn) + (is_narrow ? -bar_width : bar_width));
-    }
+    header_->fit(viewport()->width());
     QTreeView::resizeEvent(event);
 }
 
@@ -103,6 +144,8 @@ void OutlineView::keyPressEvent(QKeyEvent* event)
 {
     if (event->key() == Qt::Key_Space && event->modifiers() == Qt::NoModifier) {
         toggle_selected();
+    } else if (event->matches(QKeySequence::Copy)) {
+        copy_paths();
     } else {
         QTreeView::keyPressEvent(event);
     }

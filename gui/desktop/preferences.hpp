@@ -22,6 +22,10 @@ public:
     [[nodiscard]] bool dark() const { return values_.value("dark").toBool(); }
     void set_dark(bool dark) { set("dark", dark); }
 
+    /// As QWidget::saveGeometry gives it.
+    [[nodiscard]] QByteArray geometry() const { return values_.value("geometry").toByteArray(); }
+    void set_geometry(const QByteArray& geometry) { set("geometry", geometry); }
+
 private:
     void set(const QString& key, const QVariant& value);
 

@@ -142,7 +142,7 @@ private slots:
         const Outline outline(checkpoint);
         const Selection selection = click(outline, Selection(outline), "a.x");
         QCOMPARE(spell(selection), "");
-        QCOMPARE(row_status(outline, selection, 2), "Saved Placeholder");
+        QCOMPARE(row_status(Survey(outline), selection, 2), "Saved Placeholder");
         QCOMPARE(selection.tick(1), Tick::Mixed);
         QCOMPARE(click(outline, selection, "a").tick(1), Tick::Placeholder);
     }
@@ -185,7 +185,7 @@ private slots:
         checkpoint.leaves[0].damage = "the file ends early";
         checkpoint.metadata.emplace_back("key\n", true);
         const Outline outline(checkpoint);
-        const auto sections = details_of(outline, Selection(outline), 1);
+        const auto sections = details_of(Survey(outline), Selection(outline), 1);
         QCOMPARE(sections.front().title.find('\x1b'), std::string::npos);
         QCOMPARE(sections.front().facts.at(1).second, "the file ends early");
         QCOMPARE(sections.back().title, "File metadata");
