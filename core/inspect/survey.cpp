@@ -1,6 +1,6 @@
 #include "core/inspect/survey.hpp"
 
-#include "core/run/scan.hpp"
+#include "core/inspect/health.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -107,13 +107,16 @@ Survey Survey::verified(const Source& source, const WorkOptions& options) const
 {
     Survey next(outline());
     next.scan_ = scan_;
-    for (Finding& finding : verify_checkpoint(source, options).findings) {
+    const Checkpoint& checkpoint = source.checkpoint();
+    const Health health = check_health(source, options);
+    for (const Finding& finding : health.report.findings) {
         if (finding.leaf) {
-            next.damage_.try_emplace(*finding.leaf, std::move(finding.message));
+            next.damage_.try_emplace(*finding.leaf, reason_of(checkpoint, finding));
         } else {
-            next.file_faults_.push_back(std::move(finding.message));
+            next.file_faults_.push_back(finding.message);
         }
     }
+    next.verdict_ = summarize(checkpoint, health) + " " + checksum_caveat(checkpoint);
     next.count_damage();
     return next;
 }

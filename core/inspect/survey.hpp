@@ -13,7 +13,7 @@ public:
 
     /// With the statistics of every tensor. Damage is noted, not thrown, and is added to what was known.
     [[nodiscard]] Survey scanned(const Source& source, const WorkOptions& options = {}) const;
-    /// With what verify_checkpoint finds, in place of the damage that was known.
+    /// With what check_health finds, in place of the damage that was known.
     [[nodiscard]] Survey verified(const Source& source, const WorkOptions& options = {}) const;
 
     [[nodiscard]] const Outline& outline() const { return *outline_; }
@@ -33,6 +33,9 @@ public:
     /// Sentences about faults that are tied to no leaf.
     [[nodiscard]] const std::vector<std::string>& file_faults() const { return file_faults_; }
 
+    /// How the last check came out, or nothing before one.
+    [[nodiscard]] const std::string& verdict() const { return verdict_; }
+
     /// Whether the node holds damage, NaN or infinity.
     [[nodiscard]] bool is_alarming(NodeId node) const;
 
@@ -51,6 +54,7 @@ private:
     /// By node; empty until something was read.
     std::vector<std::size_t> damaged_;
     std::vector<std::string> file_faults_;
+    std::string verdict_;
 };
 
 bool has_non_finite(const Statistics& statistics);

@@ -21,11 +21,6 @@ std::string alarm_sentence(const Survey& survey, NodeId node)
                        ranks.empty() ? "" : " " + ranks);
 }
 
-std::string count_damaged(const Survey& survey)
-{
-    return count_of(survey.damaged(root_node), "leaf is damaged", "leaves are damaged");
-}
-
 } // namespace
 
 std::string describe_non_finite(const Statistics& statistics)
@@ -97,23 +92,9 @@ std::string scan_summary(const Survey& survey)
     }
     return fmt::format("Scanned {}: {} NaN or infinity.{}", count_of(tensors, "tensor"),
                        non_finite == 0 ? "none has" : count_of(non_finite, "has", "have"),
-                       survey.damaged(root_node) == 0 ? "" : " " + count_damaged(survey) + ".");
-}
-
-std::string verify_summary(const Survey& survey)
-{
-    std::vector<std::string> faults;
-    if (survey.damaged(root_node) != 0) {
-        faults.push_back(count_damaged(survey));
-    }
-    if (!survey.file_faults().empty()) {
-        faults.push_back(count_of(survey.file_faults().size(), "fault") + " in the files");
-    }
-    const bool has_checksums = survey.outline().checkpoint().has_checksums;
-    const std::string sound =
-        has_checksums ? "every leaf can be read, and every checksum holds" : "every leaf can be read";
-    return fmt::format("Verified: {}.{}", faults.empty() ? sound : join(faults, "; "),
-                       has_checksums ? "" : " With no checksums stored, a changed value would not show.");
+                       survey.damaged(root_node) == 0
+                           ? ""
+                           : " " + count_of(survey.damaged(root_node), "leaf is damaged", "leaves are damaged") + ".");
 }
 
 } // namespace shardscope

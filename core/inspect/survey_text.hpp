@@ -20,8 +20,7 @@ struct Alarm {
 /// A line for each faulty file, then for each leaf with damage, NaN or infinity. Past `most`, one line counts the rest.
 std::vector<Alarm> alarms_of(const Survey& survey, std::size_t most);
 
-/// The outcome of Survey::scanned and of Survey::verified, in a sentence.
+/// The outcome of Survey::scanned, in a sentence.
 std::string scan_summary(const Survey& survey);
-std::string verify_summary(const Survey& survey);
 
 } // namespace shardscope

@@ -26,7 +26,7 @@ IdTablesPage::IdTablesPage(OpenCheckpointPtr opened)
 
     auto* form = new QFormLayout(this);
     form->addRow(tr("&Look up"), id_);
-    form->addRow(tr("&Hash size"), hash_size_);
+    form->addRow(tr("Hash si&ze"), hash_size_);
     form->addRow(report_);
     connect(id_, &QLineEdit::textChanged, this, &IdTablesPage::refresh);
     connect(hash_size_, &QLineEdit::textChanged, this, &IdTablesPage::refresh);

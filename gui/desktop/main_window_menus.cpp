@@ -110,7 +110,7 @@ void MainWindow::add_view_menu()
 
 void MainWindow::add_inspect_menu()
 {
-    QMenu* menu = menuBar()->addMenu(tr("Inspec&t"));
+    QMenu* menu = menuBar()->addMenu(tr("Inspect"));
     actions_.scan = add(menu, "scan", tr("&Scan"), tr("F5"), [this] { page_->start(SurveyBar::Task::Scan); });
     actions_.scan->setWhatsThis(tr("Read every tensor for its statistics, NaN and infinities"));
     actions_.verify =

@@ -24,7 +24,7 @@ Outcome perform(SurveyBar::Task task, const Survey& before, const Source& source
     const bool is_scan = task == SurveyBar::Task::Scan;
     const auto survey =
         std::make_shared<const Survey>(is_scan ? before.scanned(source, options) : before.verified(source, options));
-    return {survey, is_scan ? scan_summary(*survey) : verify_summary(*survey), alarms_of(*survey, most_alarms)};
+    return {survey, is_scan ? scan_summary(*survey) : survey->verdict(), alarms_of(*survey, most_alarms)};
 }
 
 void list_alarms(QListWidget& list, const std::vector<Alarm>& alarms)

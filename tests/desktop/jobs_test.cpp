@@ -1,7 +1,6 @@
 #include "core/formats/memory_source.hpp"
 #include "core/formats/open.hpp"
 #include "gui/desktop/job_list.hpp"
-#include "gui/desktop/node_page.hpp"
 #include "tests/desktop/driver.hpp"
 #include "tests/support/suite.hpp"
 
@@ -119,7 +118,7 @@ private slots:
         for (const auto& [row, other] : {std::pair("embed", "model/head"), std::pair("head", "model/embed")}) {
             user.click_row(row);
             settle();
-            QVERIFY(user.find<desktop::NodePage>()->toPlainText().contains(other));
+            QVERIFY(user.find<QTextEdit>()->toPlainText().contains(other));
         }
     }
 

@@ -128,8 +128,8 @@ private slots:
         QCOMPARE(user.label("hint"), "New rank 0 has 3 leaves and loads 48 B");
         QTest::keyClick(user.find<QSpinBox>("view_as_rank"), Qt::Key_Up);
         settle();
-        QCOMPARE(user.row("optimizer/m").siblingAtColumn(desktop::OutlineModel::ShapeColumn).data(), "[0:6, 0:2]");
-        QCOMPARE(user.row("1.w").siblingAtColumn(desktop::OutlineModel::ShapeColumn).data(), "[3:6, 0:2]");
+        QCOMPARE(user.row("optimizer/m").siblingAtColumn(static_cast<int>(Column::Extent)).data(), "[0:6, 0:2]");
+        QCOMPARE(user.row("1.w").siblingAtColumn(static_cast<int>(Column::Extent)).data(), "[3:6, 0:2]");
     }
 
     void a_saved_plan_opens_with_its_choices()

@@ -1,0 +1,128 @@
+// Drives the window over one checkpoint, and prints the longest turn of its event loop for each step.
+#include "gui/desktop/main_window.hpp"
+#include "gui/desktop/outline_view.hpp"
+
+#include <QAction>
+#include <QApplication>
+#include <QHeaderView>
+#include <QLineEdit>
+#include <QTabWidget>
+#include <QTest>
+
+#include <cstdio>
+#include <ctime>
+#include <future>
+#include <thread>
+
+namespace {
+
+using namespace shardscope;
+using namespace shardscope::desktop;
+
+double now_ms(clockid_t clock = CLOCK_MONOTONIC)
+{
+    timespec time{};
+    clock_gettime(clock, &time);
+    return (1e3 * static_cast<double>(time.tv_sec)) + (1e-6 * static_cast<double>(time.tv_nsec));
+}
+
+class Stalls {
+public:
+    void time(const std::function<void()>& turn)
+    {
+        const double wall = now_ms();
+        const double cpu = now_ms(CLOCK_THREAD_CPUTIME_ID);
+        turn();
+        cpu_ms = std::max(cpu_ms, now_ms(CLOCK_THREAD_CPUTIME_ID) - cpu);
+        wall_ms = std::max(wall_ms, now_ms() - wall);
+    }
+
+    /// Handles events until no work has run in the background for longer than any pause before a request.
+    void time_until_idle()
+    {
+        constexpr double quiet_ms = 400;
+        for (double busy_at = now_ms(); now_ms() - busy_at < quiet_ms;) {
+            const auto finished = std::async(std::launch::async, finish_background_work);
+            for (bool is_busy = true; is_busy;) {
+                is_busy = finished.wait_for(std::chrono::milliseconds(2)) != std::future_status::ready;
+                const double start = now_ms();
+                time([] { QApplication::processEvents(); });
+                busy_at = is_busy || now_ms() - start > 2 ? now_ms() : busy_at;
+            }
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        }
+    }
+
+    double wall_ms = 0;
+    double cpu_ms = 0;
+};
+
+void step(const QString& name, const std::function<void()>& act)
+{
+    Stalls stalls;
+    stalls.time(act);
+    stalls.time_until_idle();
+    std::printf("| %s | %.0f ms | %.0f ms |\n", qPrintable(name), stalls.wall_ms, stalls.cpu_ms);
+}
+
+void visit_tabs(QTabWidget& tabs, const std::function<void(const QString&)>& use)
+{
+    for (int tab = tabs.count() - 1; tab >= 0; --tab) {
+        const QString name = tabs.tabText(tab).remove(u'&');
+        step(name + " tab", [&] { tabs.setCurrentIndex(tab); });
+        use(name);
+        if (auto* inner = tabs.widget(tab)->findChild<QTabWidget*>()) {
+            visit_tabs(*inner, [](const QString&) {});
+        }
+    }
+}
+
+void use_document(MainWindow& window, OutlineView& tree)
+{
+    const auto trigger = [&](const char* action) { window.findChild<QAction*>(action)->trigger(); };
+    const auto sort_by = [&](Column column) { emit tree.header()->sectionClicked(static_cast<int>(column)); };
+    auto* filter = window.findChild<QLineEdit*>("filter");
+    step("filter", [&] { filter->setText("w1"); });
+    step("clear the filter", [&] { filter->clear(); });
+    step("sort by size", [&] { sort_by(Column::Size); });
+    step("go to the last row", [&] { QTest::keyClick(&tree, Qt::Key_End); });
+    step("toggle a row", [&] { QTest::keyClick(&tree, Qt::Key_Space); });
+    step("undo", [&] { trigger("undo"); });
+    step("select all", [&] { QTest::keyClick(&tree, Qt::Key_A, Qt::ControlModifier); });
+    step("toggle all", [&] { QTest::keyClick(&tree, Qt::Key_Space); });
+    step("undo all", [&] { trigger("undo"); });
+    step("go to the first row", [&] { QTest::keyClick(&tree, Qt::Key_Home); });
+    step("scan", [&] { trigger("scan"); });
+    step("sort by norm", [&] { sort_by(Column::Norm); });
+    step("verify", [&] { trigger("verify_source"); });
+    step("go to a tensor",
+         [&] { tree.reveal(dynamic_cast<OutlineModel&>(*tree.model()).document().outline().size() - 1); });
+    visit_tabs(*window.findChild<QTabWidget*>(), [&](const QString& tab) {
+        step("toggle, in the " + tab + " tab", [&] { QTest::keyClick(&tree, Qt::Key_Space); });
+        step("undo, in the " + tab + " tab", [&] { trigger("undo"); });
+    });
+}
+
+} // namespace
+
+int main(int argc, char** argv)
+{
+    const QApplication application(argc, argv);
+    QApplication::setOrganizationName("shardscope");
+    const QString file = QApplication::arguments().value(1);
+    MainWindow window;
+    window.resize(1280, 720);
+    window.show();
+    Stalls().time_until_idle();
+
+    std::puts("| Step | Longest stall | Most CPU time in one stall |\n|---|---|---|");
+    step("open", [&] { window.open(file); });
+    auto* tree = window.findChild<OutlineView*>();
+    if (tree == nullptr) {
+        qCritical("usage: bench_stalls CHECKPOINT");
+        return 2;
+    }
+    use_document(window, *tree);
+    step("open again", [&] { window.open(file); });
+    return 0;
+}
