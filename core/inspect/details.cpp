@@ -124,7 +124,7 @@ DetailSection statistics_section(const Survey& survey, NodeId node)
     section.facts = {
         {"Not finite", has_non_finite(whole) ? std::string(trim(faults)) : "none"},
         {"Range", text(Column::Minimum).empty() ? "" : text(Column::Minimum) + " to " + text(Column::Maximum)},
-        {"Largest in size", survey.outline()[node].leaf ? "" : describe_extreme(survey, node)},
+        {"Most extreme", survey.outline()[node].leaf ? "" : describe_extreme(survey, node)},
         {"Mean", text(Column::Mean)},
         {"Std dev", text(Column::Deviation)},
         {"Norm", text(Column::Norm)},

@@ -31,6 +31,11 @@ OutlineView::OutlineView(OutlineModel& model)
             [this](const QModelIndex& row) { open_.insert(OutlineModel::node_at(row)); });
     connect(this, &QTreeView::collapsed, this,
             [this](const QModelIndex& row) { open_.erase(OutlineModel::node_at(row)); });
+    connect(selectionModel(), &QItemSelectionModel::selectionChanged, this, [this] {
+        if (current_ == root_node && currentIndex().isValid()) {
+            currentChanged(currentIndex(), currentIndex());
+        }
+    });
     connect(&model, &OutlineModel::about_to_reorder, this, [this] { keeps_folders_ = true; });
     connect(&model, &QAbstractItemModel::modelReset, this, &OutlineView::open_folders);
     open_folders();
@@ -44,7 +49,12 @@ void OutlineView::open_folders()
                                             : model_.rows().folders_to_open(model_.rows().is_filtered() ? 500 : 30);
     open_.clear();
     for (const NodeId folder : folders) {
-        expand(model_.index_of(folder));
+        // Folders of settings would push the tensors out of sight.
+        const Outline& outline = model_.document().outline();
+        if (is_reordered || model_.rows().is_filtered() || outline[folder].size_bytes != 0 ||
+            outline[root_node].size_bytes == 0) {
+            expand(model_.index_of(folder));
+        }
     }
     header_->fit(viewport()->width());
     if (is_reordered) {
@@ -182,8 +192,11 @@ void OutlineView::mouseReleaseEvent(QMouseEvent* event)
 void OutlineView::currentChanged(const QModelIndex& current, const QModelIndex& previous)
 {
     QTreeView::currentChanged(current, previous);
-    current_ = OutlineModel::node_at(current);
-    emit current_node_changed(current_);
+    // Taking the focus makes the first row current, but the subject stays the whole tree until a row is chosen.
+    if (previous.isValid() || current_ != root_node || selectionModel()->hasSelection()) {
+        current_ = OutlineModel::node_at(current);
+        emit current_node_changed(current_);
+    }
 }
 
 void OutlineView::dataChanged(const QModelIndex& /*first*/, const QModelIndex& /*last*/, const QList<int>& /*roles*/)

@@ -77,14 +77,13 @@ SurveyBar::SurveyBar(Document& document, QAction* skip_damaged)
         stop();
         hide();
     });
-    connect(&ticker_, &QTimer::timeout, this, [this] { bar_->setValue(*percent_); });
+    connect(&ticker_, &QTimer::timeout, this, [this] { bar_->setValue(reading_.percent()); });
     // The program waits for its background work before it ends.
     connect(QCoreApplication::instance(), &QCoreApplication::aboutToQuit, this, &SurveyBar::stop);
 }
 
 SurveyBar::~SurveyBar()
 {
-    stop();
     alarms_->disconnect(this);
 }
 
@@ -93,40 +92,30 @@ void SurveyBar::start(Task task)
     if (running_ == task) {
         return;
     }
-    stop();
     running_ = task;
-    stop_ = {};
-    percent_ = std::make_shared<std::atomic<int>>(0);
     bar_->setValue(0);
     ticker_.start(100);
     show_state(task == Task::Scan ? tr("Scanning every tensor…") : tr("Reading and checking everything…"));
 
-    const auto note = [percent = percent_](const Progress& progress) {
-        *percent = static_cast<int>(100 * progress.done_bytes / std::max<std::uint64_t>(1, progress.total_bytes));
-    };
-    reading_.start(
-        [task, opened = document_.opened(), before = document_.survey(),
-         options = WorkOptions{.on_progress = note, .stop = stop_.get_token()}] {
-            return perform(task, *before, *opened->source, options);
-        },
-        [this](const Outcome& outcome) {
-            stop();
-            document_.set_survey(outcome.survey);
-            list_alarms(*alarms_, outcome.alarms);
-            show_state(to_qt(outcome.summary));
-        },
-        [this](const QString& sentence) {
-            stop();
-            hide();
-            emit document_.failed(sentence);
-        });
+    reading_.start([task, opened = document_.opened(), before = document_.survey()](
+                       const WorkOptions& options) { return perform(task, *before, *opened->source, options); },
+                   [this](const Outcome& outcome) {
+                       stop();
+                       document_.set_survey(outcome.survey);
+                       list_alarms(*alarms_, outcome.alarms);
+                       show_state(to_qt(outcome.summary));
+                   },
+                   [this](const QString& sentence) {
+                       stop();
+                       hide();
+                       emit document_.failed(sentence);
+                   });
 }
 
 void SurveyBar::stop()
 {
     running_.reset();
-    reading_.drop();
-    stop_.request_stop();
+    reading_.stop();
     ticker_.stop();
 }
 

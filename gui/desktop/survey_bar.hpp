@@ -1,12 +1,10 @@
 #pragma once
 
 #include "gui/desktop/document.hpp"
+#include "gui/desktop/stoppable_request.hpp"
 
 #include <QTimer>
 #include <QWidget>
-
-#include <atomic>
-#include <stop_token>
 
 class QListWidget;
 class QProgressBar;
@@ -43,10 +41,8 @@ private:
     QPushButton* close_;
     QListWidget* alarms_;
     std::optional<Task> running_;
-    std::shared_ptr<std::atomic<int>> percent_;
-    std::stop_source stop_;
     QTimer ticker_;
-    LatestRequest reading_{LatestRequest::Overlap::Allow};
+    StoppableRequest reading_;
 };
 
 } // namespace shardscope::desktop

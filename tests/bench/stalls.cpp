@@ -43,11 +43,15 @@ public:
         constexpr double quiet_ms = 400;
         for (double busy_at = now_ms(); now_ms() - busy_at < quiet_ms;) {
             const auto finished = std::async(std::launch::async, finish_background_work);
+            const double asked_at = now_ms();
+            const double cpu = now_ms(CLOCK_THREAD_CPUTIME_ID);
             for (bool is_busy = true; is_busy;) {
                 is_busy = finished.wait_for(std::chrono::milliseconds(2)) != std::future_status::ready;
-                const double start = now_ms();
                 time([] { QApplication::processEvents(); });
-                busy_at = is_busy || now_ms() - start > 2 ? now_ms() : busy_at;
+            }
+            // Shorter work is done and delivered within the quiet time.
+            if (now_ms() - asked_at > quiet_ms / 4 || now_ms(CLOCK_THREAD_CPUTIME_ID) - cpu > 10) {
+                busy_at = now_ms();
             }
             std::this_thread::sleep_for(std::chrono::milliseconds(1));
         }

@@ -101,8 +101,10 @@ private slots:
     {
         Driver user;
         user.open(small_source());
+        QVERIFY(user.find<QTextEdit>()->toPlainText().startsWith("Whole tree"));
         user.click_row("model");
         settle();
+        QVERIFY(user.find<QTextEdit>()->toPlainText().startsWith("model"));
         user.click("up");
         auto* map = user.find<desktop::TreemapView>();
         QTest::mouseClick(map, Qt::LeftButton, {}, map->part_rect(0).center().toPoint());
