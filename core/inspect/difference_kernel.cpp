@@ -87,9 +87,41 @@ SHARDSCOPE_VECTORISED std::int64_t count_ordinary(const double* a, const double*
         const auto gap = reinterpret_cast<Lanes>(reinterpret_cast<LaneMask>(x - y) & unsigned_bits);
         const auto size = reinterpret_cast<Lanes>(reinterpret_cast<LaneMask>(y) & unsigned_bits);
         differing -= gap > tolerance.absolute + tolerance.relative * size;
-        ordinary &= (gap <= largest_absolute) & ~(gap / size > largest_relative);
+        ordinary &= (gap <= largest_absolute) & ~(gap > largest_relative * size);
     }
     return sum_of_lanes(ordinary) == -static_cast<std::int64_t>(lane_count) ? sum_of_lanes(differing) : -1;
+}
+
+/// The same with no tolerance, for a block of float32 or bfloat16 as it is. It may give -1 for a near record too.
+SHARDSCOPE_VECTORISED std::int64_t count_ordinary_floats(const std::byte* a, const std::byte* b, bool in_halves,
+                                                         const ElementErrors& errors)
+{
+    // Rounding in float32 must not hide a record.
+    const auto nearly = [](double largest) { return static_cast<float>(std::min(largest * 0.999999, 1e38)); };
+    const float absolute = nearly(errors.absolute->error);
+    const float relative = nearly(errors.relative->error);
+    Words equal{};
+    Words ordinary = ~Words{};
+    for (std::size_t i = 0; i < block_numbers; i += floats_at_once) {
+        Floats x[2];
+        Floats y[2];
+        load_floats(a, i, in_halves, x);
+        load_floats(b, i, in_halves, y);
+        for (std::size_t k = 0; k < 2; ++k) {
+            const auto gap = reinterpret_cast<Floats>(reinterpret_cast<Words>(x[k] - y[k]) & 0x7FFFFFFFU);
+            const auto size = reinterpret_cast<Floats>(reinterpret_cast<Words>(y[k]) & 0x7FFFFFFFU);
+            equal -= reinterpret_cast<Words>(gap == 0);
+            ordinary &= reinterpret_cast<Words>((gap < absolute) & ((gap < relative * size) | (gap == 0)));
+        }
+    }
+    std::int64_t differing = block_numbers;
+    for (std::size_t lane = 0; lane < floats_at_once / 2; ++lane) {
+        if (ordinary[lane] == 0) {
+            return -1;
+        }
+        differing -= equal[lane];
+    }
+    return differing;
 }
 
 void compare_block(ElementErrors& errors, const Block& a, const Block& b, std::size_t count, std::int64_t position,
@@ -134,12 +166,22 @@ ElementErrors compare_elements(Elements a, Elements b, std::int64_t position, To
     const std::size_t b_item = item_bytes(b.dtype);
     const std::size_t total = a.bytes.size() / a_item;
     const bool in_doubles = fits_double(a.dtype) && fits_double(b.dtype);
+    const bool in_floats = a.dtype == b.dtype && (a.dtype == DType::Float32 || a.dtype == DType::BFloat16) &&
+                           tolerance.absolute == 0 && tolerance.relative == 0;
     alignas(64) Block ours;
     alignas(64) Block theirs;
     for (std::size_t done = 0; done < total; done += block_numbers) {
         const std::size_t count = std::min(block_numbers, total - done);
         if (a.dtype == b.dtype && std::memcmp(&a.bytes[done * a_item], &b.bytes[done * b_item], count * a_item) == 0) {
             continue;
+        }
+        if (in_floats && count == block_numbers && errors.absolute) {
+            const std::int64_t differing =
+                count_ordinary_floats(&a.bytes[done * a_item], &b.bytes[done * b_item], a_item == 2, errors);
+            if (differing >= 0) {
+                errors.differing += differing;
+                continue;
+            }
         }
         if (in_doubles) {
             widen(a.dtype, &a.bytes[done * a_item], count, ours.data());

@@ -78,10 +78,74 @@ SHARDSCOPE_VECTORISED Spread spread_about(double centre, const double* numbers, 
     return all;
 }
 
+struct Sums {
+    Extent extent;
+    double squares;
+};
+
+/// One pass over a whole block of float32, or of bfloat16 in pairs.
+SHARDSCOPE_VECTORISED Sums sums_of_floats(const std::byte* elements, bool in_halves)
+{
+    Floats low = Floats{} + HUGE_VALF;
+    Floats high = -low;
+    Words zeros{};
+    Lanes sum[4]{};
+    Lanes squares[4]{};
+    for (std::size_t i = 0; i < block_numbers; i += floats_at_once) {
+        Floats x[2];
+        load_floats(elements, i, in_halves, x);
+        const Floats lower = x[0] < x[1] ? x[0] : x[1];
+        const Floats higher = x[0] > x[1] ? x[0] : x[1];
+        low = low < lower ? low : lower;
+        high = high > higher ? high : higher;
+        zeros -= reinterpret_cast<Words>((x[0] == 0) + (x[1] == 0));
+        for (std::size_t k = 0; k < 2; ++k) {
+            using Doubles = double __attribute__((vector_size(64)));
+            const Doubles wide = __builtin_convertvector(x[k], Doubles);
+            const Lanes halves[2]{__builtin_shufflevector(wide, wide, 0, 1, 2, 3),
+                                  __builtin_shufflevector(wide, wide, 4, 5, 6, 7)};
+            for (std::size_t h = 0; h < 2; ++h) {
+                sum[2 * k + h] += halves[h];
+                squares[2 * k + h] += halves[h] * halves[h];
+            }
+        }
+    }
+    Sums all{{low[0], high[0], sum_of_lanes((sum[0] + sum[1]) + (sum[2] + sum[3])), 0},
+             sum_of_lanes((squares[0] + squares[1]) + (squares[2] + squares[3]))};
+    for (std::size_t lane = 0; lane < 8; ++lane) {
+        all.extent.minimum = std::min<double>(all.extent.minimum, low[lane]);
+        all.extent.maximum = std::max<double>(all.extent.maximum, high[lane]);
+        all.extent.zeros += zeros[lane];
+    }
+    return all;
+}
+
 } // namespace
 
 /// The corrected two-pass algorithm on each block, and Chan's update between blocks.
 struct StatisticsKernel {
+    /// Most weights are finite and spread about zero, and then one pass is as accurate. Nothing if these are not.
+    static std::optional<Statistics> of_usual_block(DType dtype, const std::byte* elements)
+    {
+        if (dtype != DType::Float32 && dtype != DType::BFloat16) {
+            return std::nullopt;
+        }
+        const auto [extent, squares] = sums_of_floats(elements, dtype == DType::BFloat16);
+        const double mean = extent.sum / block_numbers;
+        const double squared_deviations = squares - extent.sum * mean;
+        if (!std::isfinite(squares) || squared_deviations < squares / 64) {
+            return std::nullopt;
+        }
+        Statistics block;
+        block.finite_ = block_numbers;
+        block.zeros_ = extent.zeros;
+        block.minimum_ = extent.minimum;
+        block.maximum_ = extent.maximum;
+        block.mean_ = mean;
+        block.squared_deviations_ = squared_deviations;
+        return block;
+    }
+
     /// `numbers` is not empty, and is overwritten.
     static Statistics of_block(std::span<double> numbers)
     {
@@ -148,6 +212,11 @@ void Statistics::add(DType dtype, std::span<const std::byte> elements)
     alignas(64) std::array<double, block_numbers> numbers;
     for (std::size_t done = 0; done < total; done += block_numbers) {
         const std::size_t count = std::min(block_numbers, total - done);
+        if (const auto block = count == block_numbers ? StatisticsKernel::of_usual_block(dtype, &elements[done * item])
+                                                      : std::nullopt) {
+            merge(*block);
+            continue;
+        }
         widen(dtype, &elements[done * item], count, numbers.data());
         merge(StatisticsKernel::of_block(std::span(numbers).first(count)));
     }

@@ -2,11 +2,12 @@
 
 #include <cstddef>
 #include <memory>
+#include <new>
 #include <span>
 
 namespace shardscope {
 
-/// Scratch memory that is reused, and never cleared.
+/// Scratch memory that is reused, and never cleared. It starts on a cache line, as the system's copies want.
 class Buffer {
 public:
     /// Growing loses the content.
@@ -15,7 +16,7 @@ public:
         if (size_bytes > capacity_) {
             data_.reset();
             capacity_ = 0;
-            data_ = std::make_unique_for_overwrite<std::byte[]>(size_bytes); // NOLINT(*-avoid-c-arrays)
+            data_.reset(static_cast<std::byte*>(::operator new(size_bytes, alignment)));
             capacity_ = size_bytes;
         }
         return {data_.get(), size_bytes};
@@ -24,7 +25,13 @@ public:
     [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
 private:
-    std::unique_ptr<std::byte[]> data_; // NOLINT(*-avoid-c-arrays)
+    static constexpr std::align_val_t alignment{64};
+
+    struct Release {
+        void operator()(std::byte* data) const { ::operator delete(data, alignment); }
+    };
+
+    std::unique_ptr<std::byte, Release> data_;
     std::size_t capacity_ = 0;
 };
 

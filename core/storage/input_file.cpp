@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/copy_detour.hpp"
 #include "core/storage/pooled_file.hpp"
 
 #include <fcntl.h>
@@ -35,13 +36,16 @@ public:
         }
         const auto file = file_.lease();
         while (!out.empty()) {
-            const ssize_t count = hook_allows(FileOperation::Read, file_.path(), out.size())
-                                      ? ::pread(file->get(), out.data(), out.size(), static_cast<off_t>(offset_bytes))
+            const auto detour = copy_detour(offset_bytes, reinterpret_cast<std::uintptr_t>(out.data()), out.size());
+            const auto into = detour.empty() ? out : detour;
+            const ssize_t count = hook_allows(FileOperation::Read, file_.path(), into.size())
+                                      ? ::pread(file->get(), into.data(), into.size(), static_cast<off_t>(offset_bytes))
                                       : -1;
             if (count == 0) {
                 break;
             }
             if (count > 0) {
+                std::copy_n(detour.begin(), detour.empty() ? 0 : count, out.begin());
                 out = out.subspan(count);
                 offset_bytes += count;
             } else if (errno != EINTR) {

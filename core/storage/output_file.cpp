@@ -1,6 +1,7 @@
 #include "core/storage/output_file.hpp"
 
 #include "core/storage/byte_source.hpp"
+#include "core/storage/copy_detour.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -25,9 +26,16 @@ void OutputFile::write_at(std::uint64_t offset_bytes, std::span<const std::byte>
 {
     const auto file = file_.lease();
     for (std::size_t done = 0; done < bytes.size();) {
+        auto run = bytes.subspan(done);
+        if (const auto detour =
+                copy_detour(reinterpret_cast<std::uintptr_t>(run.data()), offset_bytes + done, run.size());
+            !detour.empty()) {
+            std::copy_n(run.begin(), detour.size(), detour.begin());
+            run = detour;
+        }
         const ssize_t count =
-            hook_allows(FileOperation::Write, file_.path(), bytes.size() - done)
-                ? ::pwrite(file->get(), &bytes[done], bytes.size() - done, static_cast<off_t>(offset_bytes + done))
+            hook_allows(FileOperation::Write, file_.path(), run.size())
+                ? ::pwrite(file->get(), run.data(), run.size(), static_cast<off_t>(offset_bytes + done))
                 : -1;
         if (count > 0) {
             done += count;

@@ -18,7 +18,7 @@ random = np.random.default_rng(0)
 
 
 def elements(name):
-    """Any bit pattern may occur in the narrow types. Gives the bytes and the numbers."""
+    """Any bit pattern may occur in the narrowest types. Gives the bytes and the numbers."""
     shape = (ROWS, COLUMNS)
     if name == "complex32":
         parts = random.normal(size=(*shape, 2)).astype(np.float16)
@@ -28,10 +28,12 @@ def elements(name):
         low, high = ((half & 15).view(ml_dtypes.float4_e2m1fn).astype(np.float64) for half in (pairs, pairs >> 4))
         return pairs.tobytes(), low + 1j * high
     dtype = np.dtype(getattr(ml_dtypes, name, name))
-    if dtype.kind in "fc" and dtype.itemsize > 2:
-        array = random.normal(1000, 3, shape) + (1j * random.normal(size=shape) if dtype.kind == "c" else 0)
+    if name == "bfloat16" or (dtype.kind in "fc" and dtype.itemsize > 2):
+        array = random.normal(0, 3, shape) + (1j * random.normal(size=shape) if dtype.kind == "c" else 0)
+        array[: ROWS // 3] += 1000
+        array[-3:, ::5] = 0
         array = array.astype(dtype)
-        array.flat[random.integers(array.size, size=6)] = [np.nan, np.inf, -np.inf, 0, 0, np.nan]
+        array.flat[random.integers(2500, 3500, size=6)] = [np.nan, np.inf, -np.inf, 0, 0, np.nan]
     else:
         bits = {"bool": 1, "int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4_e2m1fn": 4}.get(name, 8)
         array = random.integers(1 << bits, size=(ROWS, COLUMNS * dtype.itemsize), dtype=np.uint8).view(dtype)
