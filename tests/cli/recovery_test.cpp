@@ -140,8 +140,8 @@ private slots:
         QCOMPARE(output_of({"cat", scratch / "x", "model/abc", "--raw"}), "abc");
         QCOMPARE(run({"verify", scratch / "x"}).status, 0);
         VERIFY_CONTAINS(read_file(scratch / "recipe.json"), "optimizer/m$");
-        VERIFY_CONTAINS(output_of({"run", scratch / "plan.json", "--destination", scratch / "y"}),
-                        "'optimizer/m' is damaged and becomes a Placeholder");
+        const std::string rerun = output_of({"run", scratch / "plan.json", "--destination", scratch / "y"});
+        VERIFY_CONTAINS(rerun, "'optimizer/m' is damaged and becomes a Placeholder");
 
         QVERIFY(!contains(output_of({"restore", sample, scratch / "z", "--skip", "optimizer", "--skip-damaged"}),
                           "damaged"));
@@ -161,6 +161,12 @@ private slots:
         const QJsonValue finding = run({"verify", sample, "--json"}).json().value("findings")[0];
         QCOMPARE(finding["file"].toString().toStdString(), lost.string());
         QCOMPARE(finding["path"].toString(), "model/layers.10.w");
+
+        const fs::path other = file_starting_with(sample, "rank-00000");
+        cut_in_half(other);
+        const std::string both = run({"verify", sample}).out;
+        VERIFY_CONTAINS(both, lost.string());
+        VERIFY_CONTAINS(both, other.string());
     }
 };
 

@@ -126,19 +126,28 @@ private:
 };
 
 using RankFiles = std::vector<std::unique_ptr<RankFile>>;
+using ShardsByLeaf = std::vector<std::shared_ptr<const StoredShards>>;
 
 class NativeSource final : public Source {
 public:
-    NativeSource(Manifest manifest, RankFiles files)
+    /// `shards` may be empty if no leaf is damaged, and are then listed when first needed.
+    NativeSource(Manifest manifest, RankFiles files, ShardsByLeaf shards)
         : Source(std::move(manifest.checkpoint)), files_(std::move(files)),
-          virtual_file_digest_(std::move(manifest.files.virtual_file_digest))
+          virtual_file_digest_(std::move(manifest.files.virtual_file_digest)), shards_(std::move(shards))
     {
     }
 
     [[nodiscard]] StoredTensor stored(std::size_t leaf) const override
     {
-        std::call_once(shards_listed_, [&] { shards_ = stored_shards(checkpoint()); });
-        const StoredShards& shards = *shards_.at(leaf);
+        std::call_once(shards_listed_, [&] {
+            if (shards_.empty()) {
+                shards_ = stored_shards(checkpoint());
+            }
+        });
+        if (!shards_.at(leaf)) {
+            throw Error(ErrorKind::Corrupt, checkpoint().leaves[leaf].damage);
+        }
+        const StoredShards& shards = *shards_[leaf];
         return {shards.index.boxes(), [this, leaf, &shards](std::size_t i) {
                     return Chunk{files_[shards.ranks[i]]->shard_bytes(leaf, i, checkpoint().leaves[leaf].path,
                                                                       shards.index.boxes()[i])};
@@ -172,22 +181,24 @@ private:
     RankFiles files_;
     std::string virtual_file_digest_;
     mutable std::once_flag shards_listed_;
-    mutable std::vector<std::shared_ptr<const StoredShards>> shards_;
+    mutable ShardsByLeaf shards_;
 };
 
-void mark_lost_leaves(Checkpoint& checkpoint, const RankFiles& files)
+/// Gives the shards of all leaves, the lost ones included; none if no file is lost.
+ShardsByLeaf mark_lost_leaves(Checkpoint& checkpoint, const RankFiles& files)
 {
     if (std::ranges::all_of(files, [](const auto& file) { return file->damage().empty(); })) {
-        return;
+        return {};
     }
     with_context(checkpoint.location, [&] { validate(checkpoint); });
-    const auto shards = stored_shards(checkpoint);
+    auto shards = stored_shards(checkpoint);
     for (std::size_t i = 0; i < shards.size(); ++i) {
         std::string& damage = checkpoint.leaves[i].damage;
         for (std::size_t k = 0; shards[i] && k < shards[i]->ranks.size() && damage.empty(); ++k) {
             damage = files[shards[i]->ranks[k]]->damage();
         }
     }
+    return shards;
 }
 
 SourcePtr open_folder(const fs::path& folder)
@@ -201,8 +212,8 @@ SourcePtr open_folder(const fs::path& folder)
     for (const RankFileInfo& info : manifest.files.ranks) {
         files.push_back(std::make_unique<RankFile>(member_path(folder, info.name), info, library));
     }
-    mark_lost_leaves(manifest.checkpoint, files);
-    return std::make_shared<NativeSource>(std::move(manifest), std::move(files));
+    auto shards = mark_lost_leaves(manifest.checkpoint, files);
+    return std::make_shared<NativeSource>(std::move(manifest), std::move(files), std::move(shards));
 }
 
 } // namespace
