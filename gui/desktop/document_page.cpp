@@ -3,6 +3,7 @@
 #include "core/model/text.hpp"
 #include "core/state/id_table_leaves.hpp"
 #include "gui/desktop/buttons.hpp"
+#include "gui/desktop/compare_page.hpp"
 #include "gui/desktop/id_tables_page.hpp"
 #include "gui/desktop/node_page.hpp"
 #include "gui/desktop/outline_view.hpp"
@@ -135,6 +136,7 @@ QTabWidget* DocumentPage::make_tabs()
     tabs->addTab(node, tr("&Node"));
     tabs->addTab(values, tr("V&alues"));
     tabs->addTab(plan, tr("&Plan"));
+    tabs->addTab(new ComparePage(document_), tr("&Compare"));
     if (!find_id_tables(document_.outline().checkpoint()).empty()) {
         tabs->addTab(new IdTablesPage(document_.opened()), tr("&Id tables"));
     }

@@ -1,6 +1,7 @@
 #include "gui/desktop/leaves_page.hpp"
 
 #include "gui/desktop/buttons.hpp"
+#include "gui/desktop/list_table.hpp"
 #include "gui/desktop/plain_text.hpp"
 #include "gui/desktop/plan_model.hpp"
 
@@ -73,18 +74,10 @@ void LeavesPage::set_up_table()
     table_->setObjectName("leaves");
     table_->setAccessibleName(tr("Verdict of each leaf"));
     table_->setModel(model_);
-    table_->setShowGrid(false);
-    table_->setWordWrap(false);
-    table_->setTabKeyNavigation(false);
-    table_->setTextElideMode(Qt::ElideMiddle);
-    table_->setSelectionBehavior(QAbstractItemView::SelectRows);
+    set_up_as_list(*table_);
     table_->setSelectionMode(QAbstractItemView::ExtendedSelection);
     const QFontMetrics metrics = table_->fontMetrics();
-    table_->verticalHeader()->hide();
-    table_->verticalHeader()->setDefaultSectionSize(metrics.height() + 8);
     QHeaderView* header = table_->horizontalHeader();
-    header->setHighlightSections(false);
-    header->setDefaultAlignment(Qt::AlignLeft | Qt::AlignVCenter);
     for (const int column :
          {PlanModel::PathColumn, PlanModel::OriginColumn, PlanModel::ReasonColumn, PlanModel::LayoutColumn}) {
         header->setSectionResizeMode(column, QHeaderView::Stretch);

@@ -86,6 +86,14 @@ std::vector<SourcePtr> FurtherSources::after(SourcePtr first, const Recipe& reci
     return sources;
 }
 
+SourcePtr PlanMaker::source_for(const Recipe& recipe) const
+{
+    // Fused rules change where the ranks' pieces go in a joined tensor, but not the tree.
+    return opened->merge.empty() || recipe.fused_rules.empty()
+               ? opened->source
+               : ranks::join(opened->apart, opened->merge, recipe.fused_rules);
+}
+
 PlanPreviewPtr PlanMaker::preview(const Recipe& recipe) const
 {
     if (file && file->recipe == recipe) {
@@ -93,11 +101,7 @@ PlanPreviewPtr PlanMaker::preview(const Recipe& recipe) const
         preview.file = file->name;
         return std::make_shared<const PlanPreview>(std::move(preview));
     }
-    // Fused rules change where the ranks' pieces go in a joined tensor, but not the tree.
-    const SourcePtr source = opened->merge.empty() || recipe.fused_rules.empty()
-                                 ? opened->source
-                                 : ranks::join(opened->apart, opened->merge, recipe.fused_rules);
-    const std::vector<SourcePtr> sources = rerouted_for(further->after(source, recipe), recipe);
+    const std::vector<SourcePtr> sources = rerouted_for(further->after(source_for(recipe), recipe), recipe);
     return std::make_shared<const PlanPreview>(
         preview_plan(opened->outline, make_plan(checkpoints_of(sources), recipe), sources, limits));
 }

@@ -63,6 +63,9 @@ struct PlanMaker {
     CheckLimits limits;
     std::shared_ptr<FurtherSources> further = std::make_shared<FurtherSources>();
 
+    /// The first source of a plan for `recipe`.
+    [[nodiscard]] SourcePtr source_for(const Recipe& recipe) const;
+
     /// May open files. Throws as open_checkpoint and make_plan do.
     [[nodiscard]] PlanPreviewPtr preview(const Recipe& recipe) const;
 };
