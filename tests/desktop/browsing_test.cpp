@@ -29,7 +29,7 @@ private slots:
         QCOMPARE(user.rows(), expected);
         user.press(Qt::Key_P, Qt::AltModifier);
         user.press(Qt::Key_L, Qt::AltModifier);
-        QTRY_VERIFY(user.window.findChild<QTableView*>()->isVisible());
+        QTRY_VERIFY(user.window.findChild<QTableView*>("leaves")->isVisible());
         QVERIFY(user.label("plan_summary").startsWith("Restores 3 of 4 leaves"));
         QCOMPARE(user.find<QTableView>()->model()->index(1, 1).data().toString(), "placeholder");
     }
@@ -170,7 +170,7 @@ private slots:
         user.click_row(name);
         const QString details = user.find<QTextEdit>()->toPlainText();
         QVERIFY(details.contains(name) && details.contains("<i>key") && details.contains("<u>x"));
-        for (const QModelIndex& cell : {user.row(name), user.window.findChild<QTableView*>()->model()->index(0, 0)}) {
+        for (const QModelIndex& cell : {user.row(name), user.window.findChild<QTableView*>("leaves")->model()->index(0, 0)}) {
             QTextDocument tooltip;
             tooltip.setHtml(cell.data(Qt::ToolTipRole).toString());
             QVERIFY(tooltip.toPlainText().startsWith(name));
