@@ -35,8 +35,14 @@ DiffRowText diff_row_text(const Diff& diff, const LeafDiff& row)
     if (leaf.rank) {
         text.path += fmt::format(" (rank {})", *leaf.rank);
     }
-    if (const std::string theirs = row.b ? type_text(diff.b().leaves[*row.b]) : text.what; theirs != text.what) {
-        text.what += " → " + theirs;
+    const Leaf& other = row.b ? diff.b().leaves[*row.b] : leaf;
+    const bool are_tensors = leaf.kind == LeafKind::Tensor && other.kind == LeafKind::Tensor && leaf.type && other.type;
+    if (are_tensors && row.change == Change::Retyped) {
+        text.what = fmt::format("{} → {}", name_of(leaf.type->dtype), name_of(other.type->dtype));
+    } else if (are_tensors && row.change == Change::Reshaped && leaf.type->dtype == other.type->dtype) {
+        text.what = describe(leaf.type->shape) + " → " + describe(other.type->shape);
+    } else if (type_text(other) != text.what) {
+        text.what += " → " + type_text(other);
     }
     if (!row.errors) {
         return text;

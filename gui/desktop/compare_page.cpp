@@ -119,7 +119,7 @@ void ComparePage::set_up_table()
     QHeaderView* header = table_->horizontalHeader();
     header->setSectionResizeMode(DiffModel::PathColumn, QHeaderView::Stretch);
     for (const auto& [column, widest] : {std::pair{DiffModel::ChangeColumn, "reshaped"},
-                                         {DiffModel::WhatColumn, "bfloat16[5000, 768]"},
+                                         {DiffModel::WhatColumn, "bfloat16[50000, 1024]"},
                                          {DiffModel::DifferingColumn, "1,000,000 of 1,000,000"},
                                          {DiffModel::ErrorColumn, "0.00123 at [100, 100]"}}) {
         header->resizeSection(column, table_->fontMetrics().horizontalAdvance(widest) + 14);

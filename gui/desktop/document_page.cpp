@@ -78,8 +78,10 @@ QWidget* DocumentPage::make_tree_pane(const Commands& commands)
     tools->addWidget(filter_, 1);
     tools->addWidget(make_rank_picker());
     tools->addWidget(preset_button);
-    tools->addWidget(button_for(commands.scan));
-    tools->addWidget(button_for(commands.verify));
+    for (QPushButton* button : {button_for(commands.scan), button_for(commands.verify)}) {
+        button->setFixedWidth(fontMetrics().horizontalAdvance(button->text()) + 20);
+        tools->addWidget(button);
+    }
 
     auto* pane = new QWidget;
     auto* column = new QVBoxLayout(pane);
