@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace shardscope {
@@ -44,7 +45,7 @@ double ValueScale::fraction(double number) const
 std::vector<AxisTick> ValueScale::ticks(int most) const
 {
     if (low >= high) {
-        return {{0.5, short_number(low)}};
+        return {{0.5, short_number(low), low}};
     }
     most = std::max(most, 2);
     std::vector<AxisTick> found;
@@ -52,7 +53,7 @@ std::vector<AxisTick> ValueScale::ticks(int most) const
         const double at = fraction(number);
         const auto crowds = [&](const AxisTick& tick) { return std::abs(tick.at - at) < 0.7 / most; };
         if (number >= low && number <= high && std::ranges::none_of(found, crowds)) {
-            found.push_back({at, fmt::format("{:.{}g}", number + 0.0, digits)});
+            found.push_back({at, fmt::format("{:.{}g}", number + 0.0, digits), number});
         }
     };
     if (linear_below > 0) {
@@ -67,12 +68,28 @@ std::vector<AxisTick> ValueScale::ticks(int most) const
             offer(static_cast<double>((std::ceil(low / step - 1e-9L) + i) * step), digits);
         }
     }
-    if (found.size() < 2) {
+    if (found.size() < 2 || linear_below > 0) {
         offer(low, 4);
         offer(high, 4);
     }
     std::ranges::sort(found, {}, &AxisTick::at);
     return found;
+}
+
+std::vector<AxisTick> count_ticks(const ValueScale& scale, int most)
+{
+    std::vector<AxisTick> ticks = scale.ticks(most);
+    std::erase_if(ticks, [](const AxisTick& tick) { return tick.number != std::floor(tick.number); });
+    for (AxisTick& tick : ticks) {
+        constexpr std::array units{"", " k", " M", " B", " T"};
+        std::size_t unit = 0;
+        double number = tick.number;
+        for (; number >= 999.5 && unit + 1 < units.size(); ++unit) {
+            number /= 1000;
+        }
+        tick.label = fmt::format("{:.3g}{}", number, units[unit]);
+    }
+    return ticks;
 }
 
 std::vector<AxisTick> index_ticks(IndexRange range, int most)

@@ -8,6 +8,8 @@ namespace shardscope {
 struct AxisTick {
     double at = 0;
     std::string label;
+    /// Of ValueScale::ticks alone.
+    double number = 0;
 };
 
 /// Places finite numbers between 0 and 1.
@@ -22,6 +24,9 @@ struct ValueScale {
     /// Round numbers, rising and at least about 1 / `most` apart.
     [[nodiscard]] std::vector<AxisTick> ticks(int most) const;
 };
+
+/// For a scale of counts: "0", "500", "20 k", "1.5 M".
+std::vector<AxisTick> count_ticks(const ValueScale& scale, int most);
 
 /// Round indices, each at the middle of its element.
 std::vector<AxisTick> index_ticks(IndexRange range, int most);

@@ -107,7 +107,7 @@ void HistogramPane::draw(QPainter& painter) const
         return;
     }
     const ValueScale scale = bins().count_scale(log_counts_->isChecked());
-    std::vector<AxisTick> ticks = scale.ticks(std::min<double>(tick_room(all.height(), false), scale.high));
+    const auto ticks = count_ticks(scale, tick_room(all.height(), false));
     draw_ticks(painter, all, Qt::LeftEdge, ticks);
     draw_ticks(painter, all, Qt::BottomEdge, bins().ticks(tick_room(all.width(), true)));
     painter.setPen(with_alpha(dimmed_color(palette()), 60));

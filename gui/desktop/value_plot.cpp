@@ -88,6 +88,7 @@ void ValuePlot::forget(bool same_leaf)
     if (!same_leaf || !picture_ || picture_->grid->slice.down != slice.down ||
         picture_->grid->slice.across != slice.across) {
         view_ = slice.whole();
+        anchor_.reset();
     }
     picture_.reset();
     seeking_ = false;
@@ -98,6 +99,7 @@ void ValuePlot::forget(bool same_leaf)
 void ValuePlot::load()
 {
     resting_->stop();
+    read_for_ = area().size();
     read(
         [view = view_, cells = room(cell_pixels), marks = room(mark_pixels),
          style = chosen_style()](const LeafSlice& slice, const WorkOptions& options) {
@@ -127,15 +129,10 @@ void ValuePlot::load_exact()
 
 void ValuePlot::take(PicturePtr picture)
 {
-    const bool same_cells = is_current() && picture_->grid->cells.size() == picture->grid->cells.size();
     picture_ = std::move(picture);
     const ValueCell& total = picture_->grid->total;
     seek_->setText(total.has_nan ? tr("NaN") : total.is_all_finite() ? tr("Peak") : tr("Inf"));
-    if (underMouse()) {
-        point_at(mapFromGlobal(QPointF(QCursor::pos())));
-    } else {
-        point_at(same_cells ? pointed_ : -1);
-    }
+    point_at(anchor_.value_or(QPointF()));
     if (seeking_) {
         seek();
     }
@@ -173,7 +170,7 @@ void ValuePlot::zoom(double factor, QPointF about)
 
 void ValuePlot::zoom_at_pointed(double factor)
 {
-    zoom(factor, (pointed_ < 0 ? area() : cell_rect(pointed_)).center());
+    zoom(factor, anchor_.value_or(area().center()));
 }
 
 void ValuePlot::pan(const SliceWindow& from, QPointF pixels)
@@ -204,13 +201,17 @@ void ValuePlot::seek()
 void ValuePlot::point_at(int cell)
 {
     pointed_ = cell;
+    if (cell >= 0) {
+        anchor_ = cell_rect(cell).center();
+    }
     emit described(cell < 0 ? QString() : to_qt(picture_->grid->read_out(cell)));
     update();
 }
 
 void ValuePlot::point_at(QPointF point)
 {
-    if (!is_current() || !area().contains(point)) {
+    anchor_ = area().contains(point) ? std::optional(point) : std::nullopt;
+    if (!is_current() || !anchor_) {
         point_at(-1);
         return;
     }
@@ -236,7 +237,10 @@ void ValuePlot::step(QPoint direction)
 
 void ValuePlot::resizeEvent(QResizeEvent* /*event*/)
 {
-    if (subject().source && (picture_ || is_reading())) {
+    // A small change is not worth reading a large tensor again: its cells still have more than a pixel each.
+    const auto is_near = [](double now, double then) { return now > then * 0.8 && now < then * 1.25; };
+    const bool fits = is_near(area().width(), read_for_.width()) && is_near(area().height(), read_for_.height());
+    if (!fits && (picture_ || is_reading())) {
         resting_->start();
     }
 }
@@ -259,9 +263,8 @@ void ValuePlot::mouseMoveEvent(QMouseEvent* event)
 {
     if (event->buttons().testFlag(Qt::LeftButton)) {
         pan(dragged_view_, dragged_from_ - event->position());
-    } else {
-        point_at(event->position());
     }
+    point_at(event->position());
 }
 
 void ValuePlot::mouseDoubleClickEvent(QMouseEvent* event)

@@ -77,7 +77,11 @@ private:
     SliceWindow view_;
     /// While the view is being read, that of an earlier one.
     std::shared_ptr<const ValuePicture> picture_;
+    /// The room that there was when the latest reading began.
+    QSizeF read_for_;
     int pointed_ = -1;
+    /// Where in the widget the person last pointed. It outlasts the cells.
+    std::optional<QPointF> anchor_;
     /// Set while it zooms, step by step, to the most striking element.
     bool seeking_ = false;
     SliceWindow dragged_view_;

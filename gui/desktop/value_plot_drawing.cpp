@@ -190,7 +190,7 @@ void ValuePlot::draw_shards(QPainter& painter) const
         if (box.top() > all.top() + 0.5 && box.height() >= 8) {
             borders << QLineF(box.topLeft(), box.topRight());
         }
-        for (const QPen& pen : {QPen(Qt::white, 1), QPen(Qt::black, 1, Qt::DashLine)}) {
+        for (const QPen& pen : {QPen(Qt::white, 2), QPen(Qt::black, 2, Qt::DashLine)}) {
             painter.setPen(pen);
             painter.drawLines(borders);
         }

@@ -80,11 +80,17 @@ QLayout* ValuesView::make_tool_row()
         button->setText(captions.at(i));
         button->setObjectName("show_" + panes_.at(i)->objectName());
         button->setCheckable(true);
+        connect(button, &QToolButton::toggled, this, [button](bool checked) {
+            // In a dark palette, a pressed button looks much like the others.
+            QFont face = button->font();
+            face.setBold(checked);
+            button->setFont(face);
+        });
         modes_->addButton(button, i);
         row->addWidget(button);
     }
     connect(modes_, &QButtonGroup::idClicked, this, &ValuesView::choose_pane);
-    row->addStretch();
+    row->addStretch(1);
     for (const ValuePane* each : panes_) {
         row->addWidget(each->tools());
     }
@@ -112,7 +118,9 @@ void ValuesView::choose_pane(int index)
 void ValuesView::describe_pointed(const QString& sentence)
 {
     read_out_->set_text(sentence.isEmpty() ? pane()->hint() : sentence);
-    read_out_->setForegroundRole(sentence.isEmpty() ? QPalette::PlaceholderText : QPalette::WindowText);
+    QFont face = font();
+    face.setItalic(sentence.isEmpty());
+    read_out_->setFont(face);
 }
 
 void ValuesView::set_subject(LeafSlice subject)
