@@ -14,6 +14,8 @@ set_property(SOURCE support/files.cpp PROPERTY COMPILE_DEFINITIONS SHARDSCOPE_SO
 function(add_test_program name)
     file(GLOB sources CONFIGURE_DEPENDS *.cpp)
     add_executable(${name} ${sources})
+    # CMake 3.25 does not run moc again for a file that is new to a target.
+    file(REMOVE ${CMAKE_CURRENT_BINARY_DIR}/${name}_autogen/timestamp)
     target_link_libraries(${name} PRIVATE test_support ${ARGN})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
     foreach(source IN LISTS sources)

@@ -4,6 +4,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp *.hpp)
 add_library(shardscope_desktop STATIC ${sources})
 add_library(shardscope::desktop ALIAS shardscope_desktop)
 set_target_properties(shardscope_desktop PROPERTIES AUTOMOC ON)
+# CMake 3.25 does not run moc again for a file that is new to a target.
+file(REMOVE ${CMAKE_CURRENT_BINARY_DIR}/shardscope_desktop_autogen/timestamp)
 target_link_libraries(shardscope_desktop PUBLIC shardscope::core Qt6::Widgets)
 # The window spends its time in Qt and in the core; optimising it further would only slow the build.
 target_compile_options(shardscope_desktop PRIVATE $<$<CONFIG:Release>:-O1>)

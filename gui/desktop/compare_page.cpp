@@ -179,6 +179,7 @@ void ComparePage::show_difference(const QModelIndex& index)
     if (!index.isValid()) {
         return;
     }
+    values_->protect({document_.outline().checkpoint().location, model_->compared()->diff.b().location});
     const LeafDiff& row = model_->leaf_diff(index.row());
     caption_->set_text(to_qt(describe_difference(model_->compared()->diff, row)));
     subtracting_.start([compared = model_->compared(), &row] { return compared->diff.difference(row); },
