@@ -21,7 +21,7 @@ class ActiveLeaf {
 public:
     ActiveLeaf(Workers& workers, std::span<const Source* const> sources, LeafWalk walk)
         : workers_(workers), walk_(std::move(walk)), item_bytes_(item_bytes(walk_.type.dtype)),
-          whole_(Box::whole(walk_.type.shape)), elements_left_(whole_.element_count())
+          whole_(walk_.region.value_or(Box::whole(walk_.type.shape))), elements_left_(whole_.element_count())
     {
         guarded([&] {
             reader_.emplace(sources, walk_.type, std::move(walk_.pieces));
@@ -48,8 +48,8 @@ public:
             return tasks_->next();
         }
         Box band = whole_;
-        band.offset[0] = std::exchange(next_row_, *seam);
-        band.shape[0] = *seam - band.offset[0];
+        band.offset[0] = std::exchange(next_row_, std::min(*seam, whole_.end(0)));
+        band.shape[0] = next_row_ - band.offset[0];
         return band.empty() ? std::nullopt : std::optional(band);
     }
 
@@ -64,14 +64,17 @@ public:
             }
             SlabWalker slabs(task, slab_elements_);
             for (auto slab = slabs.next(); slab && !damaged_; slab = slabs.next()) {
-                const auto bytes = memory.slab.take(slab->element_count() * item_bytes_);
+                const std::size_t size = slab->element_count() * item_bytes_;
+                const auto bytes = walk_.into.empty()
+                                       ? memory.slab.take(size)
+                                       : walk_.into.subspan(whole_.position_of(slab->offset) * item_bytes_, size);
                 cursor.read(*slab, bytes);
                 if (other) {
                     // A leaf that is read as it is needs no regrouping.
                     const auto theirs = memory.regrouped.take(slab->element_count() * beside_->widest_item_bytes());
                     other->read(*slab, theirs);
                     walk_.compare(*slab, bytes, theirs);
-                } else {
+                } else if (walk_.into.empty()) {
                     walk_.consume(*slab, bytes, memory);
                 }
                 workers_.advance(bytes.size());
@@ -135,12 +138,13 @@ private:
     Workers& workers_;
     LeafWalk walk_;
     std::size_t item_bytes_;
+    /// All that is to be read.
     Box whole_;
     std::optional<PieceReader> reader_;
     std::optional<PieceReader> beside_;
     std::int64_t slab_elements_ = 1;
     std::optional<SlabWalker> tasks_;
-    std::int64_t next_row_ = 0;
+    std::int64_t next_row_ = whole_.dimensions() == 0 ? 0 : whole_.offset[0];
     std::atomic<std::int64_t> elements_left_;
     std::atomic<bool> damaged_ = false;
 };

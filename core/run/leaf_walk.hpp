@@ -26,6 +26,10 @@ struct LeafWalk {
     /// If set, a leaf of the same shape that is read in step. `compare` then gets both slabs, in place of `consume`.
     std::optional<LeafRef> beside;
     std::function<void(const Box& slab, std::span<const std::byte> ours, std::span<const std::byte> theirs)> compare;
+    /// If set, only this box of it is read. Slabs are then runs of the box's C order.
+    std::optional<Box> region;
+    /// If not empty, the region or the tensor is read straight into this, in C order, and `consume` is not called.
+    std::span<std::byte> into;
 };
 
 /// Reads the tensors that `next` gives until it gives none, each source byte once and in long runs, completing

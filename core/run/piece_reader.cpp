@@ -28,6 +28,19 @@ Shape by_source_dimension(const Piece& piece, const Shape& strides)
     return result;
 }
 
+/// The elements in each of the runs that `part` has in the C order of `whole`.
+std::int64_t run_length(const Shape& part, const Shape& whole)
+{
+    std::int64_t length = 1;
+    for (std::size_t d = part.size(); d-- > 0;) {
+        length *= part[d];
+        if (part[d] != whole[d]) {
+            break;
+        }
+    }
+    return length;
+}
+
 } // namespace
 
 PieceReader::PieceReader(std::span<const Source* const> sources, TensorType type, std::vector<Piece> pieces)
@@ -142,10 +155,14 @@ void PieceReader::Cursor::read_dense(const Piece& piece, TensorCursor& cursor, c
     std::byte* const uncast =
         saved == wanted ? out : memory_.uncast.take(part.element_count() * item_bytes(saved)).data();
     std::byte* next = uncast;
-    for (const Box& box : source_boxes(piece, part)) {
-        const Shape strides = dense_strides(transposed_shape({.from = box, .axes = piece.axes}));
-        cursor.read(box, next, by_source_dimension(piece, strides));
-        next += box.element_count() * item_bytes(saved);
+    SlabWalker runs(part, transposed_shape(piece) == piece.to.shape ? part.element_count()
+                                                                    : run_length(part.shape, piece.to.shape));
+    while (const auto run = runs.next()) {
+        for (const Box& box : source_boxes(piece, *run)) {
+            const Shape strides = dense_strides(transposed_shape({.from = box, .axes = piece.axes}));
+            cursor.read(box, next, by_source_dimension(piece, strides));
+            next += box.element_count() * item_bytes(saved);
+        }
     }
     if (saved != wanted) {
         reader_.overflows_ += cast_elements(saved, wanted, uncast, out, part.element_count());

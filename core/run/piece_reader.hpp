@@ -32,7 +32,7 @@ public:
         /// It uses every buffer of `memory` but the slab, during read().
         Cursor(const PieceReader& reader, WorkerMemory& memory, std::size_t cache_bytes);
 
-        /// `slab` is one run of the target's C order.
+        /// Fills `out` with any box of the target, in C order.
         void read(const Box& slab, std::span<std::byte> out);
 
     private:
