@@ -26,8 +26,14 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
     set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
+add_subdirectory(packaging/requirements)
 add_subdirectory(core)
 add_subdirectory(gui)
+
+# A wheel holds only what core/python installs.
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+    add_subdirectory(packaging)
+endif()
 
 if(SHARDSCOPE_TESTS)
     enable_testing()

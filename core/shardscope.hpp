@@ -4,6 +4,9 @@
 
 #include "core/formats/memory_source.hpp"
 #include "core/formats/open.hpp"
+#include "core/inspect/diff.hpp"
+#include "core/inspect/health.hpp"
+#include "core/inspect/statistics.hpp"
 #include "core/model/error.hpp"
 #include "core/plan/planner.hpp"
 #include "core/plan/rank_view.hpp"
@@ -14,6 +17,7 @@
 #include "core/run/recipe_file.hpp"
 #include "core/run/restorer.hpp"
 #include "core/run/scan.hpp"
+#include "core/run/team.hpp"
 #include "core/state/id_table.hpp"
 #include "core/state/loader.hpp"
 #include "core/state/loader_node.hpp"

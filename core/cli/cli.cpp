@@ -1,5 +1,7 @@
 #include "core/cli/command.hpp"
+#include "core/cli/completion.hpp"
 #include "core/cli/help.hpp"
+#include "core/cli/man_page.hpp"
 #include "core/cli/parse.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
@@ -44,6 +46,14 @@ int dispatch(const std::vector<std::string>& words, const Console& console, Outp
     const std::string& first = words.front();
     if (first == "--version") {
         out << "shardscope " SHARDSCOPE_VERSION "\n";
+        return exit_fine;
+    }
+    if (first == "--man") {
+        out << man_page(commands, SHARDSCOPE_VERSION);
+        return exit_fine;
+    }
+    if (first == "--completion") {
+        out << completion_script(commands, words.size() == 2 ? words[1] : "");
         return exit_fine;
     }
     if (first == "--help" || first == "-h" || first == "help") {

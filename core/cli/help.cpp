@@ -63,7 +63,7 @@ std::string program_help(const std::vector<Command>& commands)
     std::string text = "Browse, partly restore and reshard model checkpoints.\n\n"
                        "Usage: shardscope COMMAND [arguments]\n"
                        "       shardscope COMMAND --help\n"
-                       "       shardscope --version\n\nCommands:\n";
+                       "       shardscope --version | --man | --completion bash|zsh|fish\n\nCommands:\n";
     std::string examples;
     for (const Command& command : commands) {
         text += definition(command.name, command.summary, 12);
