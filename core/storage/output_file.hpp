@@ -12,14 +12,15 @@ public:
     /// Creates the file if need be, and reserves `size_bytes`, so that a full disk shows at once.
     OutputFile(const std::filesystem::path& path, std::uint64_t size_bytes);
 
-    /// Long writes start on their way to the disk at once, so that the final sync has little left to wait for.
+    /// Long writes start on their way to the disk at once, so that the final sync has little left to wait for, and
+    /// leave the page cache soon after.
     void write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) const;
 
     /// Throws if the system reports that an earlier write was lost.
     void close() const;
 
 private:
-    PooledFile file_;
+    std::shared_ptr<const PooledFile> file_;
 };
 
 /// With any parents that it lacks.
