@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(shardscope VERSION 0.1.0 DESCRIPTION "Browse, partly restore and reshard model checkpoints" LANGUAGES C CXX)
 
 option(SHARDSCOPE_QT "Build the desktop window" ON)
+option(SHARDSCOPE_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(SHARDSCOPE_TESTS "Build the tests, which need Qt Test" OFF)
 option(SHARDSCOPE_WERROR "Treat compiler warnings as errors" OFF)
 

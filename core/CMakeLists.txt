@@ -39,3 +39,6 @@ if(HAVE_XXH3_DISPATCH)
 endif()
 
 add_subdirectory(cli)
+if(SHARDSCOPE_PYTHON)
+    add_subdirectory(python)
+endif()

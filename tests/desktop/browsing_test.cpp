@@ -170,7 +170,8 @@ private slots:
         user.click_row(name);
         const QString details = user.find<QTextEdit>()->toPlainText();
         QVERIFY(details.contains(name) && details.contains("<i>key") && details.contains("<u>x"));
-        for (const QModelIndex& cell : {user.row(name), user.window.findChild<QTableView*>("leaves")->model()->index(0, 0)}) {
+        for (const QModelIndex& cell :
+             {user.row(name), user.window.findChild<QTableView*>("leaves")->model()->index(0, 0)}) {
             QTextDocument tooltip;
             tooltip.setHtml(cell.data(Qt::ToolTipRole).toString());
             QVERIFY(tooltip.toPlainText().startsWith(name));

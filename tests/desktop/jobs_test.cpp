@@ -62,7 +62,8 @@ private slots:
         user.open(small_source());
         user.click_box("optimizer/m");
         user.click("reshard");
-        const QAbstractItemModelTester tester(QApplication::activeModalWidget()->findChild<QTableView*>("leaves")->model());
+        const QAbstractItemModelTester tester(
+            QApplication::activeModalWidget()->findChild<QTableView*>("leaves")->model());
         user.type("mesh", "tp=2");
         user.click("verify");
         QTest::keyClicks(user.find<QPlainTextEdit>("rules"), "model.1=-,tp");

@@ -1,0 +1,33 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(shardscope_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN shardscope ${sources})
+target_compile_options(nanobind-static PRIVATE -w)
+target_link_libraries(shardscope_python PRIVATE shardscope::core)
+# The library's symbols stay private, so that they can never meet another package's.
+target_link_options(shardscope_python PRIVATE LINKER:--exclude-libs,ALL)
+set_property(SOURCE module.cpp PROPERTY COMPILE_DEFINITIONS SHARDSCOPE_VERSION="${PROJECT_VERSION}")
+
+# With its folder on PYTHONPATH, the package runs from the build tree.
+set(package ${PROJECT_BINARY_DIR}/python/shardscope)
+set_target_properties(shardscope_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS shardscope/*.py)
+foreach(module IN LISTS modules)
+    cmake_path(GET module FILENAME name)
+    file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
+endforeach()
+
+# Run it after changing a binding; a test fails if _core.pyi is stale.
+add_custom_target(python_stub
+    COMMAND ${Python_EXECUTABLE} -B -m nanobind.stubgen --quiet -i ${PROJECT_BINARY_DIR}/python -m shardscope._core
+            -p ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt -o ${CMAKE_CURRENT_SOURCE_DIR}/shardscope/_core.pyi
+    DEPENDS shardscope_python)
+
+if(SKBUILD)
+    install(TARGETS shardscope_python LIBRARY DESTINATION shardscope COMPONENT python)
+    install(PROGRAMS $<TARGET_FILE:shardscope> DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+endif()

@@ -1,0 +1,155 @@
+"""Recipes, plans and jobs from file to file."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Self
+
+from . import _core
+from .errors import UsageError
+
+StrPath = str | os.PathLike[str]
+#: Gets the bytes done and the total, about twenty times a second. An exception cancels the work.
+Progress = Callable[[int, int], object]
+Option = str | int | bool | os.PathLike[str] | Iterable[str] | Mapping[str, object]
+
+
+class Recipe:
+    """The options of `shardscope restore` and `reshard`, in order: later rules override earlier ones.
+
+    `Recipe(skip="optimizer", cast={"*": "bfloat16"})`, or `Recipe([("skip", "model"), ("keep", "model/head")])`.
+    A list repeats an option, and a dict gives `PATTERN=VALUE` for each entry.
+    """
+
+    def __init__(self, rules: Iterable[tuple[str, Option]] = (), /, **options: Option) -> None:
+        self._core = _core.Recipe()
+        for name, option in (*rules, *options.items()):
+            for text in _texts_of(option):
+                self._core.apply(name.replace("_", "-"), text)
+
+    @classmethod
+    def load(cls, file: StrPath) -> Self:
+        """Reads a recipe that the window or `--save-recipe` wrote."""
+        return cls(_core.Recipe.load(file).options())
+
+    def save(self, file: StrPath) -> None:
+        self._core.save(file)
+
+    @property
+    def rules(self) -> list[tuple[str, str]]:
+        return self._core.options()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Recipe) and self.rules == other.rules
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object]]:
+        return type(self), (self.rules,)
+
+    def __repr__(self) -> str:
+        return f"Recipe({self.rules!r})"
+
+
+def _texts_of(option: Option) -> list[str]:
+    if isinstance(option, bool):
+        return ["true"] if option else []
+    if isinstance(option, os.PathLike):
+        return [os.fspath(option)]
+    if isinstance(option, Mapping):
+        return [f"{key}={value}" for key, value in option.items()]
+    return [str(option)] if isinstance(option, str) or not isinstance(option, Iterable) else list(option)
+
+
+def recipe_of(recipe: Recipe | StrPath | None, options: Mapping[str, Option]) -> Recipe:
+    """A recipe or its file, and then further options."""
+    rules = [] if recipe is None else (recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)).rules
+    return Recipe(rules, **options)
+
+
+def warn_all(sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        warnings.warn(sentence, stacklevel=3)
+
+
+class Plan:
+    """All that a job will do, made and proved from metadata alone."""
+
+    def __init__(self, core: _core.Plan) -> None:
+        self._core = core
+
+    @classmethod
+    def load(cls, file: StrPath) -> Self:
+        """Reads a saved plan, and checks it against its source as that is now."""
+        return cls(_core.Plan.from_file(file))
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        """For each path: "load", "placeholder", "missing", "unused" or "conflict"."""
+        verdicts: dict[str, str] = {}
+        for entry in self._core.entries:
+            if verdicts.get(entry.path, "unused") == "unused":
+                verdicts[entry.path] = entry.verdict
+        return verdicts
+
+    @property
+    def problems(self) -> list[str]:
+        """What keeps it from running. It is proved if there is none."""
+        return self._core.problems
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._core.warnings
+
+    @property
+    def suggestions(self) -> list[str]:
+        """Renames that would match missing leaves."""
+        return self._core.suggestions
+
+    @property
+    def bytes(self) -> _core.ByteCounts:
+        return self._core.totals
+
+    def save(self, file: StrPath, destination: StrPath) -> None:
+        """For `shardscope check` and `shardscope run`."""
+        self._core.save(file, destination)
+
+    def run(
+        self,
+        destination: StrPath | None = None,
+        *,
+        overwrite: bool = False,
+        verify: bool = False,
+        memory: int | str | None = None,
+        threads: int = 0,
+        progress: Progress | None = None,
+    ) -> _core.JobResult:
+        """Writes the result, which appears only once it is whole and synced. A loaded plan has its own destination."""
+        if (where := self._core.destination if destination is None else destination) is None:
+            raise UsageError("this plan names no destination; give one")
+        work = _core.Work(None if memory is None else str(memory), threads, progress)
+        result = self._core.run(where, overwrite, verify, work, None, [])
+        warn_all(result.warnings)
+        return result
+
+    def __repr__(self) -> str:
+        lines = [f"Plan: {self._core.summary}", self._core.verdict, *self.problems[:10], *self.warnings[:10]]
+        return "\n  ".join(map(_core.printable, lines))
+
+
+def plan(source: StrPath, recipe: Recipe | StrPath | None = None, **options: Option) -> Plan:
+    """Plans a restore or a reshard. `options` are a Recipe's, and follow those of `recipe`."""
+    whole = recipe_of(recipe, options)._core
+    return Plan(_core.Plan.make(_core.open_source(source, whole), whole))
+
+
+def reshard(
+    source: StrPath,
+    destination: StrPath,
+    recipe: Recipe | StrPath | None = None,
+    *,
+    overwrite: bool = False,
+    verify: bool = False,
+    progress: Progress | None = None,
+    **options: Option,
+) -> _core.JobResult:
+    """Writes a checkpoint again, on another mesh, in another format or in part: `reshard(a, b, ranks=3)`."""
+    return plan(source, recipe, **options).run(destination, overwrite=overwrite, verify=verify, progress=progress)

@@ -1,0 +1,215 @@
+"""Restores a checkpoint into a program's tree, or into a new one."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _core
+from ._arrays import Array, Box, Bytes, NumpyArray, Rule, allocate, as_numpy, numpy_dtype
+from ._flatten import PLACEHOLDER, Flat, Slot, naming
+from ._layouts import Assembly, describe
+from ._plans import Option, Progress, Recipe, StrPath, recipe_of, warn_all
+from ._world import World, torch_distributed
+from .errors import ConflictError, UsageError
+
+Framework = Literal["numpy", "torch", "jax"]
+Request = tuple[int, tuple[int, ...], tuple[int, ...], Bytes]
+
+#: Options that say how files are written, and those that the wanted tree's own layout replaces.
+FILE_OPTIONS = {"to", "max-shard-size", "tied"}
+LAYOUT_OPTIONS = {"ranks", "mesh", "shard", "preset", "place", "cut", "like"}
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """What a checkpoint holds that is neither a tensor nor plain data, such as a pickled object. It is never run."""
+
+    type: str
+    data: bytes = field(repr=False)
+
+
+def as_tensor(memory: Bytes, dtype: str, shape: tuple[int, ...], framework: Framework) -> Any:
+    if framework == "torch":
+        from ._torch_arrays import as_torch
+
+        return as_torch(memory, dtype, shape)
+    array = as_numpy(memory, dtype, shape)
+    if framework == "jax":
+        import jax
+
+        from ._jax_arrays import fits_jax
+
+        return jax.device_put(array) if fits_jax(dtype) else array
+    return array
+
+
+def nest(checkpoint: _core.Checkpoint, leaves: dict[str, Any]) -> Any:
+    """The saved containers around `leaves`, which are by path."""
+    if checkpoint.root is None:
+        return leaves.get("")
+    # None is the key of a node's own leaf: in TensorFlow, a path can be a tensor and a parent at once.
+    top: dict[str | None, Any] = {}
+    for path, leaf in leaves.items():
+        branch = top
+        for key in path.split("/"):
+            branch = branch.setdefault(key, {})
+        branch[None] = leaf
+
+    def build(branch: dict[str | None, Any], prefix: str, node: _core.Node | None) -> Any:
+        if list(branch) == [None]:
+            return branch[None]
+        kind = node.container if node else "dict"
+        children: dict[Any, Any] = {}
+        for key, child in branch.items():
+            if key is None:
+                children[""] = child
+            else:
+                info = checkpoint.node(prefix + key)
+                name = info.key if info and info.has_key else _core.unescape_key(key)
+                children[name] = build(child, f"{prefix}{key}/", info)
+        if kind in ("list", "tuple", "set") and set(children) == set(map(str, range(len(children)))):
+            return {"list": list, "tuple": tuple, "set": set}[kind](children[str(i)] for i in range(len(children)))
+        return OrderedDict(children) if kind == "ordered_dict" else children
+
+    return build(top, "", checkpoint.root)
+
+
+def restore_whole(plan: _core.Plan, framework: Framework, work: _core.Work) -> Any:
+    leaves: dict[str, Any] = {}
+    requests: list[Request] = []
+    saved = plan.target.leaves
+    for position, leaf in enumerate(saved):
+        if leaf.kind in ("tensor", "opaque") and leaf.tied_to is None:
+            requests.append((position, *Box.whole(tuple(leaf.shape)), allocate(leaf.dtype, tuple(leaf.shape))))
+    plan.load(requests, work)
+    memory = {position: data for position, _, _, data in requests}
+    for position, leaf in enumerate(saved):
+        value = PLACEHOLDER if leaf.kind == "placeholder" else leaf.value
+        if leaf.kind == "opaque":
+            value = Opaque(leaf.opaque_type, memory[position].tobytes())
+        elif position in memory:
+            with naming(leaf.path):
+                value = as_tensor(memory.pop(position), leaf.dtype, tuple(leaf.shape), framework)
+        elif leaf.kind == "tensor" and leaf.tied_to is not None:
+            value = leaves[leaf.tied_to] if leaf.rank is None else leaves[leaf.tied_to][leaf.rank]
+        if leaf.rank is None:
+            leaves[leaf.path] = value
+        else:
+            leaves.setdefault(leaf.path, {})[leaf.rank] = value
+    return nest(plan.target, leaves)
+
+
+def want_numbers_as_saved(flat: Flat, saved: _core.Checkpoint) -> set[str]:
+    """Orbax saves a number as a tensor with no dimension. Gives the paths that are now wanted so."""
+    scalars = {leaf.path: leaf.dtype for leaf in saved.leaves if leaf.kind == "tensor" and not leaf.shape}
+    numbers = [
+        slot
+        for slot in flat.slots
+        if isinstance(slot.value, int | float) and slot.kind == "value" and slot.path in scalars
+    ]
+    for slot in numbers:
+        slot.kind, slot.array = "tensor", NumpyArray(np.zeros((), numpy_dtype(scalars[slot.path])))
+    return {slot.path for slot in numbers}
+
+
+def wanted_source(flat: Flat, world: World) -> _core.Source:
+    """A process reads by its own boxes, so it need not know the others'."""
+    description = describe(flat, world, {})
+    for path, spec in description.specs.items():
+        description.specs[path] = replace(spec, per_rank=False, rule=spec.rule or Rule(), tied_to=None)
+    return Assembly([description], world, "the given tree").build({})
+
+
+def require_nothing_under_empties(flat: Flat, plan: _core.Plan) -> None:
+    """A new optimizer has an empty state, and must not look as if it had been restored."""
+    empties = tuple(f"{slot.path}/" if flat.root else "" for slot in flat.slots if slot.kind == "empty")
+    for entry in plan.entries if empties else []:
+        if entry.verdict == "unused" and entry.path.startswith(empties):
+            raise ConflictError(
+                f"'{_core.printable(entry.path)}' is saved, but the given tree has an empty container above it; create "
+                "that state first, restore it without `like`, or put PLACEHOLDER there"
+            )
+
+
+def restore_into(flat: Flat, plan: _core.Plan, world: World, numbers: set[str], work: _core.Work) -> Any:
+    rank = world.mine[0]
+    own = {leaf.path: (i, leaf) for i, leaf in enumerate(plan.target.leaves) if leaf.rank in (None, rank)}
+    # Of tensors that are one memory, the last is read, as load_state_dict would leave it.
+    requests: dict[object, list[Request]] = {}
+    finishes: dict[object, Callable[[], object]] = {}
+    loading: list[tuple[Slot, Array]] = []
+    for slot in flat.slots:
+        if slot.path not in own:
+            raise ConflictError(f"'{_core.printable(slot.path)}' is per-rank state that rank {rank} did not save")
+        position, leaf = own[slot.path]
+        slot.is_skipped = leaf.kind == "placeholder"
+        if slot.is_skipped or slot.kind == "empty":
+            continue
+        if not slot.array:
+            slot.value = leaf.value
+            continue
+        with naming(slot.path):
+            if (leaf.dtype, tuple(leaf.shape)) != (slot.array.dtype, slot.array.shape):
+                raise ConflictError(f"the recipe makes it {leaf.dtype}{leaf.shape}, which the given tensor is not")
+            memory, finish = slot.array.destination()
+        key = slot.array.identity or slot.path
+        requests[key] = [(position, *box, data) for box, data in memory.items() if data.size]
+        finishes[key] = finish
+        loading.append((slot, slot.array))
+    plan.load([request for some in requests.values() for request in some], work)
+    requests.clear()
+    results: dict[object, Any] = {key: finishes.pop(key)() for key in list(finishes)}
+    for slot, array in loading:
+        result = results[array.identity or slot.path]
+        if slot.path in numbers:
+            slot.value = result.item()
+        elif array.identity is None:
+            slot.value = result
+    return flat.rebuild()
+
+
+def restore(
+    path: StrPath,
+    *,
+    like: Any = None,
+    recipe: Recipe | StrPath | None = None,
+    framework: Framework = "numpy",
+    strict: bool = True,
+    group: Any = None,
+    progress: Progress | None = None,
+    **options: Option,
+) -> Any:
+    """Reads a checkpoint of any format, checking its checksums. `options` are a Recipe's, such as `skip` and `rename`.
+
+    Without `like`, it gives the saved tree, with whole tensors of `framework`. With `like`, it gives that tree: NumPy
+    arrays and torch tensors are filled in place, JAX arrays and meta tensors are made anew, and only this process's
+    shards are read. PLACEHOLDER in it skips a leaf or a subtree. Unless `strict` is off, any other saved leaf that it
+    lacks is an error. All conflicts are found before the first tensor is touched; damage can be found after.
+    """
+    if framework not in ("numpy", "torch", "jax"):
+        raise UsageError(f"the framework must be 'numpy', 'torch' or 'jax', not {framework!r}")
+    dropped = FILE_OPTIONS if like is None else FILE_OPTIONS | LAYOUT_OPTIONS
+    rules = [rule for rule in recipe_of(recipe, options).rules if rule[0] not in dropped]
+    whole = Recipe(rules, strict=strict and like is not None)._core
+    source = _core.open_source(path, whole)
+    work = _core.Work(progress=progress)
+    if like is None:
+        plan = _core.Plan.make(source, whole)
+        plan.require_sound()
+        warn_all(plan.warnings)
+        return restore_whole(plan, framework, work)
+
+    flat = Flat(like)
+    if group is None and torch_distributed() and any(leaf.rank is not None for leaf in source.checkpoint.leaves):
+        group = torch_distributed().group.WORLD
+    world = flat.world(group)
+    numbers = want_numbers_as_saved(flat, source.checkpoint)
+    plan = _core.Plan.make(source, whole, wanted_source(flat, world))
+    plan.require_sound()
+    if strict:
+        require_nothing_under_empties(flat, plan)
+    warn_all(plan.warnings)
+    return restore_into(flat, plan, world, numbers, work)

@@ -1,0 +1,114 @@
+"""Saves a program's tree, alone or together with other processes."""
+
+import contextlib
+import copy
+import os
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+from . import _core
+from ._arrays import Box, Bytes
+from ._flatten import Flat, naming
+from ._layouts import Assembly, Description, agree, describe
+from ._plans import Option, Progress, Recipe, StrPath, recipe_of, warn_all
+from ._world import Team, World, jax_team, torch_distributed, torch_team
+from .errors import ConflictError
+
+#: The save that is running in the background, if any. Only one does, so that the processes stay in step.
+_running: list[Future[None]] = []
+os.register_at_fork(after_in_child=_running.clear)
+
+
+def _prepare(
+    tree: object, path: StrPath, recipe: Recipe, group: Any, overwrite: bool, verify: bool, copying: bool
+) -> Callable[[Progress | None], None]:
+    """Takes all that is needed from the tree, and gives the rest of the work."""
+    wait(_running)
+    _running.clear()
+    destination = Path(path).absolute()
+    flat = Flat(tree, keep_going=True)
+    if group is not None or flat.spans() == "torch":
+        team = torch_team(group or torch_distributed().group.WORLD)
+    else:
+        team = jax_team() if flat.spans() else Team()
+
+    world = World()
+    contents: dict[str, dict[Box, Bytes]] = {}
+    own: Description | Exception
+    try:
+        flat.raise_failure()
+        world = flat.world(group)
+        shared: dict[object, dict[Box, Bytes]] = {}
+        for slot in flat.slots:
+            if array := slot.array:
+                key = array.identity or slot.path
+                with naming(slot.path):
+                    contents[slot.path] = shared[key] = shared.get(key) or array.contents(copying)
+            elif slot.kind == "value" and copying:
+                with contextlib.suppress(TypeError):
+                    slot.value = copy.copy(slot.value)
+        own = describe(flat, world, contents)
+    except Exception as failure:
+        own = failure
+    source = Assembly(agree(team, own), world, "<memory>").build(contents)
+    plan = _core.Plan.make(source, recipe._core)
+    plan.require_sound()
+    if team.size > 1 and plan.target.ranks != len(world.owners):
+        raise ConflictError("several processes save on their own mesh, as hdf5 or dcp; reshard or convert afterwards")
+    if team.member == 0:
+        warn_all(plan.warnings)
+
+    def write(progress: Progress | None) -> None:
+        together = team if team.size > 1 else None
+        warn_all(
+            plan.run(destination, overwrite, verify, _core.Work(progress=progress), together, world.owners).warnings
+        )
+
+    return write
+
+
+def save(
+    tree: object,
+    path: StrPath,
+    *,
+    recipe: Recipe | StrPath | None = None,
+    overwrite: bool = False,
+    verify: bool = False,
+    group: Any = None,
+    progress: Progress | None = None,
+    **options: Option,
+) -> None:
+    """Saves nested dicts and lists of tensors and plain values. It appears only once it is whole and synced.
+
+    If the tree has DTensors, PerRank state or JAX arrays on several processes, or if a torch.distributed `group` is
+    given, every process must call this, and each writes its own shards. `options` are a Recipe's, such as `to`.
+    """
+    _prepare(tree, path, recipe_of(recipe, options), group, overwrite, verify, copying=False)(progress)
+
+
+def save_async(
+    tree: object,
+    path: StrPath,
+    *,
+    recipe: Recipe | StrPath | None = None,
+    overwrite: bool = False,
+    verify: bool = False,
+    group: Any = None,
+    **options: Option,
+) -> Future[None]:
+    """As save, but returns once the data is copied. The next save, and the end of the program, wait for it."""
+    write = _prepare(tree, path, recipe_of(recipe, options), group, overwrite, verify, copying=True)
+
+    def report(done: Future[None]) -> None:
+        if failure := done.exception():
+            warnings.warn(f"{os.fspath(path)} was not saved: {failure}", RuntimeWarning, stacklevel=1)
+
+    thread = ThreadPoolExecutor(1, "shardscope-save")
+    future = thread.submit(write, None)
+    thread.shutdown(wait=False)
+    future.add_done_callback(report)
+    _running.append(future)
+    return future

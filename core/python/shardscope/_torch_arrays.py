@@ -1,0 +1,123 @@
+"""torch's tensors and DTensors. Imported only once the program has imported torch."""
+
+import math
+import sys
+from typing import Any
+
+import torch
+
+from . import _core
+from ._arrays import Array, Box, Bytes, Destination, Rule, allocate
+from ._world import World, axis_names
+from .errors import UnsupportedError, UsageError
+
+
+def as_torch(memory: Bytes, dtype: str, shape: tuple[int, ...]) -> Any:
+    torch_dtype = getattr(torch, dtype, None)
+    if torch_dtype is None or dtype in ("int2", "int4", "uint2", "uint4"):
+        raise UnsupportedError(f"torch has no {dtype}; read it with NumPy, or cast it")
+    if memory.size == 0:
+        return torch.empty(shape, dtype=torch_dtype, device="cpu")
+    return torch.from_numpy(memory).view(torch_dtype).reshape(shape)
+
+
+def is_dtensor(tensor: Any) -> bool:
+    module = sys.modules.get("torch.distributed.tensor")
+    return module is not None and isinstance(tensor, module.DTensor)
+
+
+class TorchArray(Array):
+    def __init__(self, tensor: Any, local: Any = None) -> None:
+        if torch.nn.parameter.is_lazy(tensor):
+            raise UsageError("a lazy parameter has no shape yet; run the module once, or use a Restorer")
+        self.original = tensor
+        self.local = local = tensor.detach() if local is None else local
+        is_wrapper = type(local).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+        if local.layout != torch.strided or local.is_quantized or local.is_nested or is_wrapper:
+            raise UnsupportedError(f"only dense tensors and DTensors are supported, not this {type(local).__name__}")
+        self.dtype, self.shape = str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape)
+        _core.item_bytes(self.dtype)
+        self.box: Box | None = Box.whole(self.shape)
+        is_plain = not local.is_conj() and not local.is_neg()
+        self.is_direct = local.device.type == "cpu" and local.is_contiguous() and is_plain and local.numel() > 0
+        if local.numel() and is_plain and not local.is_meta:
+            self.identity = (local.device, local.data_ptr(), self.shape, local.stride(), self.dtype)
+
+    def own_bytes(self) -> Bytes:
+        memory: Bytes = self.local.as_strided((self.local.numel(),), (1,)).view(torch.uint8).numpy()
+        return memory
+
+    def contents(self, copy: bool) -> dict[Box, Bytes]:
+        if self.local.is_meta:
+            raise UsageError("a tensor on the meta device has no data; use PLACEHOLDER to leave it out")
+        if self.box is None:
+            return {}
+        if self.is_direct and not copy:
+            return {self.box: self.own_bytes()}
+        memory = allocate(self.dtype, self.box.shape)
+        as_torch(memory, self.dtype, self.box.shape).copy_(self.local)
+        return {self.box: memory}
+
+    def destination(self) -> Destination:
+        box = self.box
+        if box is None:
+            return Destination({}, lambda: self.original)
+        memory = self.own_bytes() if self.is_direct else allocate(self.dtype, box.shape)
+
+        def finish() -> object:
+            if self.local.is_meta:
+                return self.materialized(as_torch(memory, self.dtype, box.shape))
+            with torch.inference_mode(self.local.is_inference()):
+                if not self.is_direct:
+                    self.local.copy_(as_torch(memory, self.dtype, box.shape))
+                elif not self.local.is_inference():
+                    torch.autograd.graph.increment_version(self.local)
+            return self.original
+
+        return Destination({box: memory}, finish)
+
+    def materialized(self, local: Any) -> Any:
+        return local
+
+
+class DTensorArray(TorchArray):
+    def __init__(self, tensor: Any) -> None:
+        local = tensor.detach().to_local()
+        super().__init__(tensor, local.wait() if hasattr(local, "wait") else local)
+        self.device_mesh = tensor.device_mesh
+        self.cuts = self.nested_cuts()
+        self.box = None
+        if self.device_mesh.get_coordinate() is not None:
+            (chunk,) = tensor.__create_chunk_list__()
+            self.box = Box(tuple(chunk.offsets), tuple(chunk.sizes))
+            if self.box.shape != tuple(self.local.shape):
+                raise UnsupportedError(
+                    f"its local shard has the shape {list(self.local.shape)}, but its placements give "
+                    f"{list(self.box.shape)}; redistribute it first"
+                )
+
+    def nested_cuts(self) -> list[list[int]]:
+        """For each dimension the mesh dimensions that cut it, outermost first."""
+        cuts: list[list[int]] = [[] for _ in self.shape]
+        for axis, placement in reversed(list(enumerate(self.original.placements))):
+            if placement.is_replicate():
+                continue
+            later = cuts[placement.dim] if hasattr(placement, "dim") else None
+            # FSDP over tensor parallelism cuts what the later mesh dimensions have cut already.
+            split_factor = getattr(placement, "split_factor", 1)
+            if later is None or split_factor not in (1, math.prod(map(self.device_mesh.size, later))):
+                raise UnsupportedError(f"the placement {placement} is not a box of it; redistribute it first")
+            later.insert(0 if split_factor == 1 else len(later), axis)
+        return cuts
+
+    def rule(self) -> Rule:
+        names = axis_names(self.device_mesh)
+        return Rule(tuple(tuple(names[axis] for axis in axes) for axes in self.cuts))
+
+    def boxes(self, world: World) -> dict[int, Box]:
+        return {} if self.box is None else dict.fromkeys(world.mine, self.box)
+
+    def materialized(self, local: Any) -> Any:
+        like = self.original
+        local = local.to(self.device_mesh.device_type)
+        return type(like).from_local(local, self.device_mesh, like.placements, shape=like.shape, stride=like.stride())

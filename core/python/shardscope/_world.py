@@ -1,0 +1,111 @@
+"""The ranks that hold a tree, and the processes that they belong to."""
+
+import functools
+import itertools
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from .errors import StorageError
+
+
+@dataclass(frozen=True)
+class Team:
+    """The processes that save together."""
+
+    member: int = 0
+    size: int = 1
+    gather: Callable[[bytes], list[bytes]] = lambda message: [message]
+
+    def exchange(self, message: bytes) -> list[bytes]:
+        try:
+            return self.gather(message)
+        except RuntimeError as error:
+            raise StorageError(f"another process has died or does not answer: {error}") from error
+
+
+@dataclass(frozen=True)
+class World:
+    """A rank is a process under torch.distributed, and a device in JAX."""
+
+    mesh: list[tuple[str, int]] = field(default_factory=list)
+    member: int = 0
+    owners: list[int] = field(default_factory=lambda: [0])
+    devices: dict[Any, int] = field(default_factory=dict)
+
+    @functools.cached_property
+    def mine(self) -> list[int]:
+        return [rank for rank, owner in enumerate(self.owners) if owner == self.member]
+
+
+def torch_distributed() -> Any:
+    """The module, if a process group has been made."""
+    module: Any = sys.modules.get("torch.distributed")
+    return module if module and module.is_available() and module.is_initialized() else None
+
+
+def axis_names(device_mesh: Any) -> list[str]:
+    unnamed = ["ranks"] if device_mesh.ndim == 1 else [f"axis{i}" for i in range(device_mesh.ndim)]
+    return list(device_mesh.mesh_dim_names or unnamed)
+
+
+def torch_world(group: Any, device_meshes: list[Any]) -> World:
+    """Takes the mesh of the most dimensions that spans the group, if there is one."""
+    distributed = torch_distributed()
+    ranks = distributed.get_process_group_ranks(group or distributed.group.WORLD)
+    mesh = [("ranks", len(ranks))]
+    for candidate in sorted(device_meshes, key=lambda found: found.ndim):
+        if candidate.mesh.flatten().tolist() == ranks:
+            mesh = list(zip(axis_names(candidate), candidate.shape, strict=True))
+    return World(mesh, distributed.get_rank(group), list(range(len(ranks))))
+
+
+@functools.cache
+def torch_team(group: Any) -> Team:
+    """On a group of its own, so that a save in the background never meets the collectives of training."""
+    distributed = torch_distributed()
+    ranks = distributed.get_process_group_ranks(group)
+    own = distributed.new_group(ranks, backend="gloo", use_local_synchronization=group is not distributed.group.WORLD)
+
+    def gather(message: bytes) -> list[bytes]:
+        messages = [b""] * len(ranks)
+        distributed.all_gather_object(messages, message, group=own)
+        return messages
+
+    return Team(distributed.get_rank(own), len(ranks), gather)
+
+
+def jax_world(shardings: list[Any], together: bool) -> World:
+    """Takes the first mesh that has all the devices in use, if there is one."""
+    jax = sys.modules["jax"]
+    used = set(jax.devices()) if together else set().union(*(sharding.device_set for sharding in shardings))
+    devices = sorted(used, key=lambda device: device.id)
+    mesh = [("ranks", len(devices))]
+    for sharding in shardings:
+        if isinstance(sharding, jax.sharding.NamedSharding) and sharding.device_set == used:
+            devices = list(sharding.mesh.devices.flat)
+            mesh = [(str(name), size) for name, size in sharding.mesh.shape.items()]
+            break
+    owners = [device.process_index if together else 0 for device in devices]
+    return World(mesh, jax.process_index() if together else 0, owners, {device: i for i, device in enumerate(devices)})
+
+
+@functools.cache
+def jax_team() -> Team:
+    """Through the coordinator's key-value store, as Orbax does, since it needs no device."""
+    jax = sys.modules["jax"]
+    client = jax._src.distributed.global_state.client
+    member, size = jax.process_index(), jax.process_count()
+    rounds = itertools.count()
+    patience_ms = 6 * 3600 * 1000
+
+    def gather(message: bytes) -> list[bytes]:
+        now = next(rounds)
+        client.key_value_set_bytes(f"shardscope/{now}/{member}", b"message:" + message)
+        messages = [client.blocking_key_value_get_bytes(f"shardscope/{now}/{i}", patience_ms) for i in range(size)]
+        if now > 0:
+            client.key_value_delete(f"shardscope/{now - 1}/{member}")
+        return [found.removeprefix(b"message:") for found in messages]
+
+    return Team(member, size, gather)

@@ -1,0 +1,79 @@
+#include "core/run/load.hpp"
+
+#include "core/formats/tensor_reader.hpp"
+#include "core/model/fail.hpp"
+#include "core/run/comparison.hpp"
+#include "core/run/leaf_walk.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace shardscope {
+namespace {
+
+void load(Workers& workers, std::span<const Source* const> sources, const Checkpoint& tree,
+          std::span<const LoadRequest> requests, const std::function<std::vector<Piece>(std::size_t leaf)>& pieces_of)
+{
+    std::uint64_t total_bytes = 0;
+    for (const LoadRequest& request : requests) {
+        const Leaf& leaf = tree.leaves.at(request.leaf);
+        require_box_within(tree, leaf, request.box);
+        const std::size_t needed = request.box.element_count() * item_bytes(leaf.type->dtype);
+        if (request.into.size() != needed) {
+            fail(ErrorKind::Usage, "{} of {} takes {} bytes, but the buffer has {}", describe(request.box),
+                 quoted_name(leaf), needed, request.into.size());
+        }
+        total_bytes += needed;
+    }
+    workers.begin(Phase::Copying, total_bytes);
+    auto next = requests.begin();
+    walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
+        if (next == requests.end()) {
+            return std::nullopt;
+        }
+        const LoadRequest& request = *next++;
+        return LeafWalk{.type = *tree.leaves[request.leaf].type,
+                        .pieces = pieces_of(request.leaf),
+                        .region = request.box,
+                        .into = request.into};
+    });
+}
+
+} // namespace
+
+void load_boxes(const Source& source, std::span<const LoadRequest> requests, const WorkOptions& options)
+{
+    const Checkpoint& checkpoint = source.checkpoint();
+    for (const LoadRequest& request : requests) {
+        if (const Leaf& leaf = checkpoint.leaves.at(request.leaf); !leaf.has_data() || !leaf.damage.empty()) {
+            source.read(request.leaf, {}, {}); // Says why.
+        }
+    }
+    Workers workers(options);
+    load(workers, std::array{&source}, checkpoint, requests,
+         [&](std::size_t leaf) { return whole_leaf(checkpoint, {0, leaf}).pieces; });
+}
+
+void load_planned(const Plan& plan, const std::vector<SourcePtr>& sources, std::span<const LoadRequest> requests,
+                  const WorkOptions& options)
+{
+    std::vector<const PlanEntry*> entries(plan.target.leaves.size());
+    for (const PlanEntry& entry : plan.entries) {
+        if (entry.target) {
+            entries[*entry.target] = &entry;
+        }
+    }
+    for (const LoadRequest& request : requests) {
+        if (const Leaf& leaf = plan.target.leaves.at(request.leaf);
+            !leaf.has_data() || entries[request.leaf]->verdict != Verdict::Load) {
+            fail(ErrorKind::Usage, "the plan loads no data for {}", quoted_name(leaf));
+        }
+    }
+    std::vector<const Source*> pointers(sources.size());
+    std::ranges::transform(sources, pointers.begin(), &SourcePtr::get);
+    Workers workers(options);
+    require_equal_copies(plan, pointers, workers);
+    load(workers, pointers, plan.target, requests, [&](std::size_t leaf) { return entries[leaf]->pieces; });
+}
+
+} // namespace shardscope

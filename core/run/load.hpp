@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/formats/source.hpp"
+#include "core/plan/plan.hpp"
+#include "core/run/progress.hpp"
+
+namespace shardscope {
+
+/// A box of a leaf, and the memory that it is to fill in C order.
+struct LoadRequest {
+    std::size_t leaf = 0;
+    Box box;
+    std::span<std::byte> into;
+};
+
+/// Reads boxes of a source's leaves on several threads, straight into their memory, which a throw leaves partly filled.
+/// Throws as Source::read does.
+void load_boxes(const Source& source, std::span<const LoadRequest> requests, const WorkOptions& options = {});
+
+/// The same for leaves of the target of a plan that has passed check_plan: what run_job would write there.
+void load_planned(const Plan& plan, const std::vector<SourcePtr>& sources, std::span<const LoadRequest> requests,
+                  const WorkOptions& options = {});
+
+} // namespace shardscope

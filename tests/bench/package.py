@@ -1,0 +1,33 @@
+"""The Python package against safetensors and torch.save. Build it first, with tests/run python."""
+
+import subprocess
+from pathlib import Path
+
+from harness import Case, remove
+
+HERE = Path(__file__).resolve().parent
+LIBRARIES = ["shardscope", "safetensors", "torch"]
+
+
+def peer(bench):
+    python = subprocess.check_output([HERE.parent / "environment", "torch"], text=True).strip()
+    return ["env", f"PYTHONPATH={bench.build / 'python'}", python, "-B", HERE / "peers" / "package_peer.py"]
+
+
+def python_save(bench):
+    cases = [Case(name, [*peer(bench), "save", name, bench.out], self_timed=True) for name in LIBRARIES]
+    bench.compare("Saving 2 GiB, with fsync", cases)
+
+
+def python_restore(bench):
+    saved = {name: bench.work / f"saved-by-{name}" for name in LIBRARIES}
+    for name, path in saved.items():
+        subprocess.run([*peer(bench), "save", name, path], check=True, stdout=subprocess.DEVNULL)
+    for action, title in [("restore", "writing to"), ("peek", "only reading")]:
+        cases = [Case(name, [*peer(bench), action, name, path], self_timed=True) for name, path in saved.items()]
+        bench.compare(f"Restoring 2 GiB, and {title} every page", cases, warm=saved.values())
+    for path in saved.values():
+        remove(path)
+
+
+BENCHMARKS = [python_save, python_restore]
