@@ -105,14 +105,6 @@ std::vector<BoxPair> reshaped_parts(const Box& box, const Shape& a, const Shape&
     return pairs;
 }
 
-Box shifted(Box box, const Shape& by, std::int64_t sign)
-{
-    for (std::size_t d = 0; d < box.dimensions(); ++d) {
-        box.offset[d] += sign * by[d];
-    }
-    return box;
-}
-
 std::size_t source_axis(const Piece& piece, std::size_t d)
 {
     return piece.axes.empty() ? d : piece.axes[d];

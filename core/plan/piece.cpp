@@ -4,6 +4,14 @@
 
 namespace shardscope {
 
+Box shifted(Box box, const Shape& by, std::int64_t sign)
+{
+    for (std::size_t d = 0; d < box.dimensions(); ++d) {
+        box.offset[d] += sign * by[d];
+    }
+    return box;
+}
+
 Shape transposed_shape(const Piece& piece)
 {
     Shape shape = piece.from.shape;

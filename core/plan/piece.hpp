@@ -4,6 +4,9 @@
 
 namespace shardscope {
 
+/// `box` moved by `sign` times `by`.
+Box shifted(Box box, const Shape& by, std::int64_t sign);
+
 /// The shape of piece.from once it is transposed.
 Shape transposed_shape(const Piece& piece);
 

@@ -7,14 +7,6 @@
 namespace shardscope {
 namespace {
 
-Box moved(Box box, const Box& from, const Box& to)
-{
-    for (std::size_t d = 0; d < box.dimensions(); ++d) {
-        box.offset[d] += to.offset[d] - from.offset[d];
-    }
-    return box;
-}
-
 void copy_nodes_above(const std::string& path, const Checkpoint& from, Checkpoint& to)
 {
     for (std::size_t end = 0; !from.nodes.empty() && end <= path.size(); ++end) {
@@ -43,7 +35,9 @@ std::vector<Transfer> transfers_into(const PlanEntry& entry, const Box& box, std
             for (const Shard& shard : shards) {
                 if (const auto part = intersect(needed, shard.box)) {
                     transfers.push_back({piece.origin, saved.rank.value_or(shard.rank), *part,
-                                         is_plain(piece) ? moved(*part, piece.from, piece.to) : *wanted});
+                                         is_plain(piece)
+                                             ? shifted(shifted(*part, piece.from.offset, -1), piece.to.offset, 1)
+                                             : *wanted});
                 }
             }
         }

@@ -97,9 +97,9 @@ Draft unsaved(const Leaf& wanted, Marker& marker)
     return draft;
 }
 
-/// The number of items of each list and tuple, from the leaves that are there.
-template <typename Paths>
-std::map<std::string_view, std::set<std::string_view>> list_items(const Checkpoint& tree, const Paths& paths)
+/// The keys of each list and tuple, from the leaves that are there.
+std::map<std::string_view, std::set<std::string_view>> list_items(const Checkpoint& tree,
+                                                                  std::span<const std::string_view> paths)
 {
     std::map<std::string_view, std::set<std::string_view>> items;
     for (const std::string_view path : paths) {
@@ -118,13 +118,13 @@ std::map<std::string_view, std::set<std::string_view>> list_items(const Checkpoi
 void require_equal_lists(Resolution& resolution, const Checkpoint& wanted)
 {
     std::vector<std::string_view> saved_paths;
-    std::set<std::string_view> loaded;
+    std::vector<std::string_view> loaded;
     for (const Draft& draft : resolution.drafts) {
         if (draft.verdict != Verdict::Unused) {
             saved_paths.emplace_back(draft.leaf.path);
         }
         if (draft.verdict == Verdict::Load) {
-            loaded.insert(draft.leaf.path);
+            loaded.emplace_back(draft.leaf.path);
         }
     }
     std::vector<std::string_view> wanted_paths(wanted.leaves.size());
