@@ -47,12 +47,12 @@ std::span<const TryOpen> readers()
 const OutputFormat& output_format(std::string_view name)
 {
     static constexpr auto table = std::to_array<OutputFormat>({
-        {"hdf5", native::create_writer, native::overwrite_objection},
-        {"torch", torch::create_writer, torch::overwrite_objection, torch::read_back},
-        {"dcp", dcp::create_writer, dcp::overwrite_objection},
-        {"npz", numpy::create_writer, numpy::overwrite_objection},
-        {"safetensors", safetensors::create_writer, safetensors::overwrite_objection},
-        {"orbax", orbax::create_writer, orbax::overwrite_objection},
+        {"hdf5", Division::ByRank, native::create_writer, native::overwrite_objection},
+        {"torch", Division::None, torch::create_writer, torch::overwrite_objection, torch::read_back},
+        {"dcp", Division::ByRank, dcp::create_writer, dcp::overwrite_objection},
+        {"npz", Division::None, numpy::create_writer, numpy::overwrite_objection},
+        {"safetensors", Division::ByFile, safetensors::create_writer, safetensors::overwrite_objection},
+        {"orbax", Division::ByFile, orbax::create_writer, orbax::overwrite_objection},
     });
     for (const OutputFormat& format : table) {
         if (format.name == name) {

@@ -11,8 +11,16 @@ using TryOpen = SourcePtr (*)(const Probe& probe);
 /// In the order in which they are tried.
 std::span<const TryOpen> readers();
 
+/// How a format's data files can be shared among processes.
+enum class Division : std::uint8_t {
+    None,
+    ByRank, ///< It has one for each rank.
+    ByFile,
+};
+
 struct OutputFormat {
     std::string_view name;
+    Division division;
     /// Creates the file or folder `path`. It has the destination's name. `target` must outlive the writer.
     std::unique_ptr<CheckpointWriter> (*create)(const Checkpoint& target, const std::filesystem::path& path,
                                                 const WriterContext& context);

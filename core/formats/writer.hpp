@@ -9,6 +9,17 @@
 
 namespace shardscope {
 
+/// A writer's place among those of several processes, which fill one folder together.
+struct WriterShare {
+    /// Whether it is the one that writes whatever is no data file.
+    bool leads = true;
+    /// Random, and the same for all of them.
+    std::string id;
+    /// Takes the sizes of the data files, with those that hold neighbouring data next to each other, and says which of
+    /// them are this writer's. To be called once, and alike by all, unless the format is Division::None.
+    std::function<std::vector<bool>(std::span<const std::uint64_t> file_bytes)> claim;
+};
+
 /// What a writer may need beside its target.
 struct WriterContext {
     /// To be called now and then during long steps. It throws to cancel them.
@@ -18,9 +29,10 @@ struct WriterContext {
     /// Checkpoint::location of the first source, beside which files that belong with the weights may lie.
     std::filesystem::path source_location;
     std::optional<std::uint64_t> max_shard_bytes;
+    WriterShare share;
 };
 
-/// Writes one checkpoint under a staged path. The executor gives it every stored byte exactly once, in any order;
+/// Writes one checkpoint under a staged path. The executor gives it every byte of its boxes exactly once, in any order;
 /// syncing and publishing are not its concern.
 class CheckpointWriter {
 public:
@@ -32,12 +44,24 @@ public:
     /// The boxes in which a leaf with data is stored. They may repeat elements, or leave the leaf out.
     [[nodiscard]] virtual const BoxIndex& stored_boxes(std::size_t leaf) const = 0;
 
-    /// Takes whole elements of one of those boxes, at `offset_bytes` of its C order. Called from several threads.
+    /// Whether that box is in a file that this writer has claimed.
+    [[nodiscard]] virtual bool owns(std::size_t /*leaf*/, std::size_t /*box*/) const { return true; }
+
+    /// Takes whole elements of one of its boxes, at `offset_bytes` of its C order. Called from several threads.
     virtual void write(std::size_t leaf, std::size_t box, std::uint64_t offset_bytes,
                        std::span<const std::byte> bytes) = 0;
 
-    /// Completes the files, after the last write.
+    /// Completes its data files, after the last write.
     virtual void finish() = 0;
+
+    /// The data files that it has claimed, which its own machine must sync.
+    [[nodiscard]] virtual std::vector<std::filesystem::path> own_files() const { return {}; }
+
+    /// What the leading writer needs to know about those, after finish().
+    [[nodiscard]] virtual std::string receipt() const { return {}; }
+
+    /// Completes the checkpoint. Called on the leading writer once all have finished, with the receipts of all.
+    virtual void write_index(std::span<const std::string> /*receipts*/) {}
 
     /// Sentences for the job's result, after finish().
     [[nodiscard]] virtual std::vector<std::string> remarks() const { return {}; }

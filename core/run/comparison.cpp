@@ -61,13 +61,18 @@ bool holds_value(const Source& source, std::size_t leaf, const Value& value)
     return reads_back_as(value_at(source, leaf), value, source.checkpoint().format);
 }
 
-void require_equal_copies(const Plan& plan, std::span<const Source* const> sources, Workers& workers)
+void require_equal_copies(const Plan& plan, std::span<const Source* const> sources, Workers& workers, int member,
+                          int members)
 {
     std::vector<std::pair<LeafRef, LeafRef>> pairs;
     std::uint64_t total_bytes = 0;
     const auto leaf_at = [&](LeafRef ref) -> const Leaf& { return sources[ref.source]->checkpoint().leaves[ref.leaf]; };
+    int turn = 0;
     for (const PlanEntry& entry : plan.entries) {
         for (const LeafRef copy : entry.equal_copies) {
+            if (turn++ % members != member) {
+                continue;
+            }
             pairs.emplace_back(*entry.origin, copy);
             total_bytes += leaf_at(copy).size_bytes();
         }
@@ -94,7 +99,7 @@ void require_equal_copies(const Plan& plan, std::span<const Source* const> sourc
 }
 
 void require_result_matches(const Plan& plan, std::span<const Source* const> sources, const Source& result,
-                            Workers& workers)
+                            Workers& workers, const std::function<std::vector<Region>(std::size_t leaf)>& regions_of)
 {
     const std::vector<Leaf>& found = result.checkpoint().leaves;
     std::map<std::pair<std::string_view, std::optional<int>>, std::size_t> positions;
@@ -106,12 +111,13 @@ void require_result_matches(const Plan& plan, std::span<const Source* const> sou
              quoted_name(leaf), how);
     };
 
-    workers.begin(Phase::Verifying, plan.totals.written);
     std::vector both(sources.begin(), sources.end());
     both.push_back(&result);
     auto entry = plan.entries.begin();
+    LeafWalk walk;
+    std::vector<Region> regions;
     walk_leaves(workers, both, [&]() -> std::optional<LeafWalk> {
-        for (; entry != plan.entries.end(); ++entry) {
+        for (; regions.empty() && entry != plan.entries.end(); ++entry) {
             // Other formats have no Placeholder to read back.
             if (!entry->target || (entry->verdict == Verdict::Placeholder && plan.target.format != "hdf5")) {
                 continue;
@@ -128,14 +134,19 @@ void require_result_matches(const Plan& plan, std::span<const Source* const> sou
                 differ(wanted, "has another kind, type or value than was planned");
             }
             if (!entry->pieces.empty()) {
-                LeafWalk walk{*wanted.type, entry++->pieces};
+                walk = {*wanted.type, entry->pieces};
                 compare_with(walk, {sources.size(), position->second}, [&](const std::string& index) {
                     differ(wanted, fmt::format("differs from its source at {}", index));
                 });
-                return walk;
+                regions = regions_of(*entry->target);
             }
         }
-        return std::nullopt;
+        if (regions.empty()) {
+            return std::nullopt;
+        }
+        walk.region = regions.back().box;
+        regions.pop_back();
+        return walk;
     });
 }
 

@@ -4,21 +4,25 @@
 #include "core/formats/safetensors/companions.hpp"
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
-#include "core/model/slabs.hpp"
-#include "core/model/strided_copy.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/planner.hpp"
 #include "core/run/comparison.hpp"
-#include "core/run/leaf_walk.hpp"
+#include "core/run/copying.hpp"
 #include "core/run/plan_file.hpp"
+#include "core/run/team_setup.hpp"
+#include "core/run/team_steps.hpp"
+#include "core/storage/digest.hpp"
 #include "core/storage/input_file.hpp"
 #include "core/storage/staging.hpp"
 
 #include <algorithm>
 #include <chrono>
+#include <random>
 
 namespace shardscope {
 namespace {
+
+namespace fs = std::filesystem;
 
 void require_free_disk(const CheckReport& check, const std::filesystem::path& destination)
 {
@@ -30,53 +34,31 @@ void require_free_disk(const CheckReport& check, const std::filesystem::path& de
     }
 }
 
-/// Hands each stored box its part of a slab, which is one run of that box.
-void write_slab(CheckpointWriter& writer, std::size_t leaf, std::size_t item, const Box& slab,
-                std::span<const std::byte> bytes, Buffer& regrouped)
+std::string overflows_text(const Overflows& overflows)
 {
-    const BoxIndex& stored = writer.stored_boxes(leaf);
-    for (const std::size_t i : stored.overlapping(slab)) {
-        const Box& box = stored.boxes()[i];
-        const Box part = *intersect(slab, box);
-        const std::size_t size = part.element_count() * item;
-        const std::uint64_t offset_bytes = box.position_of(part.offset) * item;
-        if (is_one_run(part.shape, slab.shape)) {
-            writer.write(leaf, i, offset_bytes, bytes.subspan(slab.position_of(part.offset) * item, size));
-        } else {
-            const auto run = regrouped.take(size);
-            copy_box(part, item, bytes.data(), slab, run.data(), part);
-            writer.write(leaf, i, offset_bytes, run);
-        }
+    std::string text;
+    for (const auto& [leaf, count] : overflows) {
+        text += fmt::format("{} {} ", leaf, count);
     }
+    return text;
 }
 
-/// Gives a warning for each tensor in which a cast overflowed.
-std::vector<std::string> copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer,
-                                     Workers& workers)
+/// One for each tensor in which a cast overflowed, from the overflows_text of every member.
+std::vector<std::string> overflow_warnings(const Plan& plan, std::span<const std::string> texts)
 {
-    std::vector<std::uint64_t> overflows(plan.target.leaves.size());
-    auto entry = plan.entries.begin();
-    walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
-        entry = std::find_if(entry, plan.entries.end(),
-                             [](const PlanEntry& candidate) { return !candidate.pieces.empty(); });
-        if (entry == plan.entries.end()) {
-            return std::nullopt;
+    Overflows overflows;
+    for (const std::string& text : texts) {
+        const auto words = split(text, ' ');
+        for (std::size_t i = 0; i + 1 < words.size(); i += 2) {
+            overflows[parse_integer(words[i]).value()] += parse_integer(words[i + 1]).value();
         }
-        const std::size_t leaf = *entry->target;
-        LeafWalk walk{*plan.target.leaves[leaf].type, entry++->pieces, &writer.stored_boxes(leaf)};
-        walk.consume = [&writer, leaf, item = item_bytes(walk.type.dtype)](
-                           const Box& slab, std::span<const std::byte> bytes, WorkerMemory& memory) {
-            write_slab(writer, leaf, item, slab, bytes, memory.regrouped);
-        };
-        walk.on_overflow = [&overflows, leaf](std::uint64_t count) { overflows[leaf] = count; };
-        return walk;
-    });
+    }
     std::vector<std::string> warnings;
-    for (std::size_t i = 0; i < overflows.size(); ++i) {
-        if (const Leaf& leaf = plan.target.leaves[i]; overflows[i] > 0) {
-            warnings.push_back(printable(fmt::format("{}: {} overflowed {}", quoted_name(leaf),
-                                                     count_of(overflows[i], "value"), name_of(leaf.type->dtype))));
-        }
+    warnings.reserve(overflows.size());
+    for (const auto& [position, count] : overflows) {
+        const Leaf& leaf = plan.target.leaves.at(position);
+        warnings.push_back(printable(fmt::format("{}: {} overflowed {}", quoted_name(leaf), count_of(count, "value"),
+                                                 name_of(leaf.type->dtype))));
     }
     return warnings;
 }
@@ -120,64 +102,242 @@ void require_companions_kept(const std::filesystem::path& staged, const std::fil
     }
 }
 
-/// People know the destination, not the hidden folder in which it is built.
-[[noreturn]] void rethrow_naming_destination(const Error& error, const Staging& staging,
-                                             const std::filesystem::path& destination)
+std::string random_id()
 {
-    std::string sentence = error.what();
-    const std::string staged = staging.path();
-    if (error.kind() == ErrorKind::Cancelled) {
-        sentence = fmt::format("the job was cancelled, and {} is as it was", destination.string());
-    } else if (const auto at = sentence.find(staged); at != std::string::npos) {
-        sentence.replace(at, staged.size(), destination.string());
-    }
-    throw Error(error.kind(), sentence);
+    std::random_device device;
+    return digest_text(std::uniform_int_distribution<std::uint64_t>()(device));
 }
+
+class Alone final : public Team {
+public:
+    [[nodiscard]] int member() const override { return 0; }
+    [[nodiscard]] int size() const override { return 1; }
+    std::vector<std::string> exchange(const std::string& message) override { return {message}; }
+};
+
+/// One member's part of a job. Member 0 leads: it holds the lock, writes the index and publishes.
+class Job {
+public:
+    Job(Team& team, const Plan& plan, const std::vector<SourcePtr>& sources, const fs::path& destination,
+        const JobOptions& options, std::span<const int> owners)
+        : team_(team), steps_(team, options.work), plan_(plan), sources_(sources), pointers_(sources.size()),
+          destination_(destination), options_(options), owners_(owners)
+    {
+        std::ranges::transform(sources, pointers_.begin(), &SourcePtr::get);
+    }
+
+    /// Gives the warnings.
+    std::vector<std::string> run()
+    {
+        require_same_job(steps_.brief([&] { return check(); }));
+        try {
+            stage();
+            steps_.watched([&] { require_equal_copies(plan_, pointers_, *workers_, team_.member(), team_.size()); });
+            write();
+            if (options_.verify) {
+                begin(Phase::Verifying, own_bytes_);
+                steps_.watched([&] { verify(); });
+            }
+            steps_.brief([&] { workers_->poll(); });
+            steps_.brief([&] { publish(); });
+        } catch (const Error& error) {
+            rethrow_naming_destination(error);
+        }
+        return std::move(warnings_);
+    }
+
+private:
+    [[nodiscard]] bool leads() const { return team_.member() == 0; }
+
+    void begin(Phase phase, std::uint64_t total_bytes)
+    {
+        steps_.brief([&] { workers_->begin(phase, total_bytes); });
+    }
+
+    /// Gives what all members must agree on.
+    std::string check()
+    {
+        check_ = check_plan(plan_, checkpoints_of(sources_));
+        require_no_problems(check_.problems);
+        format_ = &output_format(plan_.target.format);
+        workers_.emplace(steps_.work());
+        check_destination(plan_, destination_, options_.overwrite);
+        check_owners(plan_, format_->division == Division::ByRank, team_.size(), owners_);
+        return team_.size() == 1 ? "" : job_identity(plan_, destination_, options_, owners_);
+    }
+
+    void stage()
+    {
+        const std::vector<std::string> places = steps_.brief([&]() -> std::string {
+            if (!leads()) {
+                return {};
+            }
+            staging_.emplace(destination_);
+            // Again, because clearing a killed job's leftovers can put an old checkpoint back.
+            check_destination(plan_, destination_, options_.overwrite);
+            require_free_disk(check_, destination_);
+            id_ = random_id();
+            staged_ = staging_->path();
+            return team_.size() == 1 ? "" : create_team_folder(staged_, destination_, id_);
+        });
+        if (team_.size() > 1) {
+            id_ = fs::path(places.front()).filename();
+            steps_.brief([&] { staged_ = find_team_folder(places.front(), destination_); });
+        }
+    }
+
+    std::vector<bool> claim(std::span<const std::uint64_t> file_bytes)
+    {
+        files_ = file_bytes.size();
+        const std::vector<int> owners = owners_.empty() || team_.size() == 1
+                                            ? divide_by_bytes(file_bytes, team_.size())
+                                            : std::vector(owners_.begin(), owners_.end());
+        std::vector<bool> own(owners.size());
+        std::transform(owners.begin(), owners.end(), own.begin(), [&](int owner) { return owner == team_.member(); });
+        return own;
+    }
+
+    void create_writer()
+    {
+        if (leads() || format_->division != Division::None) {
+            WriterContext context = context_of(plan_, pointers_, *workers_);
+            context.share = {leads(), id_, [this](std::span<const std::uint64_t> sizes) { return claim(sizes); }};
+            writer_ = format_->create(plan_.target, staged_, context);
+            own_bytes_ = team_.size() == 1 ? plan_.totals.written : own_bytes(plan_, *writer_);
+        }
+    }
+
+    void write()
+    {
+        begin(Phase::Preparing, leads() ? plan_.totals.written : 0);
+        steps_.watched([&] { create_writer(); });
+
+        begin(Phase::Copying, own_bytes_);
+        warnings_ = overflow_warnings(plan_, steps_.watched([&] {
+            return writer_ ? overflows_text(copy_leaves(plan_, pointers_, *writer_, *workers_)) : "";
+        }));
+
+        begin(Phase::Syncing, own_bytes_);
+        const std::vector<std::string> receipts = steps_.watched([&] { return writer_ ? finish_files() : ""; });
+        const std::string remarks = steps_.watched([&] { return leads() ? complete(receipts) : ""; }).front();
+        for (const auto remark : split(remarks, '\0')) {
+            if (!remark.empty()) {
+                warnings_.emplace_back(remark);
+            }
+        }
+    }
+
+    /// Gives the receipt.
+    std::string finish_files()
+    {
+        writer_->finish();
+        // The leader syncs everything, but that does not reach what another machine has in its cache.
+        for (const fs::path& file : leads() ? std::vector<fs::path>{} : writer_->own_files()) {
+            workers_->poll();
+            sync_path(file);
+        }
+        return writer_->receipt();
+    }
+
+    /// Gives the remarks, parted by NUL.
+    std::string complete(std::span<const std::string> receipts)
+    {
+        writer_->write_index(receipts);
+        std::vector<std::string> remarks = writer_->remarks();
+        if (owners_.empty() && team_.size() > 1 && std::cmp_less(files_, team_.size())) {
+            remarks.push_back(idle_note(plan_.target.format, files_, team_.size()));
+        }
+        if (staged_ != staging_->path()) {
+            leave_team_folder(staged_, staging_->path());
+        }
+        staging_->sync();
+        return join(remarks, std::string_view("\0", 1));
+    }
+
+    void verify()
+    {
+        if (!writer_) {
+            return;
+        }
+        const fs::path result = team_.size() == 1 ? staged_ : outside_team_folder(staged_);
+        if (leads()) {
+            staging_->evict();
+        }
+        for (const fs::path& file : leads() ? std::vector<fs::path>{} : writer_->own_files()) {
+            evict_file(file == staged_ ? result : result / file.lexically_relative(staged_));
+        }
+        require_result_matches(plan_, pointers_, *open_staged(*format_, plan_.target, result), *workers_,
+                               [&](std::size_t leaf) { return own_regions(plan_, *writer_, leaf); });
+    }
+
+    void publish()
+    {
+        if (!leads()) {
+            return;
+        }
+        if (options_.overwrite) {
+            check_destination(plan_, destination_, true); // Files may have been put there meanwhile.
+            require_companions_kept(staging_->path(), destination_);
+        }
+        staging_->publish(options_.overwrite);
+        staging_.reset();
+    }
+
+    /// People know the destination, not the hidden folder in which it is built.
+    [[noreturn]] void rethrow_naming_destination(const Error& error) const
+    {
+        if (error.kind() == ErrorKind::Cancelled) {
+            fail(error.kind(), "the job was cancelled, and {} is as it was", destination_.string());
+        }
+        std::string sentence = error.what();
+        for (const std::string staged : {staged_, team_.size() == 1 ? staged_ : outside_team_folder(staged_)}) {
+            if (const auto at = sentence.find(staged); !staged.empty() && at != std::string::npos) {
+                sentence.replace(at, staged.size(), destination_.string());
+            }
+        }
+        throw Error(error.kind(), sentence);
+    }
+
+    Team& team_;
+    TeamSteps steps_;
+    const Plan& plan_;
+    const std::vector<SourcePtr>& sources_;
+    std::vector<const Source*> pointers_;
+    const fs::path& destination_;
+    const JobOptions& options_;
+    std::span<const int> owners_;
+
+    CheckReport check_;
+    const OutputFormat* format_ = nullptr;
+    std::optional<Workers> workers_;
+    std::optional<Staging> staging_;
+    std::string id_;
+    /// Where the writer writes.
+    fs::path staged_;
+    /// Null on a member that has no part in a format that cannot be divided.
+    std::unique_ptr<CheckpointWriter> writer_;
+    /// How many data files there are to divide.
+    std::size_t files_ = 0;
+    std::uint64_t own_bytes_ = 0;
+    std::vector<std::string> warnings_;
+};
 
 } // namespace
 
-JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const std::filesystem::path& destination,
-                  const JobOptions& options)
+JobResult run_job_together(Team& team, const Plan& plan, const std::vector<SourcePtr>& sources,
+                           const fs::path& destination, const JobOptions& options, std::span<const int> owners)
 {
     const auto start = std::chrono::steady_clock::now();
-    const CheckReport check = check_plan(plan, checkpoints_of(sources));
-    require_no_problems(check.problems);
-    std::vector<const Source*> pointers(sources.size());
-    std::ranges::transform(sources, pointers.begin(), &SourcePtr::get);
-    const OutputFormat& format = output_format(plan.target.format);
-    Workers workers(options.work);
-    check_destination(plan, destination, options.overwrite);
-
-    std::vector<std::string> warnings;
-    Staging staging(destination);
-    try {
-        // Again, because clearing a killed job's leftovers can put an old checkpoint back.
-        check_destination(plan, destination, options.overwrite);
-        require_free_disk(check, destination);
-        require_equal_copies(plan, pointers, workers);
-        workers.begin(Phase::Preparing, plan.totals.written);
-        const auto writer = format.create(plan.target, staging.path(), context_of(plan, pointers, workers));
-        workers.begin(Phase::Copying, plan.totals.written);
-        warnings = copy_leaves(plan, pointers, *writer, workers);
-        workers.begin(Phase::Syncing, plan.totals.written);
-        writer->finish();
-        std::ranges::move(writer->remarks(), std::back_inserter(warnings));
-        staging.sync();
-        if (options.verify) {
-            staging.evict();
-            require_result_matches(plan, pointers, *open_staged(format, plan.target, staging.path()), workers);
-        }
-        workers.poll();
-        if (options.overwrite) {
-            check_destination(plan, destination, true); // Files may have been put there meanwhile.
-            require_companions_kept(staging.path(), destination);
-        }
-        staging.publish(options.overwrite);
-    } catch (const Error& error) {
-        rethrow_naming_destination(error, staging, destination);
-    }
+    std::vector<std::string> warnings = Job(team, plan, sources, destination, options, owners).run();
     return {plan.totals, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
             std::move(warnings)};
+}
+
+JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const fs::path& destination,
+                  const JobOptions& options)
+{
+    Alone alone;
+    return run_job_together(alone, plan, sources, destination, options);
 }
 
 JobResult save_checkpoint(const SourcePtr& source, const std::filesystem::path& destination, const JobOptions& options)

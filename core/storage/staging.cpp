@@ -168,9 +168,12 @@ void Staging::sync() const
 
 void Staging::evict() const
 {
-    for_each_under(staged_, [](const fs::path& path) {
-        ::posix_fadvise(open_descriptor(path, O_RDONLY).get(), 0, 0, POSIX_FADV_DONTNEED);
-    });
+    for_each_under(staged_, evict_file);
+}
+
+void evict_file(const fs::path& path)
+{
+    ::posix_fadvise(open_descriptor(path, O_RDONLY).get(), 0, 0, POSIX_FADV_DONTNEED);
 }
 
 void Staging::publish(bool replace)

@@ -43,6 +43,9 @@ private:
 /// `path` as an absolute one with no symbolic link, `..` or trailing slash. It need not exist.
 std::filesystem::path resolved_path(const std::filesystem::path& path);
 
+/// As Staging::evict, for one synced file.
+void evict_file(const std::filesystem::path& path);
+
 /// Puts a small file in place, whole or not at all.
 void replace_file(const std::filesystem::path& file, std::string_view bytes);
 

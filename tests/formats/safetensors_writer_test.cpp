@@ -98,7 +98,9 @@ private slots:
         const Scratch scratch;
         Checkpoint target;
         target.leaves.push_back({.path = "w", .type = TensorType{DType::Float4E2M1Fn, {10}}});
-        const auto writer = safetensors::create_writer(target, scratch / "m.safetensors", {});
+        const WriterContext alone{.poll = [] {},
+                                  .share = {.claim = [](auto files) { return std::vector(files.size(), true); }}};
+        const auto writer = safetensors::create_writer(target, scratch / "m.safetensors", alone);
         const std::vector<std::uint8_t> elements{1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
         for (const auto& [begin, size] : {std::pair(3, 4), {8, 1}, {0, 3}, {9, 1}, {7, 1}}) {
             writer->write(0, 0, begin, view_of(elements).subspan(begin, size));

@@ -17,7 +17,8 @@ class DcpWriter final : public CheckpointWriter {
 public:
     DcpWriter(const Checkpoint& target, fs::path folder, const WriterContext& context)
         : folder_(std::move(folder)), poll_(context.poll), branches_(target), entries_(flatten(branches_.top())),
-          shards_(stored_shards(target)), leaves_(target.leaves.size()), ends_(target.mesh.ranks())
+          shards_(stored_shards(target)), leaves_(target.leaves.size()), ends_(target.mesh.ranks()),
+          files_(ends_.size())
     {
         for (const FlatEntry& entry : entries_) {
             poll_();
@@ -28,10 +29,19 @@ public:
             }
         }
         create_folder(folder_);
+        const std::vector<bool> own = context.share.claim(ends_);
         for (int rank = 0; rank < target.mesh.ranks(); ++rank) {
-            poll_();
-            files_.emplace_back(folder_ / data_file_name(rank), ends_[rank]);
+            if (own[rank]) {
+                poll_();
+                paths_.push_back(folder_ / data_file_name(rank));
+                files_[rank] = std::make_unique<OutputFile>(paths_.back(), ends_[rank]);
+            }
         }
+    }
+
+    [[nodiscard]] bool owns(std::size_t leaf, std::size_t box) const override
+    {
+        return files_[shards_[leaf]->ranks[box]] != nullptr;
     }
 
     [[nodiscard]] const BoxIndex& stored_boxes(std::size_t leaf) const override { return shards_[leaf]->index; }
@@ -39,10 +49,10 @@ public:
     void write(std::size_t leaf, std::size_t box, std::uint64_t offset_bytes, std::span<const std::byte> bytes) override
     {
         if (torch::SavedWriter* object = leaves_[leaf].object) {
-            object->write(files_.front(), leaf, offset_bytes, bytes);
+            object->write(*files_.front(), leaf, offset_bytes, bytes);
         } else {
             const auto [member, part] = torch::Archive::first_storage;
-            leaves_[leaf].chunks[box].write(files_[shards_[leaf]->ranks[box]], member, part, offset_bytes, bytes);
+            leaves_[leaf].chunks[box].write(*files_[shards_[leaf]->ranks[box]], member, part, offset_bytes, bytes);
         }
     }
 
@@ -55,17 +65,28 @@ public:
                 by_rank[shards_[leaf]->ranks[i]].push_back(&leaves_[leaf].chunks[i]);
             }
         }
-        for (const auto& [branch, object] : objects_) {
-            poll_();
-            object.finish(files_.front());
+        if (files_.front()) {
+            for (const auto& [branch, object] : objects_) {
+                poll_();
+                object.finish(*files_.front());
+            }
         }
         for (std::size_t rank = 0; rank < files_.size(); ++rank) {
+            if (!files_[rank]) {
+                continue;
+            }
             for (const ZipWriter* chunk : by_rank[rank]) {
                 poll_();
-                chunk->finish(files_[rank]);
+                chunk->finish(*files_[rank]);
             }
-            files_[rank].close();
+            files_[rank]->close();
         }
+    }
+
+    [[nodiscard]] std::vector<fs::path> own_files() const override { return paths_; }
+
+    void write_index(std::span<const std::string> /*receipts*/) override
+    {
         write_whole_file(folder_ / ".metadata",
                          metadata_pickle(entries_, [this](const FlatEntry& entry) { return items_of(entry); }));
     }
@@ -151,7 +172,9 @@ private:
     std::vector<std::uint64_t> ends_;
     std::map<std::pair<DType, Shape>, std::shared_ptr<const ZipLayout>> layouts_;
     std::map<const torch::Branch*, torch::SavedWriter> objects_;
-    std::deque<OutputFile> files_;
+    /// By rank; null unless it is this writer's.
+    std::vector<std::unique_ptr<OutputFile>> files_;
+    std::vector<fs::path> paths_;
     std::set<std::string> unsafe_;
 };
 

@@ -1,38 +1,43 @@
 #include "core/formats/native/native.hpp"
 #include "core/formats/native/rank_file_writer.hpp"
 #include "core/formats/native/virtual_file.hpp"
+#include "core/formats/rank_bytes.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/input_file.hpp"
 
-#include <random>
+#include <sstream>
 
 namespace shardscope::native {
 namespace {
 
-std::string random_id()
-{
-    std::random_device device;
-    return digest_text(std::uniform_int_distribution<std::uint64_t>()(device));
-}
-
 class NativeWriter final : public CheckpointWriter {
 public:
-    NativeWriter(const Checkpoint& target, std::filesystem::path folder, std::function<void()> poll)
-        : target_(target), folder_(std::move(folder)), poll_(std::move(poll)), shards_(stored_shards(target))
+    NativeWriter(const Checkpoint& target, std::filesystem::path folder, const WriterContext& context)
+        : target_(target), folder_(std::move(folder)), poll_(context.poll), shards_(stored_shards(target)),
+          id_(context.share.id), own_(context.share.claim(bytes_by_rank(target, shards_))), ranks_(own_.size())
     {
         std::vector<std::vector<RankFileWriter::Slot>> slots(target.mesh.ranks());
         for (std::uint32_t leaf = 0; leaf < shards_.size(); ++leaf) {
             for (std::uint32_t i = 0; shards_[leaf] && i < shards_[leaf]->ranks.size(); ++i) {
-                slots[shards_[leaf]->ranks[i]].push_back({leaf, i, &shards_[leaf]->index.boxes()[i]});
+                if (owns(leaf, i)) {
+                    slots[shards_[leaf]->ranks[i]].push_back({leaf, i, &shards_[leaf]->index.boxes()[i]});
+                }
             }
         }
         create_folder(folder_);
         for (int rank = 0; rank < target.mesh.ranks(); ++rank) {
-            poll_();
-            ranks_.push_back(std::make_unique<RankFileWriter>(folder_ / rank_file_name(rank, id_), target,
-                                                              std::move(slots[rank]), poll_));
+            if (own_[rank]) {
+                poll_();
+                paths_.push_back(folder_ / rank_file_name(rank, id_));
+                ranks_[rank] = std::make_unique<RankFileWriter>(paths_.back(), target, std::move(slots[rank]), poll_);
+            }
         }
+    }
+
+    [[nodiscard]] bool owns(std::size_t leaf, std::size_t box) const override
+    {
+        return own_[shards_[leaf]->ranks[box]];
     }
 
     [[nodiscard]] const BoxIndex& stored_boxes(std::size_t leaf) const override { return shards_[leaf]->index; }
@@ -44,10 +49,35 @@ public:
 
     void finish() override
     {
-        FileList files{.id = id_};
-        for (const auto& rank : ranks_) {
-            poll_();
-            files.ranks.push_back(rank->finish());
+        for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
+            if (own_[rank]) {
+                poll_();
+                const RankFileInfo file = ranks_[rank]->finish();
+                receipt_ += fmt::format("{} {} {} {} {} {}\n", rank, file.name, file.size_bytes,
+                                        file.index_offset_bytes, file.index_size_bytes, file.index_digest);
+            }
+        }
+    }
+
+    [[nodiscard]] std::vector<std::filesystem::path> own_files() const override { return paths_; }
+    [[nodiscard]] std::string receipt() const override { return receipt_; }
+
+    void write_index(std::span<const std::string> receipts) override
+    {
+        FileList files{id_, std::vector<RankFileInfo>(ranks_.size())};
+        for (const std::string& receipt : receipts) {
+            std::istringstream lines(receipt);
+            lines.imbue(std::locale::classic());
+            for (std::size_t rank = 0; lines >> rank;) {
+                RankFileInfo& file = files.ranks.at(rank);
+                lines >> file.name >> file.size_bytes >> file.index_offset_bytes >> file.index_size_bytes >>
+                    file.index_digest;
+            }
+        }
+        for (std::size_t rank = 0; rank < files.ranks.size(); ++rank) {
+            if (files.ranks[rank].index_digest.empty()) {
+                fail(ErrorKind::Conflict, "no process wrote the file of rank {}", rank);
+            }
         }
         if (target_.mesh.ranks() <= max_ranks_with_virtual_file) {
             const auto file = folder_ / virtual_file_name;
@@ -62,7 +92,11 @@ private:
     std::filesystem::path folder_;
     std::function<void()> poll_;
     std::vector<std::shared_ptr<const StoredShards>> shards_;
-    std::string id_ = random_id();
+    std::string id_;
+    std::vector<std::filesystem::path> paths_;
+    std::string receipt_;
+    // By rank.
+    std::vector<bool> own_;
     std::vector<std::unique_ptr<RankFileWriter>> ranks_;
 };
 
@@ -71,7 +105,7 @@ private:
 std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
                                                 const WriterContext& context)
 {
-    return std::make_unique<NativeWriter>(target, path, context.poll);
+    return std::make_unique<NativeWriter>(target, path, context);
 }
 
 } // namespace shardscope::native

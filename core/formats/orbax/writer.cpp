@@ -98,7 +98,7 @@ void write_if_it_is(const fs::path& folder, const Value& value, DType dtype)
 
 class Writer final : public CheckpointWriter {
 public:
-    Writer(const Checkpoint& target, fs::path folder, const std::function<void()>& poll)
+    Writer(const Checkpoint& target, fs::path folder, const WriterContext& context)
         : target_(target), folder_(std::move(folder)), chunks_(target.leaves.size())
     {
         if (target.leaves.empty()) {
@@ -106,11 +106,27 @@ public:
         }
         create_folder(folder_);
         leaves_.reserve(target.leaves.size());
-        for (const Leaf& leaf : target.leaves) {
-            poll();
+        first_chunks_.reserve(target.leaves.size());
+        std::vector<std::uint64_t> chunk_bytes;
+        for (std::size_t i = 0; i < target.leaves.size(); ++i) {
+            context.poll();
+            const Leaf& leaf = target.leaves[i];
             leaves_.push_back(written_leaf(leaf, target.mesh));
-            create(leaves_.size() - 1);
+            first_chunks_.push_back(chunk_bytes.size());
+            if (leaf.kind == LeafKind::Tensor) {
+                const std::size_t count = cut_into_chunks(i).boxes().size();
+                chunk_bytes.insert(chunk_bytes.end(), count, leaf.size_bytes() / std::max<std::size_t>(count, 1));
+            }
+            if (context.share.leads) {
+                create(i);
+            }
         }
+        own_ = context.share.claim(chunk_bytes);
+    }
+
+    [[nodiscard]] bool owns(std::size_t leaf, std::size_t box) const override
+    {
+        return own_[first_chunks_[leaf] + box];
     }
 
     [[nodiscard]] const BoxIndex& stored_boxes(std::size_t leaf) const override { return *chunks_[leaf]; }
@@ -121,7 +137,25 @@ public:
                           offset_bytes, bytes);
     }
 
-    void finish() override { write_pytree_files(folder_, target_, leaves_); }
+    void finish() override {}
+
+    [[nodiscard]] std::vector<fs::path> own_files() const override
+    {
+        std::vector<fs::path> paths;
+        for (std::size_t leaf = 0; leaf < chunks_.size(); ++leaf) {
+            for (std::size_t i = 0; chunks_[leaf] != nullptr && i < chunks_[leaf]->boxes().size(); ++i) {
+                if (owns(leaf, i)) {
+                    paths.push_back(folder_ / leaves_[leaf].name / zarr::chunk_name(chunks_[leaf]->boxes()[i]));
+                }
+            }
+        }
+        return paths;
+    }
+
+    void write_index(std::span<const std::string> /*receipts*/) override
+    {
+        write_pytree_files(folder_, target_, leaves_);
+    }
 
     [[nodiscard]] std::vector<std::string> remarks() const override
     {
@@ -141,19 +175,29 @@ public:
     }
 
 private:
-    void create(std::size_t position)
+    [[nodiscard]] Shape chunk_shape(std::size_t position) const
+    {
+        return zarr::chunk_shape_for({target_.leaves[position].type->dtype, leaves_[position].shard_shape});
+    }
+
+    const BoxIndex& cut_into_chunks(std::size_t position)
+    {
+        const Shape& shape = target_.leaves[position].type->shape;
+        const Shape chunk = chunk_shape(position);
+        auto grid = grids_.find({shape, chunk});
+        if (grid == grids_.end()) {
+            grid = grids_.emplace(std::pair(shape, chunk), zarr::chunk_grid(shape, chunk)).first;
+        }
+        chunks_[position] = &grid->second;
+        return grid->second;
+    }
+
+    void create(std::size_t position) const
     {
         const Leaf& leaf = target_.leaves[position];
         const WrittenLeaf& written = leaves_[position];
         if (leaf.kind == LeafKind::Tensor) {
-            const Shape& shape = leaf.type->shape;
-            const Shape chunk = zarr::chunk_shape_for({leaf.type->dtype, written.shard_shape});
-            auto grid = grids_.find({shape, chunk});
-            if (grid == grids_.end()) {
-                grid = grids_.emplace(std::pair(shape, chunk), zarr::chunk_grid(shape, chunk)).first;
-            }
-            chunks_[position] = &grid->second;
-            zarr::create_array(member_path(folder_, written.name), *leaf.type, chunk);
+            zarr::create_array(member_path(folder_, written.name), *leaf.type, chunk_shape(position));
         } else if (written.value_type == "scalar") {
             const fs::path array = member_path(folder_, written.name);
             write_if_it_is<bool>(array, leaf.value, DType::Bool);
@@ -168,6 +212,9 @@ private:
     /// By the shapes of the array and of its chunks.
     std::map<std::pair<Shape, Shape>, BoxIndex> grids_;
     std::vector<const BoxIndex*> chunks_;
+    /// By leaf, where its chunks start in `own_`.
+    std::vector<std::size_t> first_chunks_;
+    std::vector<bool> own_;
 };
 
 } // namespace
@@ -175,7 +222,7 @@ private:
 std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const fs::path& path,
                                                 const WriterContext& context)
 {
-    return std::make_unique<Writer>(target, path, context.poll);
+    return std::make_unique<Writer>(target, path, context);
 }
 
 } // namespace shardscope::orbax

@@ -6,6 +6,8 @@
 #include "core/model/text.hpp"
 #include "core/storage/input_file.hpp"
 
+#include <algorithm>
+
 namespace shardscope::safetensors {
 namespace {
 
@@ -46,6 +48,42 @@ std::vector<std::span<const Leaf>> cut_into_files(std::span<const Leaf> tensors,
     return files;
 }
 
+struct Shard {
+    fs::path path;
+    std::span<const Leaf> tensors;
+
+    [[nodiscard]] std::uint64_t data_bytes() const
+    {
+        std::uint64_t bytes = 0;
+        for (const Leaf& leaf : tensors) {
+            bytes += stored_bytes(*leaf.type);
+        }
+        return bytes;
+    }
+};
+
+void write_weight_map(const fs::path& file, const std::vector<Shard>& shards)
+{
+    std::vector<std::string> lines;
+    std::uint64_t total_bytes = 0;
+    for (const Shard& shard : shards) {
+        total_bytes += shard.data_bytes();
+        for (const Leaf& leaf : shard.tensors) {
+            lines.push_back(fmt::format(R"(    {}: "{}")", quoted_key(leaf), shard.path.filename().string()));
+        }
+    }
+    constexpr std::string_view index = R"({{
+  "metadata": {{
+    "total_size": {}
+  }},
+  "weight_map": {{
+{}
+  }}
+}}
+)";
+    write_whole_file(file, fmt::format(index, total_bytes, join(lines, ",\n")));
+}
+
 class Writer final : public CheckpointWriter {
 public:
     Writer(const Checkpoint& target, const fs::path& path, const WriterContext& context)
@@ -56,18 +94,32 @@ public:
             boxes_.emplace_back(std::vector{Box::whole(leaf.type->shape)});
         }
         if (names_one_file(path)) {
-            add_file(path, target.leaves);
+            add_files({{path, target.leaves}}, context);
             return;
         }
         create_folder(path);
-        remarks_ = carry_companions(target, path, context);
-        const auto shards = cut_into_files(target.leaves, context.max_shard_bytes.value_or(default_max_shard_bytes));
-        if (shards.size() == 1) {
-            add_file(path / whole_name, target.leaves);
-        } else {
-            add_shards(path, shards, context.poll);
+        if (context.share.leads) {
+            remarks_ = carry_companions(target, path, context);
+        }
+        const auto runs = cut_into_files(target.leaves, context.max_shard_bytes.value_or(default_max_shard_bytes));
+        std::vector<Shard> shards;
+        shards.reserve(runs.size());
+        for (const std::span<const Leaf> tensors : runs) {
+            shards.push_back(
+                {runs.size() == 1 ? path / whole_name : path / shard_name(std::ssize(shards) + 1, std::ssize(runs)),
+                 tensors});
+        }
+        add_files(shards, context);
+        if (context.share.leads && shards.size() > 1) {
+            write_weight_map(path / index_name, shards);
         }
     }
+
+    [[nodiscard]] bool owns(std::size_t leaf, std::size_t /*box*/) const override
+    {
+        return places_[leaf].file != nullptr;
+    }
+    [[nodiscard]] std::vector<fs::path> own_files() const override { return paths_; }
 
     [[nodiscard]] const BoxIndex& stored_boxes(std::size_t leaf) const override { return boxes_[leaf]; }
 
@@ -92,42 +144,28 @@ private:
         std::size_t tensor;
     };
 
-    void add_file(const fs::path& path, std::span<const Leaf> tensors)
+    void add_files(const std::vector<Shard>& shards, const WriterContext& context)
     {
-        files_.push_back(std::make_unique<FileWriter>(path, tensors, metadata_));
-        for (std::size_t i = 0; i < tensors.size(); ++i) {
-            places_.push_back({files_.back().get(), i});
-        }
-    }
-
-    void add_shards(const fs::path& folder, const std::vector<std::span<const Leaf>>& shards,
-                    const std::function<void()>& poll)
-    {
-        std::vector<std::string> lines;
-        std::uint64_t total_bytes = 0;
-        for (const std::span<const Leaf> tensors : shards) {
-            poll();
-            const std::string name = shard_name(std::ssize(files_) + 1, std::ssize(shards));
-            add_file(folder / name, tensors);
-            for (const Leaf& leaf : tensors) {
-                lines.push_back(fmt::format(R"(    {}: "{}")", quoted_key(leaf), name));
-                total_bytes += stored_bytes(*leaf.type);
+        std::vector<std::uint64_t> sizes(shards.size());
+        std::ranges::transform(shards, sizes.begin(), &Shard::data_bytes);
+        const std::vector<bool> own = context.share.claim(sizes);
+        for (std::size_t k = 0; k < shards.size(); ++k) {
+            FileWriter* file = nullptr;
+            if (own[k]) {
+                context.poll();
+                paths_.push_back(shards[k].path);
+                file = files_.emplace_back(std::make_unique<FileWriter>(shards[k].path, shards[k].tensors, metadata_))
+                           .get();
+            }
+            for (std::size_t i = 0; i < shards[k].tensors.size(); ++i) {
+                places_.push_back({file, i});
             }
         }
-        constexpr std::string_view index = R"({{
-  "metadata": {{
-    "total_size": {}
-  }},
-  "weight_map": {{
-{}
-  }}
-}}
-)";
-        write_whole_file(folder / index_name, fmt::format(index, total_bytes, join(lines, ",\n")));
     }
 
     std::string metadata_;
     std::vector<std::unique_ptr<FileWriter>> files_;
+    std::vector<fs::path> paths_;
     std::vector<std::string> remarks_;
     // By leaf.
     std::vector<BoxIndex> boxes_;

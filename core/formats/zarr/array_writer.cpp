@@ -61,14 +61,19 @@ void create_array(const std::filesystem::path& folder, const TensorType& type, c
                                  join(chunk_shape, ","), dtype_code(type.dtype), join(type.shape, ",")));
 }
 
-void write_chunk(const std::filesystem::path& folder, DType dtype, const Box& chunk, std::uint64_t offset_bytes,
-                 std::span<const std::byte> bytes)
+std::string chunk_name(const Box& chunk)
 {
     Shape coordinates(std::max<std::size_t>(chunk.dimensions(), 1));
     std::ranges::transform(chunk.offset, chunk.shape, coordinates.begin(), std::divides{});
+    return join(coordinates, ".");
+}
+
+void write_chunk(const std::filesystem::path& folder, DType dtype, const Box& chunk, std::uint64_t offset_bytes,
+                 std::span<const std::byte> bytes)
+{
     const std::uint64_t size = chunk.element_count() * item_bytes(dtype);
     const bool reserves = offset_bytes == 0 && bytes.size() < size;
-    const OutputFile file(folder / join(coordinates, "."), reserves ? size : 0);
+    const OutputFile file(folder / chunk_name(chunk), reserves ? size : 0);
     file.write_at(offset_bytes, bytes);
     file.close();
 }

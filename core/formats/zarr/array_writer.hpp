@@ -19,6 +19,9 @@ BoxIndex chunk_grid(const Shape& shape, const Shape& chunk_shape);
 /// Creates `folder` with its `.zarray`.
 void create_array(const std::filesystem::path& folder, const TensorType& type, const Shape& chunk_shape);
 
+/// The name of a chunk's file.
+std::string chunk_name(const Box& chunk);
+
 /// Writes one run of a chunk. Safe to call from several threads, and keeps nothing open.
 void write_chunk(const std::filesystem::path& folder, DType dtype, const Box& chunk, std::uint64_t offset_bytes,
                  std::span<const std::byte> bytes);
