@@ -157,6 +157,8 @@ class Assembly:
                     raise ConflictError(f"process {member} has another kind, dtype or shape; wrap it in PerRank on all")
         if len({pickle.dumps(spec.content) for spec in specs.values() if first.kind == "value" or spec.content}) > 1:
             self.unequal.append(path)
+        if any(spec.tied_to != first.tied_to for spec in specs.values()):
+            first = replace(first, tied_to=None)
         rules = {spec.rule for spec in specs.values()}
         by_rule = self.same_mesh and len(specs) == len(self.views) and len(rules) == 1 and first.rule is not None
         listed = (

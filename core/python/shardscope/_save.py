@@ -102,13 +102,16 @@ def save_async(
     """As save, but returns once the data is copied. The next save, and the end of the program, wait for it."""
     write = _prepare(tree, path, recipe_of(recipe, options), group, overwrite, verify, copying=True)
 
-    def report(done: Future[None]) -> None:
-        if failure := done.exception():
+    def write_or_warn() -> None:
+        try:
+            write(None)
+        except Exception as failure:
+            # Nobody may ever ask the future.
             warnings.warn(f"{os.fspath(path)} was not saved: {failure}", RuntimeWarning, stacklevel=1)
+            raise
 
     thread = ThreadPoolExecutor(1, "shardscope-save")
-    future = thread.submit(write, None)
+    future = thread.submit(write_or_warn)
     thread.shutdown(wait=False)
-    future.add_done_callback(report)
     _running.append(future)
     return future

@@ -41,7 +41,7 @@ class TorchArray(Array):
         is_plain = not local.is_conj() and not local.is_neg()
         self.is_direct = local.device.type == "cpu" and local.is_contiguous() and is_plain and local.numel() > 0
         if local.numel() and is_plain and not local.is_meta:
-            self.identity = (local.device, local.data_ptr(), self.shape, local.stride(), self.dtype)
+            self.identity = (local.device, local.data_ptr(), local.shape, local.stride(), self.dtype)
 
     def own_bytes(self) -> Bytes:
         memory: Bytes = self.local.as_strided((self.local.numel(),), (1,)).view(torch.uint8).numpy()
@@ -85,6 +85,8 @@ class DTensorArray(TorchArray):
         local = tensor.detach().to_local()
         super().__init__(tensor, local.wait() if hasattr(local, "wait") else local)
         self.device_mesh = tensor.device_mesh
+        if self.identity:
+            self.identity = (self.identity, self.shape, tensor.device_mesh, tensor.placements)
         self.cuts = self.nested_cuts()
         self.box = None
         if self.device_mesh.get_coordinate() is not None:
