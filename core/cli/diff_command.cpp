@@ -146,7 +146,7 @@ Command diff_command()
                     merge_option,
                     memory_option,
                     threads_option},
-        .examples = {{"Prove that a reshard changed no value", "diff step-900 on-3"},
+        .examples = {{"Prove that a reshard changed no weight", "diff step-900 on-3 model"},
                      {"See what moved in one layer", "diff step-800 step-900 '*layers.0' --rtol 1e-3"},
                      {"Prove a conversion", "diff step-900 model --recipe export.json"}},
         .run = run_diff,
