@@ -51,5 +51,7 @@ DType parse_dtype(std::string_view name);
 void bind_sources(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_plans(nb::module_& module);
+void bind_checks(nb::module_& module);
+void bind_sampler(nb::module_& module);
 
 } // namespace shardscope::python

@@ -63,6 +63,8 @@ void bind(nb::module_& module)
     bind_sources(module);
     bind_builder(module);
     bind_plans(module);
+    bind_checks(module);
+    bind_sampler(module);
 }
 
 } // namespace

@@ -1,27 +1,35 @@
 """Open, save, partly restore and reshard model checkpoints."""
 
+from ._checks import Diff, Health, diff, latest, verify
 from ._core import VERSION as __version__
 from ._flatten import PLACEHOLDER, PerRank
 from ._plans import Plan, Recipe, plan, reshard
 from ._restore import Opaque, restore
+from ._sampler import Sampler
 from ._save import save, save_async
 from ._tree import Tensor, Tree, open
 from .errors import Error
 
 __all__ = [
     "PLACEHOLDER",
+    "Diff",
     "Error",
+    "Health",
     "Opaque",
     "PerRank",
     "Plan",
     "Recipe",
+    "Sampler",
     "Tensor",
     "Tree",
     "__version__",
+    "diff",
+    "latest",
     "open",
     "plan",
     "reshard",
     "restore",
     "save",
     "save_async",
+    "verify",
 ]

@@ -1,0 +1,62 @@
+#include "core/inspect/diff_text.hpp"
+#include "core/inspect/sound_step.hpp"
+#include "core/python/bindings.hpp"
+
+namespace shardscope::python {
+namespace {
+
+using namespace nb::literals;
+using Rows = std::vector<std::vector<nb::str>>;
+
+/// The summary, and for each leaf that differs its path and the cells of its line.
+std::pair<nb::str, Rows> compare(const OpenSource& a, const OpenSource& b, std::string_view atol, std::string_view rtol,
+                                 bool structure, const std::optional<Recipe>& recipe, const Work& work)
+{
+    const DiffOptions options{.tolerance = {parse_tolerance("atol", atol), parse_tolerance("rtol", rtol)},
+                              .structure_only = structure,
+                              .recipe = recipe};
+    std::optional<Diff> diff;
+    run_interruptibly(work, [&](const WorkOptions& limits) { diff.emplace(a.source, b.source, options, limits); });
+    Rows rows;
+    for (const std::size_t i : differing_rows(*diff)) {
+        const LeafDiff& row = diff->leaves()[i];
+        const DiffRowText text = diff_row_text(*diff, row);
+        rows.push_back({to_text(diff->leaf_of(row).path), to_text(name_of(row.change)), to_text(text.path),
+                        to_text(text.what), to_text(text.differing), to_text(text.absolute)});
+    }
+    return {to_text(summarize(*diff)), rows};
+}
+
+std::pair<bool, std::vector<std::string>> verify(const OpenSource& opened, bool finite, const Work& work)
+{
+    Health health;
+    run_interruptibly(
+        work, [&](const WorkOptions& limits) { health = check_health(*opened.source, limits, {.finite = finite}); });
+    return {health.is_sound(), health_lines(opened.source->checkpoint(), health)};
+}
+
+/// The step, and the newer ones with their objections.
+auto latest(const std::filesystem::path& run, std::string_view prefix, bool finite, const Work& work)
+{
+    SoundStep found;
+    run_interruptibly(work, [&](const WorkOptions& limits) {
+        found = first_sound_step(step_candidates(run, std::string(prefix)), {.finite = finite}, limits);
+    });
+    std::vector<nb::str> passed_over;
+    passed_over.reserve(found.passed_over.size());
+    for (const StepCandidate& step : found.passed_over) {
+        passed_over.push_back(to_text("passed over " + step.path.string() + ": " + step.objection));
+    }
+    return std::pair(found.path, passed_over);
+}
+
+} // namespace
+
+void bind_checks(nb::module_& module)
+{
+    module.def("diff", compare, "a"_a, "b"_a, "atol"_a, "rtol"_a, "structure"_a, "recipe"_a.none(), "work"_a);
+    module.def("verify", verify, "source"_a, "finite"_a, "work"_a);
+    module.def("latest", latest, "run"_a, "prefix"_a, "finite"_a, "work"_a);
+}
+
+} // namespace shardscope::python

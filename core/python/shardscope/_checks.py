@@ -1,0 +1,67 @@
+"""Compares checkpoints, and tells which can be relied on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import _core
+from ._plans import Progress, Recipe, StrPath, recipe_of, warn_all
+
+
+@dataclass(frozen=True, repr=False)
+class Diff:
+    #: For each path that differs: "added", "removed", "retyped", "reshaped", "changed" or "unreadable".
+    changes: dict[str, str]
+    #: The summary, and then each difference.
+    lines: list[str]
+
+    @property
+    def same(self) -> bool:
+        return not self.changes
+
+    def __bool__(self) -> bool:
+        raise TypeError("the truth of a Diff is ambiguous; use .same")
+
+    def __repr__(self) -> str:
+        rest = self.lines[21:]
+        return "\n  ".join(self.lines[:21] + ([f"and {len(rest):,} more"] if rest else []))
+
+
+@dataclass(frozen=True, repr=False)
+class Health:
+    ok: bool
+    lines: list[str]
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines)
+
+
+def diff(
+    a: StrPath,
+    b: StrPath,
+    *,
+    atol: float = 0,
+    rtol: float = 0,
+    structure: bool = False,
+    recipe: Recipe | StrPath | None = None,
+    progress: Progress | None = None,
+) -> Diff:
+    """Compares as numpy.isclose does, after applying `recipe` to `a`. With `structure`, no tensor is read."""
+    rules = None if recipe is None else recipe_of(recipe, {})._core
+    sources = _core.open_source(a, rules or _core.Recipe()), _core.open_source(b, _core.Recipe())
+    summary, rows = _core.diff(*sources, str(atol), str(rtol), structure, rules, _core.Work(progress=progress))
+    return Diff({row[0]: row[1] for row in rows}, [summary, *("  ".join(filter(None, row[1:])) for row in rows)])
+
+
+def verify(path: StrPath, *, finite: bool = False, progress: Progress | None = None) -> Health:
+    """Reads everything; `finite` also looks for NaN and infinity. A checkpoint that cannot be opened raises."""
+    return Health(*_core.verify(_core.open_source(path, _core.Recipe()), finite, _core.Work(progress=progress)))
+
+
+def latest(run: StrPath, *, finite: bool = False, prefix: str = "", progress: Progress | None = None) -> Path | None:
+    """The newest step that passes `verify`, if any. Each newer one is warned about."""
+    path, passed_over = _core.latest(run, prefix, finite, _core.Work(progress=progress))
+    warn_all(map(_core.printable, passed_over))
+    return path
