@@ -47,6 +47,7 @@ DocumentPage::DocumentPage(Document& document, const Commands& commands)
     auto* footer = new QHBoxLayout;
     footer->addWidget(summary_, 1);
     footer->addWidget(button_for(commands.copy_command));
+    footer->addWidget(button_for(commands.copy_python));
 
     auto* column = new QVBoxLayout(this);
     column->setContentsMargins({});

@@ -28,6 +28,7 @@ public:
         QAction* verify = nullptr;
         QAction* skip_damaged = nullptr;
         QAction* copy_command = nullptr;
+        QAction* copy_python = nullptr;
     };
 
     DocumentPage(Document& document, const Commands& commands);

@@ -3,6 +3,7 @@
 #include "core/formats/open.hpp"
 #include "core/inspect/row_text.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/python_call.hpp"
 #include "core/plan/recipe_options.hpp"
 #include "core/run/demo.hpp"
 #include "gui/desktop/banner.hpp"
@@ -196,9 +197,9 @@ void MainWindow::show_document(OpenCheckpointPtr opened)
     connect(document_.get(), &Document::noticed, this, &MainWindow::notice);
     connect(document_.get(), &Document::needs_joining, this, &MainWindow::join_ranks);
 
-    page_ = std::make_unique<DocumentPage>(*document_,
-                                           DocumentPage::Commands{actions_.presets, actions_.scan, actions_.verify,
-                                                                  actions_.skip_damaged, actions_.copy_command});
+    page_ = std::make_unique<DocumentPage>(
+        *document_, DocumentPage::Commands{actions_.presets, actions_.scan, actions_.verify, actions_.skip_damaged,
+                                           actions_.copy_command, actions_.copy_python});
     column_->insertWidget(column_->indexOf(welcome_), page_.get(), 1);
     welcome_->hide();
     notice_->hide();
@@ -277,6 +278,14 @@ void MainWindow::copy_command()
                                             to_path(suggested_destination(document_->reshards())).string()));
     QGuiApplication::clipboard()->setText(line);
     notice(tr("Copied: %1").arg(line.left(400)));
+}
+
+void MainWindow::copy_python()
+{
+    const QString code = to_qt(python_call(document_->recipe(), document_->outline().checkpoint().location,
+                                           to_path(suggested_destination(document_->reshards())).string()));
+    QGuiApplication::clipboard()->setText(code);
+    notice(tr("Copied: %1").arg(code.section(QChar::LineFeed, 2).simplified().left(400)));
 }
 
 void MainWindow::notice(const QString& sentence)

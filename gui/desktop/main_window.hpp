@@ -43,6 +43,7 @@ private:
         QAction* restore = nullptr;
         QAction* reshard = nullptr;
         QAction* copy_command = nullptr;
+        QAction* copy_python = nullptr;
         QAction* undo = nullptr;
         QAction* redo = nullptr;
         QAction* saved_layout = nullptr;
@@ -74,6 +75,7 @@ private:
     void ask_for_job(JobDialog::Kind kind);
     void start_job(const JobOrder& order);
     void copy_command();
+    void copy_python();
     void notice(const QString& sentence);
     [[nodiscard]] QString suggested_destination(bool reshards) const;
 

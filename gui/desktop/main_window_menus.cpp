@@ -95,7 +95,9 @@ void MainWindow::add_edit_menu()
     menu->addSeparator();
     actions_.copy_command =
         add(menu, "copy_command", tr("&Copy as command"), tr("Ctrl+Shift+C"), [this] { copy_command(); });
-    actions_.need_document << actions_.copy_command;
+    actions_.copy_python =
+        add(menu, "copy_python", tr("Copy as P&ython"), tr("Ctrl+Shift+P"), [this] { copy_python(); });
+    actions_.need_document << actions_.copy_command << actions_.copy_python;
 }
 
 void MainWindow::add_view_menu()
