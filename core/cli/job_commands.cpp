@@ -1,3 +1,4 @@
+#include "core/cli/launch.hpp"
 #include "core/cli/plan_steps.hpp"
 #include "core/cli/progress_bar.hpp"
 #include "core/inspect/salvage.hpp"
@@ -43,10 +44,10 @@ int plan_and_run(const Invocation& call, const Recipe& recipe)
         ProgressBar bar(call.console);
         plan = skipping_damage(std::move(plan), sources, bar.watching(work_options(call.arguments)));
     }
-    if (const auto file = call.arguments.value("save-recipe")) {
+    if (const auto file = call.arguments.value("save-recipe"); file && is_first_process()) {
         save_recipe(plan.recipe, *file);
     }
-    if (const auto file = call.arguments.value("save-plan")) {
+    if (const auto file = call.arguments.value("save-plan"); file && is_first_process()) {
         save_plan(plan, destination, *file);
     }
     return carry_out(call, plan, sources, destination, call.arguments.has("dry-run") ? Extent::DryRun : Extent::Run);

@@ -1,5 +1,6 @@
 #include "core/cli/plan_steps.hpp"
 
+#include "core/cli/launch.hpp"
 #include "core/cli/plan_report.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
@@ -60,8 +61,9 @@ int carry_out(const Invocation& call, const Plan& plan, const std::vector<Source
 
     std::optional<JobResult> result;
     if (extent == Extent::Run && check.passed()) {
-        result = run_watched(call.console, options,
-                             [&](const JobOptions& watched) { return run_job(plan, sources, destination, watched); });
+        result = run_watched(call.console, options, [&](const JobOptions& watched) {
+            return run_job_as_launched(plan, sources, destination, watched);
+        });
     }
 
     if (call.wants_json()) {

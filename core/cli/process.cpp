@@ -1,4 +1,4 @@
-#include "core/cli/cli.hpp"
+#include "core/cli/launch.hpp"
 
 #include <atomic>
 #include <csignal>
@@ -64,7 +64,7 @@ int run_process(int argc, char** argv)
     std::optional<InterruptCatcher> catcher;
     const Console console{std::cout, std::cerr, ::isatty(STDOUT_FILENO) == 1, ::isatty(STDERR_FILENO) == 1,
                           [&] { return (catcher ? *catcher : catcher.emplace()).token(); }};
-    const int status = run({argv + std::min(argc, 1), argv + argc}, console);
+    const int status = run_launched({argv + std::min(argc, 1), argv + argc}, console);
 
     // Only dying of the signal tells a shell to stop the script or loop that started us.
     if (status == exit_cancelled && caught_signal != 0) {

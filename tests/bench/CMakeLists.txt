@@ -1,4 +1,4 @@
-foreach(name generate id_tables)
+foreach(name cluster generate id_tables)
     add_executable(bench_${name} ${name}.cpp)
     target_link_libraries(bench_${name} PRIVATE shardscope::core)
     target_compile_options(bench_${name} PRIVATE -O2)

@@ -3,3 +3,4 @@ add_test_program(cli_tests shardscope::cli)
 # Signals and limits belong to a process, so a few tests run the real program.
 add_dependencies(cli_tests shardscope)
 set_property(SOURCE harness.cpp PROPERTY COMPILE_DEFINITIONS SHARDSCOPE_PROGRAM="$<TARGET_FILE:shardscope>")
+set_property(SOURCE mpi_test.cpp PROPERTY COMPILE_DEFINITIONS SHARDSCOPE_HAS_MPI=$<BOOL:${SHARDSCOPE_MPI}>)
