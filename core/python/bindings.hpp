@@ -53,5 +53,7 @@ void bind_builder(nb::module_& module);
 void bind_plans(nb::module_& module);
 void bind_checks(nb::module_& module);
 void bind_sampler(nb::module_& module);
+void bind_restorer(nb::module_& module);
+void bind_id_tables(nb::module_& module);
 
 } // namespace shardscope::python

@@ -65,6 +65,8 @@ void bind(nb::module_& module)
     bind_plans(module);
     bind_checks(module);
     bind_sampler(module);
+    bind_restorer(module);
+    bind_id_tables(module);
 }
 
 } // namespace

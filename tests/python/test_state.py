@@ -14,7 +14,8 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch):
     text = (Path(__file__).parents[2] / "docs/python-state.md").read_text()
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(re.findall(r"```python\n(.*?)```", text, re.DOTALL)[0], names)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
+    assert names["w"].sum() == 6 and names["step"] == 900 and list(names["second"].to_dict()) == [901]
     assert names["newest"].name == "step-2" and len(names["resumed"]) == 10
 
 

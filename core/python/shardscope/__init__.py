@@ -3,8 +3,10 @@
 from ._checks import Diff, Health, diff, latest, verify
 from ._core import VERSION as __version__
 from ._flatten import PLACEHOLDER, PerRank
+from ._id_tables import IdTable
 from ._plans import Plan, Recipe, plan, reshard
 from ._restore import Opaque, restore
+from ._restorer import Restoration, Restorer
 from ._sampler import Sampler
 from ._save import save, save_async
 from ._tree import Tensor, Tree, open
@@ -15,10 +17,13 @@ __all__ = [
     "Diff",
     "Error",
     "Health",
+    "IdTable",
     "Opaque",
     "PerRank",
     "Plan",
     "Recipe",
+    "Restoration",
+    "Restorer",
     "Sampler",
     "Tensor",
     "Tree",
