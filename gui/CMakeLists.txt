@@ -1,4 +1,5 @@
 if(SHARDSCOPE_QT)
     add_subdirectory(desktop)
 endif()
+add_subdirectory(web)
 add_subdirectory(app)

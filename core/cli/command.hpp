@@ -81,6 +81,7 @@ Command latest_command();
 Command stats_command();
 Command diff_command();
 Command ids_command();
+Command serve_command();
 Command demo_command();
 
 } // namespace shardscope::cli

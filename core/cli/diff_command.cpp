@@ -1,10 +1,12 @@
 #include "core/cli/leaf_json.hpp"
 #include "core/cli/progress_bar.hpp"
+#include "core/cli/report_file.hpp"
 #include "core/cli/shared_options.hpp"
 #include "core/cli/table.hpp"
 #include "core/formats/open.hpp"
 #include "core/inspect/diff_text.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/text.hpp"
 #include "core/run/recipe_file.hpp"
 
 namespace shardscope::cli {
@@ -102,6 +104,21 @@ std::pair<SourcePtr, SourcePtr> open_both(const Invocation& call, const std::opt
     return {sources[0], sources[1]};
 }
 
+/// The part of the command line that decides the outcome.
+std::string command_of(const Arguments& arguments)
+{
+    std::string line = "shardscope diff";
+    for (const std::string& operand : arguments.operands) {
+        line += " " + shell_quote(operand);
+    }
+    for (const auto& [name, value] : arguments.options) {
+        if (name != report_option.name && name != "json") {
+            line += " --" + name + (name == "structure" ? "" : " " + shell_quote(value));
+        }
+    }
+    return line;
+}
+
 int run_diff(const Invocation& call)
 {
     const Arguments& arguments = call.arguments;
@@ -113,10 +130,12 @@ int run_diff(const Invocation& call)
         options.recipe = load_recipe(*file);
     }
     const auto [a, b] = open_both(call, options.recipe);
+    check_report_file(call, {a, b});
     const Diff diff = [&] {
         ProgressBar bar(call.console);
         return Diff(a, b, options, bar.watching(work_options(arguments)));
     }();
+    write_report(call, [&](const Browser& browser) { return browser.diff_report(diff, command_of(arguments)); });
     (call.wants_json() ? print_json : print_text)(call.out, diff);
     call.out.flush();
     std::vector<std::string> damage;
@@ -144,6 +163,7 @@ Command diff_command()
                     {"structure", "", "Compare only names, dtypes and shapes, and read no tensor"},
                     {"recipe", "FILE", "Apply this recipe to A first, which proves a conversion"},
                     merge_option,
+                    report_option,
                     memory_option,
                     threads_option},
         .examples = {{"Prove that a reshard changed no weight", "diff step-900 on-3 model"},

@@ -9,6 +9,7 @@
 #include "core/plan/recipe_options.hpp"
 #include "core/run/recipe_file.hpp"
 
+#include "core/cli/report_file.hpp"
 #include <algorithm>
 
 namespace shardscope::cli {
@@ -32,6 +33,9 @@ Recipe recipe_of(const Arguments& arguments)
 
 int plan_and_run(const Invocation& call, const Recipe& recipe)
 {
+    if (call.arguments.has(report_option.name) && !call.arguments.has("dry-run")) {
+        fail(ErrorKind::Usage, "--report describes a plan, so it needs --dry-run");
+    }
     const std::string& destination = call.arguments.operands[1];
     const bool overwrite = job_options(call.arguments).overwrite;
     const auto sources = with_further_sources(open_source(call, recipe), recipe);
@@ -83,17 +87,19 @@ std::vector<Option> job_option_list()
     for (const RecipeOption& option : recipe_options()) {
         options.push_back({option.name, option.value_name, option.help, option.repeatable});
     }
-    options.insert(options.end(),
-                   {{"recipe", "FILE", "Start from this recipe; other options are applied after it"},
-                    {"save-recipe", "FILE", "Save the choices as a recipe, also in a dry run"},
-                    {"save-plan", "FILE", "Save the plan, for check and run; with --dry-run, do no more"},
-                    {"dry-run", "", "Show the plan for each leaf, and write no checkpoint"},
-                    {"skip-damaged", "", "Read the source first, and make each damaged leaf a Placeholder"},
-                    verify_option,
-                    rank_memory_option,
-                    overwrite_option,
-                    memory_option,
-                    threads_option});
+    options.insert(
+        options.end(),
+        {{"recipe", "FILE", "Start from this recipe; other options are applied after it"},
+         {"save-recipe", "FILE", "Save the choices as a recipe, also in a dry run"},
+         {"save-plan", "FILE", "Save the plan, for check and run; with --dry-run, do no more"},
+         {"dry-run", "", "Show the plan for each leaf, and write no checkpoint"},
+         {"skip-damaged", "", "Read the source first, and make each damaged leaf a Placeholder"},
+         {report_option.name, report_option.value_name, "With --dry-run, also write the plan as one HTML page"},
+         verify_option,
+         rank_memory_option,
+         overwrite_option,
+         memory_option,
+         threads_option});
     return options;
 }
 

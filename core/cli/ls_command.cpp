@@ -1,5 +1,6 @@
 #include "core/cli/listing.hpp"
 #include "core/cli/progress_bar.hpp"
+#include "core/cli/report_file.hpp"
 #include "core/cli/sha256.hpp"
 #include "core/cli/shared_options.hpp"
 #include "core/model/pattern.hpp"
@@ -11,6 +12,7 @@ int run_ls(const Invocation& call)
 {
     const Arguments& arguments = call.arguments;
     const SourcePtr source = open_source(call);
+    check_report_file(call, {source});
     const std::vector patterns(arguments.operands.begin() + 1, arguments.operands.end());
     Listing listing{.checkpoint = source->checkpoint(),
                     .leaves = select_leaves(source->checkpoint(), patterns),
@@ -21,6 +23,7 @@ int run_ls(const Invocation& call)
         ProgressBar bar(call.console);
         listing.sha256 = sha256_of_leaves(*source, listing.leaves, [&](const Progress& now) { bar.show(now); });
     }
+    write_report(call, [&](const Browser& browser) { return browser.listing_report(listing); });
     (call.wants_json() ? print_listing_json : print_listing_text)(call.out, listing);
     return exit_fine;
 }
@@ -37,7 +40,8 @@ Command ls_command()
         .options = {{"flat", "", "Show whole paths in the saved order, instead of a tree"},
                     {"shards", "", "Show the box that each rank holds"},
                     {"sha256", "", "Read each tensor and show the SHA-256 of what 'cat --raw' gives"},
-                    merge_option},
+                    merge_option,
+                    report_option},
         .examples = {{"See what is inside", "ls step-900"},
                      {"See who holds what of one layer", "ls step-900 '*layers.0' --shards"},
                      {"Join one file for each rank", "ls llama-2-13b --merge llama"},

@@ -1,4 +1,5 @@
 #include "core/cli/plan_steps.hpp"
+#include "core/cli/report_file.hpp"
 #include "core/run/plan_file.hpp"
 
 namespace shardscope::cli {
@@ -23,7 +24,7 @@ Command check_command()
         .name = "check",
         .summary = "Prove a saved plan from the metadata of its source",
         .operands = {plan_operand},
-        .options = {rank_memory_option, destination_option},
+        .options = {rank_memory_option, destination_option, report_option},
         .examples = {{"Will it come back right, and fit?", "check plan.json --rank-memory 80GB"}},
         .run = with_saved_plan<Extent::Check>,
     };

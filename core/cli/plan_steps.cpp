@@ -7,6 +7,7 @@
 #include "core/plan/suggestions.hpp"
 #include "core/run/plan_file.hpp"
 
+#include "core/cli/report_file.hpp"
 #include <algorithm>
 
 namespace shardscope::cli {
@@ -43,6 +44,13 @@ int carry_out(const Invocation& call, const Plan& plan, const std::vector<Source
     options.verify = call.arguments.has(verify_option.name);
     const CheckReport check = check_plan(plan, checkpoints_of(sources), limits_of(call.arguments, destination, extent));
 
+    if (is_first_process()) {
+        check_report_file(call, sources);
+        write_report(call, [&](const Browser& browser) {
+            const Outline outline(sources.at(0)->checkpoint());
+            return browser.plan_report(outline, preview_plan(outline, plan, sources, check.limits), destination);
+        });
+    }
     const auto suggestions = suggest_renames(plan, checkpoints_of(sources));
 
     if (!call.wants_json()) {

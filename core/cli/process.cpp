@@ -56,14 +56,18 @@ private:
 
 } // namespace
 
-int run_process(int argc, char** argv)
+int run_process(int argc, char** argv, const Browser& browser)
 {
     // Passing `ulimit -f` then fails like a full disk, and the job cleans up.
     std::signal(SIGXFSZ, SIG_IGN);
 
     std::optional<InterruptCatcher> catcher;
-    const Console console{std::cout, std::cerr, ::isatty(STDOUT_FILENO) == 1, ::isatty(STDERR_FILENO) == 1,
-                          [&] { return (catcher ? *catcher : catcher.emplace()).token(); }};
+    const Console console{std::cout,
+                          std::cerr,
+                          ::isatty(STDOUT_FILENO) == 1,
+                          ::isatty(STDERR_FILENO) == 1,
+                          [&] { return (catcher ? *catcher : catcher.emplace()).token(); },
+                          &browser};
     const int status = run_launched({argv + std::min(argc, 1), argv + argc}, console);
 
     // Only dying of the signal tells a shell to stop the script or loop that started us.

@@ -44,8 +44,7 @@ void sort_by_text(OutlineRows& rows, const Outline& outline, RowOrder order)
         if (order.column == Column::Name) {
             keys[node] = outline[node].name;
         } else {
-            const RowText row = row_text(outline, node);
-            keys[node] = order.column == Column::Type ? row.dtype : row.layout;
+            keys[node] = row_text(outline, node).cell(order.column);
         }
     }
     rows.sort([&](NodeId a, NodeId b) {

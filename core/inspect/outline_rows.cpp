@@ -84,8 +84,10 @@ void OutlineRows::sort(const std::function<bool(NodeId, NodeId)>& before)
     }
 }
 
-std::vector<NodeId> OutlineRows::folders_to_open(std::size_t most_rows) const
+std::vector<NodeId> OutlineRows::folders_open_at_first(const Outline& outline) const
 {
+    // Siblings open together or not at all.
+    const std::size_t most_rows = filtered_ ? 500 : 30;
     std::vector<NodeId> opened{root_node};
     std::size_t rows = children(root_node).size();
     for (std::size_t next = 0; next < opened.size(); ++next) {
@@ -103,6 +105,10 @@ std::vector<NodeId> OutlineRows::folders_to_open(std::size_t most_rows) const
         }
     }
     opened.erase(opened.begin());
+    // Folders of settings would push the tensors out of sight.
+    if (!filtered_ && outline[root_node].size_bytes != 0) {
+        std::erase_if(opened, [&](NodeId folder) { return outline[folder].size_bytes == 0; });
+    }
     return opened;
 }
 

@@ -25,8 +25,8 @@ public:
     /// Orders the children of each node. Those that tie keep their order.
     void sort(const std::function<bool(NodeId, NodeId)>& before);
 
-    /// Folders to open, parents first, so that about `most_rows` rows show. Siblings open together or not at all.
-    [[nodiscard]] std::vector<NodeId> folders_to_open(std::size_t most_rows) const;
+    /// Those that a view opens by itself, parents first: about a screenful, or most of what a filter finds.
+    [[nodiscard]] std::vector<NodeId> folders_open_at_first(const Outline& outline) const;
 
 private:
     bool filtered_ = false;

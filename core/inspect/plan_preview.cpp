@@ -175,6 +175,16 @@ std::optional<std::size_t> entry_of(const Plan& plan, const Problem& problem)
     return entry == plan.entries.end() ? std::nullopt : std::optional<std::size_t>(entry - plan.entries.begin());
 }
 
+std::vector<Problem> problems_within(const PlanPreview& preview, const TensorMaps& maps)
+{
+    std::vector<Problem> problems;
+    std::ranges::copy_if(preview.check.problems, std::back_inserter(problems), [&](const Problem& each) {
+        return each.path == preview.plan.entries[maps.entry].path && each.box &&
+               each.box->lies_within(maps.wanted.shape);
+    });
+    return problems;
+}
+
 PlanRowText plan_row_text(const PlanPreview& preview, const PlanEntry& entry)
 {
     std::string layout = layout_text(entry.target ? &preview.plan.target.leaves[*entry.target] : nullptr);

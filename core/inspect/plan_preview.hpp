@@ -2,6 +2,7 @@
 
 #include "core/formats/source.hpp"
 #include "core/inspect/outline.hpp"
+#include "core/inspect/shard_map.hpp"
 #include "core/inspect/traffic.hpp"
 #include "core/plan/checker.hpp"
 
@@ -40,6 +41,9 @@ PlanPreview preview_plan(const Outline& outline, Plan plan, std::vector<SourcePt
 std::optional<std::size_t> entry_to_show(const PlanPreview& preview, const Outline& outline, NodeId node);
 
 std::optional<std::size_t> entry_of(const Plan& plan, const Problem& problem);
+
+/// The problems that have a place on the wanted map.
+std::vector<Problem> problems_within(const PlanPreview& preview, const TensorMaps& maps);
 
 struct PlanRowText {
     std::string path;

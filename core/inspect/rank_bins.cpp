@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 namespace shardscope {
 
@@ -17,6 +18,17 @@ std::string RankBins::name(int bin) const
 {
     return first(bin) == last(bin) ? fmt::format("rank {}", first(bin))
                                    : fmt::format("ranks {}–{}", first(bin), last(bin));
+}
+
+RankTint rank_tint(int rank, int ranks)
+{
+    // Red is left to problems.
+    constexpr auto hues = std::to_array({210, 40, 130, 285, 180, 62, 325, 245});
+    constexpr int most_distinct = 16;
+    if (ranks > most_distinct) {
+        return {290 - (260 * rank / ranks)};
+    }
+    return {hues.at(rank % hues.size()), rank >= std::ssize(hues)};
 }
 
 std::vector<LoadBar> load_bars(std::span<const std::uint64_t> rank_bytes)

@@ -27,6 +27,15 @@ private:
     int width_;
 };
 
+/// How every picture tells a rank from the others.
+struct RankTint {
+    /// In degrees.
+    int hue = 0;
+    bool is_darker = false;
+};
+
+RankTint rank_tint(int rank, int ranks);
+
 struct LoadBar {
     std::uint64_t least_bytes = 0;
     std::uint64_t most_bytes = 0;

@@ -61,6 +61,16 @@ std::string headline(const Outline& outline)
                                  describe_counts(root.parameters, root.elements), format_bytes(root.size_bytes)));
 }
 
+const std::string& RowText::cell(Column column) const
+{
+    switch (column) {
+    case Column::Type: return dtype;
+    case Column::Extent: return shape;
+    case Column::Size: return size;
+    default: return layout;
+    }
+}
+
 RowText row_text(const Outline& outline, NodeId node)
 {
     const OutlineNode& sums = outline[node];

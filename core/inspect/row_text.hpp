@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/inspect/columns.hpp"
 #include "core/inspect/selection.hpp"
 #include "core/run/job.hpp"
 
@@ -23,6 +24,9 @@ struct RowText {
     std::string shape;
     std::string size;
     std::string layout;
+
+    /// For the columns from Type to Placement.
+    [[nodiscard]] const std::string& cell(Column column) const;
 };
 
 RowText row_text(const Outline& outline, NodeId node);

@@ -39,6 +39,9 @@ struct TensorMaps {
     ShardMap wanted;
     /// All that fills the wanted tensor. What they leave out is a gap.
     std::vector<Transfer> transfers;
+
+    /// The wanted cell to describe first. A later one shows more than the first, which starts where a saved one does.
+    [[nodiscard]] std::size_t usual_cell() const { return (wanted.cells.size() + 2) / 4; }
 };
 
 TensorMaps tensor_maps(const Plan& plan, std::size_t entry, std::span<const Checkpoint* const> sources);

@@ -1,2 +1,2 @@
 add_executable(shardscope cli_main.cpp)
-target_link_libraries(shardscope PRIVATE shardscope::cli)
+target_link_libraries(shardscope PRIVATE shardscope::web)

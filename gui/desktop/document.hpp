@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/inspect/plan_maker.hpp"
 #include "core/inspect/presets.hpp"
 #include "gui/desktop/background.hpp"
-#include "gui/desktop/plan_maker.hpp"
 
 #include <QObject>
 #include <QUndoStack>
@@ -56,7 +56,7 @@ signals:
     void settings_changed();
     void survey_changed();
     /// The preview is null if the recipe cannot be planned; `fault` then says why.
-    void planned(const shardscope::desktop::PlanPreviewPtr& preview, const QString& fault);
+    void planned(const shardscope::PlanPreviewPtr& preview, const QString& fault);
     /// The recipe in `file` joins the ranks in another way, so it is for another document.
     void needs_joining(const std::vector<shardscope::MergeRule>& rules, const QString& file);
     void noticed(const QString& sentence);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/inspect/plan_maker.hpp"
 #include "gui/desktop/background.hpp"
-#include "gui/desktop/plan_maker.hpp"
 
 #include <QWidget>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gui/desktop/plan_maker.hpp"
+#include "core/inspect/plan_maker.hpp"
 
 #include <QWidget>
 

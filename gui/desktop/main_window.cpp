@@ -242,10 +242,7 @@ QString MainWindow::suggested_destination(bool reshards) const
     if (const auto& file = document_->opened()->plan_file; file && file->recipe.mesh.has_value() == reshards) {
         return to_qt(file->saved.destination);
     }
-    const QString name = to_qt(document_->opened()->around.title);
-    const QString stem =
-        name.endsWith('.' + to_qt(document_->outline().checkpoint().format)) ? name.section('.', 0, -2) : name;
-    return QDir(preferences_.output_folder()).filePath(stem + (reshards ? "-resharded" : "-restored"));
+    return QDir(preferences_.output_folder()).filePath(to_qt(document_->opened()->suggested_name(reshards)));
 }
 
 void MainWindow::ask_for_job(JobDialog::Kind kind)

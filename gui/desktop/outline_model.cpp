@@ -171,12 +171,7 @@ QString OutlineModel::text(NodeId node, Column column) const
         row.shape = keeps_shape ? row.shape : lens_->portions[node];
         row.size = lens_->size_bytes[node] == 0 ? "" : format_bytes(lens_->size_bytes[node]);
     }
-    switch (column) {
-    case Column::Type: return to_qt(row.dtype);
-    case Column::Extent: return to_qt(row.shape);
-    case Column::Size: return to_qt(row.size);
-    default: return to_qt(row.layout);
-    }
+    return to_qt(row.cell(column));
 }
 
 QVariant OutlineModel::data(const QModelIndex& index, int role) const

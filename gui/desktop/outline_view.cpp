@@ -44,17 +44,11 @@ OutlineView::OutlineView(OutlineModel& model)
 void OutlineView::open_folders()
 {
     const bool is_reordered = std::exchange(keeps_folders_, false);
-    const std::vector<NodeId> folders = is_reordered
-                                            ? std::vector(open_.begin(), open_.end())
-                                            : model_.rows().folders_to_open(model_.rows().is_filtered() ? 500 : 30);
+    const std::vector<NodeId> folders = is_reordered ? std::vector(open_.begin(), open_.end())
+                                                     : model_.rows().folders_open_at_first(model_.document().outline());
     open_.clear();
     for (const NodeId folder : folders) {
-        // Folders of settings would push the tensors out of sight.
-        const Outline& outline = model_.document().outline();
-        if (is_reordered || model_.rows().is_filtered() || outline[folder].size_bytes != 0 ||
-            outline[root_node].size_bytes == 0) {
-            expand(model_.index_of(folder));
-        }
+        expand(model_.index_of(folder));
     }
     header_->fit(viewport()->width());
     if (is_reordered) {

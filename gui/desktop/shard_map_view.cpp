@@ -58,11 +58,7 @@ void ShardMapView::show_entry(const PlanPreviewPtr& preview, std::optional<std::
                 picture.maps = tensor_maps(preview->plan, *entry, preview->checkpoints);
                 picture.saved = {picture.maps.saved, picture.maps.wanted};
                 picture.wanted = {picture.maps.wanted, picture.maps.saved};
-                std::ranges::copy_if(preview->check.problems, std::back_inserter(picture.problems),
-                                     [&](const Problem& each) {
-                                         return each.path == preview->plan.entries[*entry].path && each.box &&
-                                                each.box->lies_within(picture.maps.wanted.shape);
-                                     });
+                picture.problems = problems_within(*preview, picture.maps);
             }
             return picture;
         },
@@ -70,8 +66,7 @@ void ShardMapView::show_entry(const PlanPreviewPtr& preview, std::optional<std::
             release_in_background(std::exchange(picture_, std::move(picture)).preview);
             lit_.clear();
             const auto& cells = picture_.maps.wanted.cells;
-            // A later shard shows more than the first, which starts where a saved one does.
-            auto cell = cells.begin() + ((std::ssize(cells) + 2) / 4);
+            auto cell = cells.begin() + static_cast<std::ptrdiff_t>(picture_.maps.usual_cell());
             const auto box = problem ? picture_.preview->check.problems[*problem].box : std::nullopt;
             if (box && box->lies_within(picture_.maps.wanted.shape)) {
                 cell = std::ranges::find_if(cells, [&](const MapCell& each) { return overlaps(each.box, *box); });

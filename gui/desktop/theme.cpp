@@ -1,5 +1,7 @@
 #include "gui/desktop/theme.hpp"
 
+#include "core/inspect/rank_bins.hpp"
+
 #include <QApplication>
 
 #include <array>
@@ -52,14 +54,9 @@ QColor chart_color(const QPalette& palette)
 
 QColor rank_color(const QPalette& palette, int rank, int ranks)
 {
-    // Red is left to problems.
-    constexpr auto hues = std::to_array({210, 40, 130, 285, 180, 62, 325, 245});
-    constexpr int most_distinct = 16;
-    const bool is_ramp = ranks > most_distinct;
-    const int hue = is_ramp ? 290 - (260 * rank / ranks) : hues.at(rank % hues.size());
-    const bool is_second_round = !is_ramp && rank >= std::ssize(hues);
-    return is_dark(palette) ? QColor::fromHsl(hue, 105, is_second_round ? 58 : 82)
-                            : QColor::fromHsl(hue, 175, is_second_round ? 172 : 204);
+    const auto [hue, is_darker] = rank_tint(rank, ranks);
+    return is_dark(palette) ? QColor::fromHsl(hue, 105, is_darker ? 58 : 82)
+                            : QColor::fromHsl(hue, 175, is_darker ? 172 : 204);
 }
 
 QColor with_alpha(QColor color, int alpha)

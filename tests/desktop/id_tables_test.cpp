@@ -37,7 +37,7 @@ private slots:
     {
         const Scratch scratch;
         write_id_table_demo(scratch / "demo");
-        const desktop::PlanMaker maker{desktop::open_checkpoint_or_plan(scratch / "demo")};
+        const PlanMaker maker{open_checkpoint_or_plan(scratch / "demo")};
         Recipe recipe{.mesh = Mesh::parse("3")};
         QVERIFY(!maker.preview(recipe)->check.passed());
         recipe.id_hash_sizes = {{"*", demo_hash_size}};

@@ -1,4 +1,4 @@
-#include "gui/desktop/plan_maker.hpp"
+#include "core/inspect/plan_maker.hpp"
 
 #include "core/formats/open.hpp"
 #include "core/formats/ranks/join.hpp"
@@ -9,7 +9,7 @@
 
 #include <algorithm>
 
-namespace shardscope::desktop {
+namespace shardscope {
 namespace {
 
 /// The plan's recipe may name its further sources from another folder; its list of sources does not.
@@ -45,6 +45,14 @@ OpenCheckpoint::OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules)
       around(whereabouts_of(apart->checkpoint().location)), source(merge.empty() ? apart : ranks::join(apart, merge)),
       outline(source->checkpoint()), rows(outline)
 {
+}
+
+std::string OpenCheckpoint::suggested_name(bool reshards) const
+{
+    const std::string& name = around.title;
+    const std::string suffix = "." + outline.checkpoint().format;
+    return name.substr(0, name.size() - (name.ends_with(suffix) ? suffix.size() : 0)) +
+           (reshards ? "-resharded" : "-restored");
 }
 
 OpenCheckpointPtr open_checkpoint_or_plan(const std::filesystem::path& path)
@@ -106,4 +114,4 @@ PlanPreviewPtr PlanMaker::preview(const Recipe& recipe) const
         preview_plan(opened->outline, make_plan(checkpoints_of(sources), recipe), sources, limits));
 }
 
-} // namespace shardscope::desktop
+} // namespace shardscope

@@ -8,9 +8,9 @@
 
 #include <mutex>
 
-namespace shardscope::desktop {
+namespace shardscope {
 
-/// A plan as it was read, which may be unsound, and the choices in the window that stand for it.
+/// A plan as it was read, which may be unsound, and the choices in a view that stand for it.
 struct PlanFile {
     std::string name;
     SavedPlan saved;
@@ -24,6 +24,9 @@ struct PlanFile {
 struct OpenCheckpoint {
     /// Joins the per-rank state of `opened` by `rules`, and looks at the folders around it.
     explicit OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules = {});
+
+    /// For the result of a job: "step-900-restored".
+    [[nodiscard]] std::string suggested_name(bool reshards) const;
 
     /// As it was before `merge` joined anything.
     SourcePtr apart;
@@ -70,4 +73,4 @@ struct PlanMaker {
     [[nodiscard]] PlanPreviewPtr preview(const Recipe& recipe) const;
 };
 
-} // namespace shardscope::desktop
+} // namespace shardscope

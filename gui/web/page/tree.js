@@ -1,0 +1,222 @@
+// The tree. Only the rows in view, and a few around them, are ever fetched.
+import { ask, coalesced } from './api.js';
+import { change, onChange } from './choices.js';
+import { input, part } from './dom.js';
+import { rowElement, titleCells } from './tree_rows.js';
+
+const rowHeight = 22;
+const spareRows = 20;
+/** Browsers cut taller elements short, so past this a pixel of scrolling stands for more. */
+const tallest = 8e6;
+const usualHint = 'Ticked rows are restored. Untick one, by click or Space, to leave a Placeholder.';
+
+export class Tree {
+  /** The node that the tabs show. */
+  node = 0;
+  #cursor = -1;
+  #order = { column: 0, descending: false };
+  /** @type {Set<number>} Folders that are not as the server opens them at first. */
+  #flipped = new Set();
+  /** @type {import('./api.js').Rows} */
+  #page = { total: 0, first: 0, shown_leaves: '', order: this.#order, rows: [], columns: [] };
+  /** What the rows of #page were filtered by. */
+  #filter = '';
+  #titles = '';
+  #scroll = part('tree-scroll');
+  /** @type {Promise<unknown>} Keys and fetches take turns, so that a key acts on the rows that the last one left. */
+  #turn = Promise.resolve();
+  #onPick;
+  #refresh = coalesced(() => this.#inTurn(() => this.#fetch()));
+
+  /** @param {() => void} onPick */
+  constructor(onPick) {
+    this.#onPick = onPick;
+    this.#scroll.onscroll = () => (this.#hasView() ? this.#draw() : this.#refresh());
+    new ResizeObserver(this.#refresh).observe(this.#scroll);
+    onChange(this.#refresh);
+    input('filter').oninput = () => {
+      this.#flipped.clear();
+      this.#cursor = -1;
+      this.#scroll.scrollTop = 0;
+      this.#refresh();
+    };
+    input('filter').onkeydown = ({ key }) => key !== 'ArrowDown' || part('tree').focus();
+    // On the press, since a row may be drawn anew before the release.
+    part('tree-rows').onmousedown = (event) => this.#press(event);
+    part('tree-rows').onclick = (event) => event.preventDefault();
+    part('tree').onkeydown = (event) => this.#key(event);
+  }
+
+  /** @param {number} node */
+  reveal(node) {
+    this.#pick(node);
+    return this.#inTurn(async () => {
+      const { revealed } = await this.#ask({ reveal: node, count: 0 });
+      this.#cursor = revealed?.row ?? -1;
+      this.#flipped = new Set(revealed?.flipped ?? this.#flipped);
+      await this.#fetch();
+      await this.#follow();
+    });
+  }
+
+  /** @param {() => Promise<void>} work */
+  #inTurn(work) {
+    const done = this.#turn.then(work);
+    this.#turn = done.catch(() => {});
+    return done;
+  }
+
+  #room() {
+    return Math.min(400, Math.max(1, Math.floor(this.#scroll.clientHeight / rowHeight)));
+  }
+
+  #pixelsPerRow() {
+    return Math.min(rowHeight, tallest / Math.max(1, this.#page.total));
+  }
+
+  #top() {
+    return Math.max(0, Math.min(this.#page.total - this.#room(), Math.round(this.#scroll.scrollTop / this.#pixelsPerRow())));
+  }
+
+  #hasView() {
+    const { first, rows, total } = this.#page;
+    return this.#top() >= first && Math.min(total, this.#top() + this.#room()) <= first + rows.length;
+  }
+
+  /** @param {object} given */
+  #ask(given) {
+    const width = this.#scroll.clientWidth - 230;
+    const columns = Math.max(1, Math.floor(width / (this.#page.columns.some((each) => each.statistic) ? 80 : 104)));
+    return ask('rows', { filter: input('filter').value, order: this.#order, flipped: [...this.#flipped], columns, ...given });
+  }
+
+  async #fetch() {
+    const filter = input('filter').value;
+    this.#page = await this.#ask({ first: Math.max(0, this.#top() - spareRows), count: this.#room() + 2 * spareRows });
+    this.#filter = filter;
+    const { total, columns, order } = this.#page;
+    const hidden = Math.max(0, total - this.#room());
+    part('tree-space').style.height = `${this.#scroll.clientHeight + hidden * this.#pixelsPerRow()}px`;
+    part('tree').setAttribute('aria-rowcount', String(total + 1));
+    part('browse').classList.toggle('wide', columns.some((column) => column.statistic));
+    part('hint').textContent = filter.trim() ? `${this.#page.shown_leaves} shown. A tick acts only on those.` : usualHint;
+    if (this.#titles !== JSON.stringify([columns, order])) {
+      this.#titles = JSON.stringify([columns, order]);
+      part('tree-head').replaceChildren(...titleCells(this.#page, (column) => this.#sort(column)));
+    }
+    this.#draw();
+  }
+
+  #draw() {
+    const { first, rows } = this.#page;
+    const top = Math.max(first, Math.min(this.#top(), first + rows.length - this.#room()));
+    const elements = [];
+    for (let position = top; position < Math.min(top + this.#room(), first + rows.length); ++position) {
+      const isCurrent = rows[position - first].node === this.node;
+      this.#cursor = isCurrent ? position : this.#cursor;
+      elements.push(rowElement(this.#page, position, isCurrent));
+    }
+    part('tree-rows').replaceChildren(...elements);
+    part('tree').setAttribute('aria-activedescendant', document.getElementById(`row-${this.#cursor}`)?.id ?? '');
+  }
+
+  /** @param {number} clicked */
+  #sort(clicked) {
+    return this.#inTurn(async () => {
+      this.#order = (await this.#ask({ clicked, count: 0 })).order;
+      this.#cursor = -1;
+      this.#scroll.scrollTop = 0;
+      await this.#fetch();
+    });
+  }
+
+  /** @param {number} node */
+  #pick(node) {
+    if (node !== this.node) {
+      this.node = node;
+      this.#onPick();
+    }
+  }
+
+  /** Scrolls to the cursor, and picks its row. */
+  async #follow() {
+    if (this.#cursor < 0) {
+      return;
+    }
+    const cursor = this.#cursor;
+    const top = Math.min(cursor, Math.max(this.#top(), cursor - this.#room() + 1));
+    this.#scroll.scrollTop = top * this.#pixelsPerRow();
+    if (!this.#hasView()) {
+      await this.#fetch();
+    }
+    this.#pick(this.#page.rows[cursor - this.#page.first]?.node ?? this.node);
+    this.#draw();
+  }
+
+  /** @param {number} node */
+  #toggle(node) {
+    return change('toggle', { nodes: [node], filter: this.#filter });
+  }
+
+  /** @param {number} node */
+  #flip(node) {
+    if (!this.#flipped.delete(node)) {
+      this.#flipped.add(node);
+    }
+  }
+
+  /** @param {MouseEvent} event */
+  #press(event) {
+    const target = /** @type {Element} */ (event.target);
+    const position = Number(target.closest('[data-row]')?.getAttribute('data-row'));
+    const row = this.#page.rows[position - this.#page.first];
+    if (!row || event.button !== 0) {
+      return;
+    }
+    event.preventDefault();
+    part('tree').focus();
+    this.#pick(row.node);
+    if (target.matches('input')) {
+      this.#toggle(row.node);
+    } else if (row.open !== null && (target.matches('.twist') || event.detail === 2)) {
+      this.#flip(row.node);
+      this.#refresh();
+    }
+    this.#draw();
+  }
+
+  /** @param {KeyboardEvent} event */
+  #key(event) {
+    const { key } = event;
+    /** @type {Record<string, number>} */
+    const steps = {
+      ArrowDown: 1, ArrowUp: -1, PageDown: this.#room(), PageUp: -this.#room(), End: Infinity, Home: -Infinity,
+      ArrowLeft: 0, ArrowRight: 0, ' ': 0,
+    };
+    if (!(key in steps) || event.target !== event.currentTarget || event.altKey) {
+      return;
+    }
+    event.preventDefault();
+    this.#inTurn(async () => {
+      await this.#moveTo(this.#cursor + steps[key]);
+      const row = this.#page.rows[this.#cursor - this.#page.first];
+      if (!row || steps[key] !== 0) {
+        return;
+      }
+      if (key === ' ') {
+        this.#toggle(row.node);
+      } else if (row.open === (key === 'ArrowLeft')) {
+        this.#flip(row.node);
+        await this.#fetch();
+      } else if (key === 'ArrowLeft' ? row.parent_row >= 0 : row.open) {
+        await this.#moveTo(key === 'ArrowLeft' ? row.parent_row : this.#cursor + 1);
+      }
+    });
+  }
+
+  /** @param {number} position */
+  #moveTo(position) {
+    this.#cursor = Math.min(this.#page.total - 1, Math.max(0, position));
+    return this.#follow();
+  }
+}

@@ -1,0 +1,80 @@
+#include "gui/web/workspace.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+#include "core/run/destination.hpp"
+#include "core/storage/staging.hpp"
+#include "gui/web/http.hpp"
+
+namespace shardscope::web {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path normal(const std::string& path)
+{
+    return (fs::current_path() / path / "").lexically_normal();
+}
+
+} // namespace
+
+Workspace::Workspace(const cli::ServeOptions& options) : work_(options.work)
+{
+    for (const auto& [given, opened] : options.checkpoints) {
+        const std::string& location = opened->outline.checkpoint().location;
+        locations_.emplace(normal(given), location);
+        locations_.emplace(normal(location), location);
+        sessions_.emplace_back(opened);
+    }
+    if (options.output_dir) {
+        std::error_code ignored;
+        if (!fs::is_directory(*options.output_dir, ignored)) {
+            fail(ErrorKind::Usage, "--output-dir: {} is not a folder; create it first", *options.output_dir);
+        }
+        output_dir_ = resolved_path(*options.output_dir);
+        for (const auto& [spelling, location] : locations_) {
+            with_context("--output-dir", [&] { require_apart_from_source(*output_dir_ / ".new", location); });
+        }
+    }
+}
+
+Recipe Workspace::confined(Recipe recipe) const
+{
+    const auto confine = [&](std::string& location) {
+        const auto served = locations_.find(normal(location));
+        if (served == locations_.end()) {
+            throw Refusal(403, fmt::format("'{}' is not served; name it too on the command line of 'shardscope serve'",
+                                           printable(location)));
+        }
+        location = served->second;
+    };
+    if (!recipe.like.empty()) {
+        confine(recipe.like);
+    }
+    for (Fallback& fallback : recipe.fallbacks) {
+        confine(fallback.location);
+    }
+    return recipe;
+}
+
+fs::path Workspace::destination(const std::string& name) const
+{
+    if (!output_dir_) {
+        throw Refusal(403, "this server writes nothing; start it with --output-dir DIR, or copy the command");
+    }
+    constexpr std::size_t max_name_bytes = 200;
+    const fs::path path = *output_dir_ / name;
+    std::error_code ignored;
+    if (name.empty() || name.size() > max_name_bytes || name.starts_with('.') || name.find('/') != std::string::npos ||
+        printable(name) != name || fs::is_symlink(path, ignored)) {
+        throw Refusal(403, fmt::format("jobs write only directly into {}; give a short name with no '/' and no "
+                                       "leading '.' that is not a link",
+                                       output_dir_->string()));
+    }
+    for (const auto& [spelling, location] : locations_) {
+        require_apart_from_source(path, location);
+    }
+    return path;
+}
+
+} // namespace shardscope::web
