@@ -2,6 +2,9 @@
 
 #include "core/model/fail.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace shardscope::web {
 namespace {
 

@@ -11,6 +11,8 @@
 #include "core/plan/recipe_options.hpp"
 #include "gui/web/call.hpp"
 
+#include <algorithm>
+
 namespace shardscope::web {
 namespace {
 

@@ -4,6 +4,8 @@
 #include <openssl/sha.h>
 #include <zlib.h>
 
+#include <algorithm>
+
 namespace shardscope::web {
 namespace {
 

@@ -11,6 +11,7 @@
 #include <poll.h>
 
 #include <system_error>
+#include <utility>
 
 namespace shardscope::web {
 namespace {

@@ -2,6 +2,8 @@
 
 #include "gui/web/http.hpp"
 
+#include <utility>
+
 namespace shardscope::web {
 
 Session::Session(OpenCheckpointPtr opened)

@@ -3,6 +3,8 @@
 #include "core/model/text.hpp"
 #include "gui/web/svg.hpp"
 
+#include <algorithm>
+
 namespace shardscope::web {
 namespace {
 

@@ -3,6 +3,8 @@
 #include "core/model/fail.hpp"
 #include "gui/web/assets.hpp"
 
+#include <algorithm>
+
 namespace shardscope::web {
 namespace {
 

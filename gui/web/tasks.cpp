@@ -6,6 +6,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <utility>
+
 namespace shardscope::web {
 
 std::int64_t Tasks::start(std::string title, WorkOptions options, Work work)

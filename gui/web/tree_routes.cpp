@@ -3,6 +3,8 @@
 #include "gui/web/call.hpp"
 #include "gui/web/node_panel.hpp"
 
+#include <algorithm>
+
 namespace shardscope::web {
 namespace {
 

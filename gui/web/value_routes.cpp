@@ -4,6 +4,8 @@
 #include "gui/web/call.hpp"
 #include "gui/web/value_figures.hpp"
 
+#include <algorithm>
+
 namespace shardscope::web {
 namespace {
 

@@ -12,6 +12,8 @@ from .errors import ConflictError
 if TYPE_CHECKING:
     from ._restorer import Restorer
 
+Initializer = Callable[[Any], object]
+
 
 class Place(NamedTuple):
     module: Any
@@ -31,7 +33,8 @@ def places_in(top: Any, prefix: str) -> Iterator[Place]:
             key = f"{path}.{attribute}" if path else attribute
             if tensor is not None:
                 keys.discard(key)
-                yield Place(module, attribute, prefix + key_text(key), attribute not in module._non_persistent_buffers_set)
+                is_saved = attribute not in module._non_persistent_buffers_set
+                yield Place(module, attribute, prefix + key_text(key), is_saved)
     if renamed := sorted(key for key in keys if not key.endswith("_extra_state")):
         raise ConflictError(
             f"the module's state_dict has '{_core.printable(renamed[0])}', which is no parameter or buffer of that "
@@ -39,9 +42,10 @@ def places_in(top: Any, prefix: str) -> Iterator[Place]:
         )
 
 
-def materialize(restorer: "Restorer", places: list[Place], device: Any, initialize: Callable[[Any], object] | None) -> None:
+def materialize(restorer: "Restorer", places: list[Place], device: Any, initialize: Initializer | None) -> None:
     """Tensors that were one stay one."""
-    metas = [(place, place.tensor) for place in places if not torch.nn.parameter.is_lazy(place.tensor) and place.tensor.is_meta]
+    shaped = (place for place in places if not torch.nn.parameter.is_lazy(place.tensor))
+    metas = [(place, place.tensor) for place in shaped if place.tensor.is_meta]
     waiting = {id(meta) for place, meta in metas if place.is_saved and restorer.pending(place.name)}
     lacking = [place for place, meta in metas if id(meta) not in waiting]
     if lacking and initialize is None:
@@ -72,7 +76,7 @@ def create_at_first_call(restorer: "Restorer", module: Any, places: list[Place])
     hook = module.register_forward_pre_hook(create)
 
 
-def attach(restorer: "Restorer", top: Any, prefix: str, device: Any, initialize: Callable[[Any], object] | None) -> None:
+def attach(restorer: "Restorer", top: Any, prefix: str, device: Any, initialize: Initializer | None) -> None:
     places = list(places_in(top, prefix))
     materialize(restorer, places, device, initialize)
     # A lazy module resets all of its state when it takes shape, so all of it waits.

@@ -3,7 +3,9 @@ import { ask, coalesced, sentenceOf } from './api.js';
 import { change, onChange, rewritesFields, settled } from './choices.js';
 import { input, make, part, pointIn, select, show, showFault, tabList, textArea } from './dom.js';
 
-const textFields = { mesh: input('mesh'), preset: select('preset'), cut: select('cut'), rules: textArea('rules'), like: select('like') };
+const textFields = {
+  mesh: input('mesh'), preset: select('preset'), cut: select('cut'), rules: textArea('rules'), like: select('like'),
+};
 
 export class Plan {
   /** @type {{node?: number, entry?: number}} */
@@ -76,7 +78,8 @@ export class Plan {
       for (const id of /** @type {const} */ (['verdict', 'ranks', 'totals', 'leaves'])) {
         show(id, plan[id]);
       }
-      part('summary').replaceChildren(plan.summary, plan.passed ? '' : make('span', { class: 'alert' }, ' · ✗ see the Plan tab'));
+      const warning = make('span', { class: 'alert' }, plan.passed ? '' : ' · ✗ see the Plan tab');
+      part('summary').replaceChildren(plan.summary, warning);
       this.#isPlanned = true;
     } catch (error) {
       showFault('verdict', sentenceOf(error));
@@ -104,7 +107,8 @@ export class Plan {
       return;
     }
     try {
-      const answer = await ask('shards', { rank_memory: input('rank-memory').value, ...this.#subject, ...this.#pointed });
+      const given = { rank_memory: input('rank-memory').value, ...this.#subject, ...this.#pointed };
+      const answer = await ask('shards', given);
       show('shards', answer.panel);
       this.#cell = answer.cell ?? 0;
       this.#cells = answer.cells ?? 0;

@@ -75,7 +75,8 @@ export class Tree {
   }
 
   #top() {
-    return Math.max(0, Math.min(this.#page.total - this.#room(), Math.round(this.#scroll.scrollTop / this.#pixelsPerRow())));
+    const scrolled = Math.round(this.#scroll.scrollTop / this.#pixelsPerRow());
+    return Math.max(0, Math.min(this.#page.total - this.#room(), scrolled));
   }
 
   #hasView() {
@@ -87,7 +88,8 @@ export class Tree {
   #ask(given) {
     const width = this.#scroll.clientWidth - 230;
     const columns = Math.max(1, Math.floor(width / (this.#page.columns.some((each) => each.statistic) ? 80 : 104)));
-    return ask('rows', { filter: input('filter').value, order: this.#order, flipped: [...this.#flipped], columns, ...given });
+    const filter = input('filter').value;
+    return ask('rows', { filter, order: this.#order, flipped: [...this.#flipped], columns, ...given });
   }
 
   async #fetch() {
@@ -99,7 +101,8 @@ export class Tree {
     part('tree-space').style.height = `${this.#scroll.clientHeight + hidden * this.#pixelsPerRow()}px`;
     part('tree').setAttribute('aria-rowcount', String(total + 1));
     part('browse').classList.toggle('wide', columns.some((column) => column.statistic));
-    part('hint').textContent = filter.trim() ? `${this.#page.shown_leaves} shown. A tick acts only on those.` : usualHint;
+    const filteredHint = `${this.#page.shown_leaves} shown. A tick acts only on those.`;
+    part('hint').textContent = filter.trim() ? filteredHint : usualHint;
     if (this.#titles !== JSON.stringify([columns, order])) {
       this.#titles = JSON.stringify([columns, order]);
       part('tree-head').replaceChildren(...titleCells(this.#page, (column) => this.#sort(column)));

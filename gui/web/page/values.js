@@ -145,7 +145,8 @@ export class Values {
       // Taking the other direction's dimension swaps the two.
       const other = key === 'down' ? 'across' : 'down';
       list.onchange = () => this.#slice({
-        [key]: list.selectedIndex, [other]: list.selectedIndex === this.#view[other] ? this.#view[key] : this.#view[other],
+        [key]: list.selectedIndex,
+        [other]: list.selectedIndex === this.#view[other] ? this.#view[key] : this.#view[other],
       });
       return make('label', {}, name, list);
     };
