@@ -122,12 +122,13 @@ std::string row_status(const Survey& survey, const Selection& selection, NodeId 
 
 std::string describe(const Progress& progress, double seconds)
 {
-    if (progress.phase != Phase::Copying || progress.done_bytes == 0 || progress.done_bytes > progress.total_bytes ||
-        seconds <= 0) {
+    const bool moves_bytes = progress.phase == Phase::Copying || progress.phase == Phase::Verifying;
+    if (!moves_bytes || progress.done_bytes == 0 || progress.done_bytes > progress.total_bytes || seconds <= 0) {
         return fmt::format("{}…", name_of(progress.phase));
     }
     const auto left_bytes = static_cast<double>(progress.total_bytes - progress.done_bytes);
-    return fmt::format("{} · {} left", format_rate(progress.done_bytes, seconds),
+    return fmt::format("{}{} · {} left", progress.phase == Phase::Verifying ? "reading " : "",
+                       format_rate(progress.done_bytes, seconds),
                        format_duration(seconds * left_bytes / static_cast<double>(progress.done_bytes)));
 }
 

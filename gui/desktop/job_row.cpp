@@ -90,6 +90,9 @@ void JobRow::show_progress()
     if (progress.total_bytes != 0) {
         bar_->setValue(static_cast<int>(100 * progress.done_bytes / progress.total_bytes));
     }
+    if (std::exchange(phase_, progress.phase) != progress.phase) {
+        clock_.restart();
+    }
     const double seconds = static_cast<double>(clock_.elapsed()) / 1000;
     status_->set_text(cancel_->isEnabled() ? to_qt(describe(progress, seconds)) : tr("cancelling…"));
 }

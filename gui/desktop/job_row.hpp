@@ -48,6 +48,7 @@ private:
     QPushButton* open_;
     QPushButton* remove_;
     QTimer ticker_;
+    Phase phase_ = Phase::Preparing;
     QElapsedTimer clock_;
     std::mutex progress_mutex_;
     Progress progress_;

@@ -195,6 +195,7 @@ private slots:
     void progress_gives_rate_and_time_left()
     {
         QCOMPARE(describe(Progress{Phase::Copying, 200, 1000}, 2), "100 B/s · 8 s left");
+        QCOMPARE(describe(Progress{Phase::Verifying, 200, 1000}, 2), "reading 100 B/s · 8 s left");
         QCOMPARE(describe(Progress{Phase::Syncing, 1000, 1000}, 2), "syncing…");
     }
 };

@@ -25,13 +25,18 @@ private slots:
         for (const Json& step : clicks.at("steps")) {
             const auto text = QString::fromStdString(step.at(1));
             if (step.at(0) == "tick") {
+                user.tree()->scrollTo(user.row(text));
                 user.click_box(text);
             } else if (step.at(0) == "undo") {
                 user.tree()->setFocus();
                 user.press(Qt::Key_Z, Qt::ControlModifier);
+            } else if (step.at(0) == "filter") {
+                QSignalSpy chosen(user.window.findChild<desktop::OutlineModel*>(), &desktop::OutlineModel::rows_chosen);
+                user.type("filter", text);
+                QTRY_VERIFY(!chosen.isEmpty());
             } else {
                 user.press(Qt::Key_P, Qt::AltModifier);
-                user.type(QString::fromStdString(step.at(0)), text);
+                user.type("mesh", text);
             }
         }
         const std::filesystem::path file =
@@ -52,3 +57,4 @@ SHARDSCOPE_SUITE(SharedClicksTest)
 } // namespace shardscope::test
 
 #include "shared_clicks_test.moc"
+#include <QSignalSpy>

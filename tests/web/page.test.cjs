@@ -75,7 +75,7 @@ test('the keyboard ticks and folds, and recipes go out and come back', async (t)
     await user.page.keyboard.press(key);
   }
   await user.sees('#summary', 'Restores 1 of 3');
-  assert.deepEqual(await user.page.locator('#tree .name').allTextContents(), ['a', 'b']);
+  assert.deepEqual(await user.page.locator('#tree-rows .name').allTextContents(), ['a', 'b']);
   await user.press('Copy as command');
   await user.sees('#notice', 'Copied');
   assert.equal(await user.page.evaluate(() => navigator.clipboard.readText()),
@@ -144,7 +144,7 @@ test('values, statistics and a single NaN', async (t) => {
   await user.sees('[aria-sort=descending]', 'Max');
   await user.press('Max');
   await user.sees('[aria-sort=ascending]', 'Max');
-  assert.deepEqual(await user.page.locator('#tree .name').allTextContents(), ['line', 'cube', 'big']);
+  assert.deepEqual(await user.page.locator('#tree-rows .name').allTextContents(), ['line', 'cube', 'big']);
 });
 
 test('damage is found and can be skipped', async (t) => {
@@ -179,7 +179,7 @@ test('a name that looks like markup stays text', async (t) => {
   await showsAsText('#shards');
   await user.tab('Leaves');
   await showsAsText('#leaves');
-  await user.page.getByLabel('Rules').fill(`cast ${markup}`);
+  await user.page.getByLabel('Rules').fill(`root ${markup}x`);
   await showsAsText('#verdict');
 });
 
