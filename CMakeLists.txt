@@ -5,6 +5,7 @@ project(shardscope VERSION 0.1.0 DESCRIPTION "Browse, partly restore and reshard
 option(SHARDSCOPE_QT "Build the desktop window" ON)
 option(SHARDSCOPE_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(SHARDSCOPE_TESTS "Build the tests, which need Qt Test" OFF)
+set(SHARDSCOPE_SANITIZE "" CACHE STRING "What to pass to -fsanitize, for tests")
 option(SHARDSCOPE_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -21,6 +22,10 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${SHARDSCOPE_WERROR})
 # Its plain -Wshadow objects to a scoped enumerator named like a type, such as LeafKind::Value.
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers -fno-semantic-interposition
                     "$<IF:$<CXX_COMPILER_ID:GNU>,-Wshadow=local;-Wno-restrict,-Wshadow>")
+
+if(SHARDSCOPE_SANITIZE)
+    include(tests/sanitizers.cmake)
+endif()
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

@@ -5,7 +5,7 @@
 #include "tests/desktop/driver.hpp"
 #include "tests/support/suite.hpp"
 
-#include <QLineEdit>
+#include <QSignalSpy>
 #include <nlohmann/json.hpp>
 
 namespace shardscope::test {
@@ -57,4 +57,3 @@ SHARDSCOPE_SUITE(SharedClicksTest)
 } // namespace shardscope::test
 
 #include "shared_clicks_test.moc"
-#include <QSignalSpy>
