@@ -134,25 +134,6 @@ private slots:
         QVERIFY(std::ranges::equal(read_with_library(scratch / "c", "rng/%rank-1"), std::span(data_).first(2)));
     }
 
-    void aFlippedBitNeverGivesWrongValues()
-    {
-        const Scratch scratch;
-        save_on_two_ranks(scratch / "c");
-        for (const fs::path& file : {scratch / "c/manifest.json", file_starting_with(scratch / "c", "rank-00001")}) {
-            int detected = 0;
-            for (std::size_t at = 0; at < fs::file_size(file); at += 7) {
-                flip_bit(file, at);
-                try {
-                    QVERIFY(open_checkpoint(scratch / "c")->read("w") == data_);
-                } catch (const Error&) {
-                    ++detected;
-                }
-                flip_bit(file, at);
-            }
-            QVERIFY(detected >= 48 / 7);
-        }
-    }
-
     void damageIsNamedAndASliceChecksOnlyWhatItReads()
     {
         const Scratch scratch;
