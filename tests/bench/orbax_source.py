@@ -1,16 +1,12 @@
 """An Orbax checkpoint, listed and resharded by us and by Orbax."""
 
 import subprocess
-from pathlib import Path
 
 from harness import Bench, Case
 
-HERE = Path(__file__).resolve().parent
-
 
 def orbax(bench: Bench) -> None:
-    python = subprocess.check_output([HERE.parent / "environment", "jax"], text=True).strip()
-    peer = [python, HERE / "peers" / "orbax_peer.py"]
+    peer = bench.peer("jax", "orbax_peer.py")
     source = bench.work / "orbax"
     if not source.exists():
         subprocess.run([*peer, "make", source], check=True)
@@ -23,6 +19,7 @@ def orbax(bench: Bench) -> None:
         Case("Orbax load and save, imports not counted", [*peer, "reshard", source, bench.out], self_timed=True),
         Case("`shardscope reshard`", [bench.shardscope, "reshard", source, bench.out, "--ranks", 4]),
         bench.copy(source),
+        Case("`verify`: decompressing on all cores", [bench.shardscope, "verify", source]),
     ]
     bench.compare("Resharding 2 GiB of Orbax from 8 to 4", resharding, warm=[source])
 

@@ -1,17 +1,14 @@
 """The Python package against safetensors and torch.save. Build it first, with tests/run python."""
 
 import subprocess
-from pathlib import Path
 
 from harness import Case, remove
 
-HERE = Path(__file__).resolve().parent
 LIBRARIES = ["shardscope", "safetensors", "torch"]
 
 
 def peer(bench):
-    python = subprocess.check_output([HERE.parent / "environment", "torch"], text=True).strip()
-    return ["env", f"PYTHONPATH={bench.build / 'python'}", python, "-B", HERE / "peers" / "package_peer.py"]
+    return ["env", f"PYTHONPATH={bench.build / 'python'}", *bench.peer("torch", "package_peer.py")]
 
 
 def python_save(bench):

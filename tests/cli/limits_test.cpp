@@ -77,11 +77,12 @@ std::map<std::string, Excess> excesses_of_files()
         {"pickle depth", {"", "m.pt", torch_file(repeated("]", 100'000) + repeated("a", 99'999)), 0, "200"}},
         {"pickle repeats", {"", "m.pt", torch_file(doubling_lists(60)), 0, "500,000"}},
         {"pickle nodes", {"", "m.pt", torch_file("](" + repeated("N", 5'000'001) + "e"), 0, "5,000,000"}},
-        {"pickle integer", {"", "m.pt", torch_file("\x8b" + little(4097U) + repeated("x", 4097)), 0, "4,096"}},
+        {"pickle integer", {"", "m.pt", torch_file("\x8b" + little(4097U) + repeated("x", 4097)), 0, "4096"}},
         {"DCP metadata", {"fixtures/dcp/mesh/ckpt", ".metadata", "\x80\x04", (2 * gibibyte) + 1, "limit"}},
         {"snapshot manifest", {"fixtures/snapshot/yaml/snapshot", ".snapshot_metadata", "{", gibibyte + 1, "limit"}},
         {"snapshot depth",
-         {"fixtures/snapshot/yaml/snapshot", ".snapshot_metadata", "manifest: " + repeated("[", 100'000), 0, "256"}},
+         {"fixtures/snapshot/yaml/snapshot", ".snapshot_metadata",
+          "manifest:\n  a:\n    " + repeated("- ", 300) + "x\n", 0, "256"}},
         {"Orbax JSON", {"fixtures/orbax/folders/ckpt", "_METADATA", "{", gibibyte + 1, "limit"}},
         {"zarr metadata", {"fixtures/orbax/folders/ckpt", "w/.zarray", "{", mebibyte + 1, "limit"}},
         {"zarr chunks", {"fixtures/orbax/folders/ckpt", "w/.zarray", zarray, 0, "4,194,304"}},
@@ -96,8 +97,7 @@ std::map<std::string, Excess> excesses_of_files()
         {"GGUF items",
          {"", "m.gguf", gguf_key + little(9U) + little(0U) + little(10'000'001UL), gibibyte, "10,000,000"}},
         {"GGUF depth", {"", "m.gguf", gguf_key + little(9U) + repeated(little(9U) + little(1UL), 1000), 0, "8"}},
-        {"listing",
-         {"", "m.json", read_file(project_file("tests/golden/v1/listing/tree.json")), gibibyte + 1, "limit"}},
+        {"listing", {"", "m.json", R"({"leaves": [)" + repeated(" ", 100'000), gibibyte + 1, "limit"}},
     };
 }
 
@@ -118,12 +118,12 @@ std::map<std::string, Excess> excesses_of_choices()
     return {
         {"ranks", job("8", {"--ranks", "131073"}, "131,072")},
         {"mesh axes", job("8", {"--mesh", axes}, "32")},
-        {"unstacked", job("100001", {"--ranks", "1", "--unstack", "w=0:w.{}"}, "100,000")},
+        {"unstacked", job("100001", {"--ranks", "1", "--unstack", "w=0:w.{}"}, "100000")},
         {"fused parts",
          job("4097", {"--ranks", "1", "--shard", "w=ranks", "--fused", "w=0:1" + repeated(",1", 4096)}, "4096")},
         {"threads", job("8", {"--ranks", "1", "--threads", "1025"}, "1024")},
         {"recipe", {"", "r.json", "{", (64 * mebibyte) + 1, "limit", {"restore", "a", "b", "--recipe", "r.json"}}},
-        {"plan", {"", "p.json", R"({"format": "shardscope-plan")", gibibyte + 1, "limit", {"check", "p.json"}}},
+        {"plan", {"", "p.json", "{" + repeated(" ", 100), gibibyte + 1, "limit", {"check", "p.json"}}},
     };
 }
 
@@ -160,7 +160,6 @@ private slots:
         const Outcome outcome = in_shell(caps + R"(cd "$1"; shift; exec "$0" "$@")", words);
         QVERIFY2(outcome.status == 1 || outcome.status == 2, outcome.err.c_str());
         const std::string said = outcome.out.substr(0, 2000) + outcome.err.substr(0, 2000);
-        qInfo("%s", said.substr(0, 230).c_str());
         VERIFY_CONTAINS(said, excess.said);
     }
 };

@@ -109,20 +109,15 @@ def reshard(source: str, destination: str) -> None:
     run_world(4, load_and_save)
 
 
-def to_file(source: str, destination: str, *, sync: bool = False) -> None:
+def to_file(source: str, destination: str) -> None:
     start = time.perf_counter()
     dcp_to_torch_save(source, destination)
-    if sync:
-        with Path(destination).open("rb") as file:
-            os.fsync(file.fileno())
+    with Path(destination).open("rb") as file:
+        os.fsync(file.fileno())
     print(time.perf_counter() - start)
 
 
-def to_synced_file(source: str, destination: str) -> None:
-    to_file(source, destination, sync=True)
-
-
 if __name__ == "__main__":
-    functions = (generate, generate_wide, ls, read_metadata, reshard, to_file, to_synced_file)
+    functions = (generate, generate_wide, ls, read_metadata, reshard, to_file)
     commands = {command.__name__: command for command in functions}
     commands[sys.argv[1]](*sys.argv[2:])

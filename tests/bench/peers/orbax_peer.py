@@ -46,6 +46,7 @@ def reshard(folder: str, out: str) -> None:
         saved = checkpointer.metadata(folder).item_metadata.tree
         target = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding), saved)
         checkpointer.save(out, checkpointer.restore(folder, target))
+    os.sync()
     print(time.perf_counter() - start)
 
 
