@@ -114,15 +114,6 @@ std::string title_of(const fs::path& location)
 
 } // namespace
 
-std::vector<RunStep> list_steps(const fs::path& run)
-{
-    std::vector<RunStep> steps;
-    for (const Series& series : sort_names(run, list_folder(run)).steps) {
-        std::ranges::move(steps_of(run, series), std::back_inserter(steps));
-    }
-    return steps;
-}
-
 std::optional<Whole> whole_of(const fs::path& location)
 {
     if (!is_file(location)) {

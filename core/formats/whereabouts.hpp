@@ -14,10 +14,6 @@ struct RunStep {
     std::filesystem::path path;
 };
 
-/// The steps in the folder `run`, oldest first, without those whose names mark them as unfinished. If it holds several
-/// series, such as `actor-step-N` and `critic-step-N`, they follow each other.
-std::vector<RunStep> list_steps(const std::filesystem::path& run);
-
 /// The checkpoint of which an open one is only a part.
 struct Whole {
     std::filesystem::path path;

@@ -1,7 +1,8 @@
 #pragma once
 
 /// Compiles a function with and without AVX2, and has the loader pick one, which is too early for ThreadSanitizer.
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+/// Clang fails to link the templates that only such a function uses.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
 #define SHARDSCOPE_VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define SHARDSCOPE_VECTORISED

@@ -11,6 +11,12 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::string_literals;
 
+#ifdef SHARDSCOPE_IS_SANITIZED
+constexpr const char* caps = ""; // A sanitizer reserves terabytes, and is slow.
+#else
+constexpr const char* caps = "ulimit -v 1048576; ulimit -t 10;";
+#endif
+
 constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20U;
 constexpr std::uint64_t gibibyte = std::uint64_t{1} << 30U;
 
@@ -155,9 +161,7 @@ private slots:
                           ? Words{"verify", excess.fixture.empty() ? excess.file : ".", "--threads", "2"}
                           : excess.words;
         words.insert(words.begin(), scratch.path());
-        // A sanitizer reserves terabytes, and is slow.
-        const QString caps = SHARDSCOPE_IS_SANITIZED ? "" : "ulimit -v 1048576; ulimit -t 10;";
-        const Outcome outcome = in_shell(caps + R"(cd "$1"; shift; exec "$0" "$@")", words);
+        const Outcome outcome = in_shell(QString(caps) + R"(cd "$1"; shift; exec "$0" "$@")", words);
         QVERIFY2(outcome.status == 1 || outcome.status == 2, outcome.err.c_str());
         const std::string said = outcome.out.substr(0, 2000) + outcome.err.substr(0, 2000);
         VERIFY_CONTAINS(said, excess.said);

@@ -108,7 +108,7 @@ private slots:
                                  "checkpoint", "ckpt-11.index.tmp"}) {
             write_file(run / name, "");
         }
-        const auto steps = list_steps(run.path());
+        const auto steps = whereabouts_of(run / "ckpt-9").steps;
         QCOMPARE(steps.size(), 2U);
         QCOMPARE(steps[0].name + " " + steps[1].name, "ckpt-9 ckpt-10");
         QCOMPARE(whereabouts_of(run / "ckpt-10").step, 1U);

@@ -19,6 +19,7 @@ std::string read_file(const std::filesystem::path& file)
 
 void write_file(const std::filesystem::path& file, std::string_view bytes)
 {
+    std::filesystem::remove(file); // ext4 flushes a file that is truncated and written again.
     std::ofstream(file, std::ios::binary) << bytes;
 }
 
