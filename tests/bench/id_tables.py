@@ -3,11 +3,8 @@
 import array
 import random
 import subprocess
-from pathlib import Path
 
 from harness import Case, remove
-
-HERE = Path(__file__).resolve().parent
 
 
 def remap(bench):
@@ -16,10 +13,9 @@ def remap(bench):
     ids = bench.work / "ids"
     skewed = (int(4_000_000 * draw.random() ** 3) * 2_654_435_761 for _ in range(48 * batch))
     ids.write_bytes(array.array("q", skewed).tobytes())
-    python = subprocess.check_output([HERE.parent / "environment", "torchrec"], text=True).strip()
     words = ["remap", ids, size, batch, interval]
     cases = [
-        Case("TorchRec's CPU module", [python, HERE / "peers" / "torchrec_peer.py", *words], self_timed=True),
+        Case("TorchRec's CPU module", bench.peer("torchrec", "torchrec_peer.py", *words), self_timed=True),
         Case("`IdTable`", [bench.build / "test-bin" / "bench_id_tables", *words], self_timed=True),
     ]
     bench.compare("Training an LFU table of a million rows on 48 batches of 65,536 ids", cases)
