@@ -32,6 +32,7 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
     set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
+include(packaging/embed_files.cmake)
 add_subdirectory(packaging/requirements)
 add_subdirectory(core)
 add_subdirectory(gui)

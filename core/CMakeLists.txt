@@ -19,14 +19,7 @@ target_link_libraries(shardscope_core
 
 # The recipe files of resources/presets are built in.
 file(GLOB presets CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/presets/*.json)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${presets})
-foreach(preset IN LISTS presets)
-    cmake_path(GET preset STEM name)
-    file(READ ${preset} json)
-    string(APPEND preset_rows "{\"${name}\", R\"json(${json})json\"},\n")
-endforeach()
-file(CONFIGURE OUTPUT generated/layout_presets.inc CONTENT "@preset_rows@" @ONLY)
-set_property(SOURCE plan/layout_presets.cpp PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+embed_files(plan/layout_presets.cpp layout_presets.inc STEM ${presets})
 
 # Their loops are written to be vectorised, which -O2 does not try.
 set_property(SOURCE model/cast.cpp inspect/numbers.cpp inspect/statistics_kernel.cpp inspect/difference_kernel.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)

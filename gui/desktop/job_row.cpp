@@ -46,7 +46,9 @@ void JobRow::run(const Work& work, const std::stop_token& stop)
 {
     const auto note = [this](const Progress& progress) {
         const std::scoped_lock lock(progress_mutex_);
-        progress_ = progress;
+        if (std::exchange(progress_, progress).phase != progress.phase) {
+            clock_.restart();
+        }
     };
     Outcome outcome = Outcome::Done;
     QString sentence;
@@ -83,17 +85,13 @@ void JobRow::cancel()
 
 void JobRow::show_progress()
 {
-    const Progress progress = [this] {
+    const auto [progress, seconds] = [this] {
         const std::scoped_lock lock(progress_mutex_);
-        return progress_;
+        return std::pair(progress_, static_cast<double>(clock_.nsecsElapsed()) / 1e9);
     }();
     if (progress.total_bytes != 0) {
         bar_->setValue(static_cast<int>(100 * progress.done_bytes / progress.total_bytes));
     }
-    if (std::exchange(phase_, progress.phase) != progress.phase) {
-        clock_.restart();
-    }
-    const double seconds = static_cast<double>(clock_.elapsed()) / 1000;
     status_->set_text(cancel_->isEnabled() ? to_qt(describe(progress, seconds)) : tr("cancelling…"));
 }
 

@@ -48,7 +48,7 @@ private:
     QPushButton* open_;
     QPushButton* remove_;
     QTimer ticker_;
-    Phase phase_ = Phase::Preparing;
+    /// Since the phase began. Guarded as progress_ is.
     QElapsedTimer clock_;
     std::mutex progress_mutex_;
     Progress progress_;

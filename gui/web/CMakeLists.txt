@@ -9,11 +9,4 @@ target_link_libraries(shardscope_web PUBLIC shardscope::cli PRIVATE PkgConfig::w
 
 # The page is built in.
 file(GLOB assets CONFIGURE_DEPENDS page/*.html page/*.css page/*.js ${PROJECT_SOURCE_DIR}/resources/*.svg)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
-foreach(asset IN LISTS assets)
-    cmake_path(GET asset FILENAME name)
-    file(READ ${asset} text)
-    string(APPEND asset_rows "{\"${name}\", R\"asset(${text})asset\"},\n")
-endforeach()
-file(CONFIGURE OUTPUT generated/assets.inc CONTENT "@asset_rows@" @ONLY)
-set_property(SOURCE assets.cpp PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+embed_files(assets.cpp assets.inc FILENAME ${assets})

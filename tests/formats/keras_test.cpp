@@ -42,6 +42,18 @@ private slots:
         QCOMPARE(read_bytes, 8U);
     }
 
+    /// HDF5 1.10.8 crashes on each of these.
+    void aCrashOfTheLibraryEndsAsAMessage()
+    {
+        for (const std::size_t at : {3154, 20501}) {
+            const Scratch scratch;
+            std::string bytes = read_file(project_file("tests/fixtures/keras/plain/data.h5"));
+            bytes.at(at) ^= '\x80';
+            write_file(scratch / "data.h5", bytes);
+            VERIFY_ERROR(open_checkpoint(scratch / "data.h5"), ErrorKind::Corrupt, "data.h5");
+        }
+    }
+
     void aFolderOrAShardOpensTheWhole()
     {
         const Fixture fixture("keras/sharded");

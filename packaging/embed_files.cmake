@@ -1,0 +1,11 @@
+# Lets `source` include `table`: a row {"name", "text"} for each file, whose name is its STEM or its FILENAME.
+function(embed_files source table name_part)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+    foreach(file IN LISTS ARGN)
+        cmake_path(GET file ${name_part} name)
+        file(READ ${file} text)
+        string(APPEND rows "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+    endforeach()
+    file(CONFIGURE OUTPUT generated/${table} CONTENT "@rows@" @ONLY)
+    set_property(SOURCE ${source} PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+endfunction()
