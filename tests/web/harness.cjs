@@ -10,7 +10,7 @@ const readline = require('node:readline');
 const { chromium } = require('playwright-core');
 
 const build = path.join(__dirname, '../../build/release');
-const program = path.join(build, 'bin/shardscope');
+const program = process.env.SHARDSCOPE ?? path.join(build, 'bin/shardscope');
 
 const cleanUps = new WeakMap();
 
