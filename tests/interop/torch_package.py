@@ -1,5 +1,9 @@
 """The Python package with torch's tensors, modules and optimizers, imported beside h5py."""
 
+import contextlib
+import re
+import subprocess
+import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -80,6 +84,16 @@ def other_formats(folder):
         torch.testing.assert_close(dict(found), dict(state), rtol=0, atol=0)
 
 
-for check in (every_dtype, training_state, other_formats):
+def the_manuals_h5py_example(folder):
+    page = (Path(__file__).parents[2] / "docs/file-format.md").read_text()
+    names = {"h5py": h5py}
+    with contextlib.chdir(folder):
+        subprocess.run([sys.argv[1], "demo", "step-900"], check=True)
+        exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+        wanted = shardscope.open("step-900")["model/layers.0.mlp.up_proj.weight"][:4]
+    assert len(wanted) == 4 and names["rows"].tobytes() == wanted.tobytes()
+
+
+for check in (every_dtype, training_state, other_formats, the_manuals_h5py_example):
     with tempfile.TemporaryDirectory() as scratch:
         check(Path(scratch))
