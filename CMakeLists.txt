@@ -19,9 +19,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${SHARDSCOPE_WERROR})
 
 # Designated initializers leave fields at their defaults on purpose, and g++ 12 reports -Wrestrict falsely in std::string.
-# Its plain -Wshadow objects to a scoped enumerator named like a type, such as LeafKind::Value.
+# Its plain -Wshadow objects to a scoped enumerator named like a type, such as LeafKind::Value, and
+# -Wsubobject-linkage takes sources that are compiled together for headers.
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers -fno-semantic-interposition
-                    "$<IF:$<CXX_COMPILER_ID:GNU>,-Wshadow=local;-Wno-restrict,-Wshadow>")
+                    "$<IF:$<CXX_COMPILER_ID:GNU>,-Wshadow=local;-Wno-restrict;-Wno-subobject-linkage,-Wshadow>")
 
 if(SHARDSCOPE_SANITIZE)
     include(tests/sanitizers.cmake)
@@ -29,9 +30,12 @@ endif()
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+    # Clones at different paths share the cache.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+    add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 endif()
 
+include(packaging/compile_together.cmake)
 include(packaging/embed_files.cmake)
 add_subdirectory(packaging/requirements)
 add_subdirectory(core)

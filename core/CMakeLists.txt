@@ -12,6 +12,7 @@ pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libisal libzstd snappy 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp state/*.cpp storage/*.cpp formats/*.cpp plan/*.cpp run/*.cpp inspect/*.cpp)
 add_library(shardscope_core STATIC ${sources})
 add_library(shardscope::core ALIAS shardscope_core)
+compile_together(shardscope_core)
 target_include_directories(shardscope_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(shardscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads

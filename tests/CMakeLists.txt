@@ -7,6 +7,7 @@ add_compile_options(-O0)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
+compile_together(test_support)
 target_link_libraries(test_support PUBLIC shardscope::core Qt6::Test)
 set_property(SOURCE support/files.cpp PROPERTY COMPILE_DEFINITIONS SHARDSCOPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
@@ -14,6 +15,7 @@ set_property(SOURCE support/files.cpp PROPERTY COMPILE_DEFINITIONS SHARDSCOPE_SO
 function(add_test_program name)
     file(GLOB sources CONFIGURE_DEPENDS *.cpp)
     add_executable(${name} ${sources})
+    compile_together(${name})
     # CMake 3.25 does not run moc again for a file that is new to a target.
     file(REMOVE ${CMAKE_CURRENT_BINARY_DIR}/${name}_autogen/timestamp)
     target_link_libraries(${name} PRIVATE test_support ${ARGN})

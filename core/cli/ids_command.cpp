@@ -19,7 +19,7 @@ void write_entry(JsonWriter& json, const IdEntry& entry)
     }
 }
 
-void write_report(JsonWriter& json, const IdReport& report)
+void write_id_report(JsonWriter& json, const IdReport& report)
 {
     json.begin_object()
         .key("name")
@@ -80,7 +80,7 @@ int run_ids(const Invocation& call)
         JsonWriter json(call.out);
         json.begin_object().key("ok").boolean(is_sound).key("tables").begin_array();
         for (const auto& [report, asked] : reports) {
-            write_report(json, report);
+            write_id_report(json, report);
         }
         json.end().end();
     } else if (reports.empty()) {

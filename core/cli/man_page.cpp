@@ -25,7 +25,7 @@ std::string line(std::string_view text)
     return roff + "\n";
 }
 
-std::string definition(std::string_view term, std::string_view meaning)
+std::string roff_definition(std::string_view term, std::string_view meaning)
 {
     return ".TP\n.B\n" + line(term) + line(meaning);
 }
@@ -34,11 +34,11 @@ std::string section(const Command& command)
 {
     std::string roff = ".SS\n" + line(usage_line(command)) + line(fmt::format("{}.", command.summary));
     for (const Operand& operand : command.operands) {
-        roff += definition(operand.name, operand.help);
+        roff += roff_definition(operand.name, operand.help);
     }
     for (const Option& option : command.options) {
-        roff += definition(fmt::format("--{} {}", option.name, option.value_name),
-                           fmt::format("{}{}", option.help, option.repeatable ? " (repeatable)" : ""));
+        roff += roff_definition(fmt::format("--{} {}", option.name, option.value_name),
+                                fmt::format("{}{}", option.help, option.repeatable ? " (repeatable)" : ""));
     }
     for (const Example& example : command.examples) {
         roff += ".PP\n" + line(fmt::format("{}:", example.purpose)) + ".RS\n.EX\n" +
@@ -73,11 +73,11 @@ shardscope\-gui does the same in a window.
     for (const Command& command : commands) {
         roff += section(command);
     }
-    return roff + ".SH EXIT STATUS\n" + definition(std::to_string(exit_fine), "Fine") +
-           definition(std::to_string(exit_finding),
-                      "A finding, such as conflicts in a plan or damage found by verify") +
-           definition(std::to_string(exit_error), "Wrong usage or unreadable input") +
-           definition(std::to_string(exit_cancelled), "Interrupted");
+    return roff + ".SH EXIT STATUS\n" + roff_definition(std::to_string(exit_fine), "Fine") +
+           roff_definition(std::to_string(exit_finding),
+                           "A finding, such as conflicts in a plan or damage found by verify") +
+           roff_definition(std::to_string(exit_error), "Wrong usage or unreadable input") +
+           roff_definition(std::to_string(exit_cancelled), "Interrupted");
 }
 
 } // namespace shardscope::cli

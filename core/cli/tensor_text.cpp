@@ -12,7 +12,7 @@ namespace {
 constexpr std::int64_t max_elements_in_full = 1000;
 constexpr std::int64_t max_elements_shown = 100'000;
 constexpr std::int64_t edge_items = 3;
-constexpr std::size_t line_width = 100;
+constexpr std::size_t numbers_width = 100;
 
 /// `shape` with each long dimension cut down to its two ends.
 Shape abbreviated(Shape shape)
@@ -109,7 +109,7 @@ private:
         }
         std::size_t line_breaks = shape_.size() - 1 - dimension;
         if (line_breaks == 0) {
-            const std::size_t per_line = std::max<std::size_t>(2 * edge_items, line_width / (width_ + 2));
+            const std::size_t per_line = std::max<std::size_t>(2 * edge_items, numbers_width / (width_ + 2));
             line_breaks = position % per_line == 0 ? 1 : 0;
         }
         return line_breaks == 0 ? ", " : "," + std::string(line_breaks, '\n') + std::string(dimension + 1, ' ');

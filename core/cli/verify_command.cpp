@@ -61,7 +61,7 @@ void write_findings(JsonWriter& json, const Outcome& outcome)
     json.end();
 }
 
-void print_json(Output& out, const Outcome& outcome)
+void print_outcome_json(Output& out, const Outcome& outcome)
 {
     const Health& health = outcome.health;
     JsonWriter json(out);
@@ -87,7 +87,7 @@ void print_json(Output& out, const Outcome& outcome)
     json.end();
 }
 
-void print_text(Output& out, const Outcome& outcome)
+void print_outcome_text(Output& out, const Outcome& outcome)
 {
     if (!outcome.source) {
         out.line(outcome.health.faults.front().sentence);
@@ -102,7 +102,7 @@ void print_text(Output& out, const Outcome& outcome)
 int run_verify(const Invocation& call)
 {
     const Outcome outcome = verify(call);
-    (call.wants_json() ? print_json : print_text)(call.out, outcome);
+    (call.wants_json() ? print_outcome_json : print_outcome_text)(call.out, outcome);
     return outcome.health.is_sound() ? exit_fine : exit_finding;
 }
 

@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-constexpr std::uint64_t max_index_bytes = std::uint64_t{256} << 20U;
+constexpr std::uint64_t max_weight_map_bytes = std::uint64_t{256} << 20U;
 /// A step's checkpoint may be as deep as step-900/mp_rank_00/model.pt.
 constexpr int max_levels_below_run = 3;
 
@@ -48,7 +48,7 @@ std::set<std::string> files_of_index(const fs::path& index)
     std::set<std::string> files;
     try {
         interpret_json(index.string(), [&] {
-            const Json json = parse_json(read_all(*open_input(index), max_index_bytes));
+            const Json json = parse_json(read_all(*open_input(index), max_weight_map_bytes));
             for (const Json& file : json.at("weight_map")) {
                 files.insert(file.get<std::string>());
             }

@@ -67,7 +67,7 @@ std::string bar(std::int64_t part, std::int64_t whole)
     return text;
 }
 
-std::string describe(const IdEntry& entry)
+std::string entry_text(const IdEntry& entry)
 {
     return fmt::format("{:>20}  rank {}, row {}{}{}", entry.id, entry.rank, entry.row,
                        entry.count ? fmt::format(", count {}", *entry.count) : "",
@@ -158,7 +158,7 @@ std::vector<std::string> lines_of(const IdReport& report, const IdQuery& query)
     if (report.found) {
         const std::size_t shown = std::min(report.embedding.size(), most_elements_shown);
         lines.insert(lines.end(),
-                     {"Found", "  " + describe(*report.found),
+                     {"Found", "  " + entry_text(*report.found),
                       fmt::format("  embedding [{}{}]", join(std::span(report.embedding).first(shown), ", "),
                                   shown < report.embedding.size() ? ", …" : "")});
     } else if (query.id) {
@@ -182,7 +182,7 @@ std::vector<std::string> lines_of(const IdReport& report, const IdQuery& query)
          {std::pair{"Hottest", &report.hottest}, {"Next to be evicted", &report.next_evicted}}) {
         lines.resize(lines.size() + (entries->empty() ? 0 : 1), title);
         std::ranges::transform(*entries, std::back_inserter(lines),
-                               [](const IdEntry& entry) { return "  " + describe(entry); });
+                               [](const IdEntry& entry) { return "  " + entry_text(entry); });
     }
     return lines;
 }

@@ -54,16 +54,16 @@ std::uint64_t common_elements(const Box& a, const Box& b)
 }
 
 /// A box that `copies` ranks of one bin hold.
-struct Block {
+struct BinnedBox {
     int bin;
     std::uint64_t copies;
     Box box;
 };
 
 /// Joins the blocks of a bin that touch along dimension `d` and agree in all else.
-void join_along(std::vector<Block>& blocks, std::size_t d)
+void join_along(std::vector<BinnedBox>& blocks, std::size_t d)
 {
-    const auto compare_rest = [d](const Block& a, const Block& b) {
+    const auto compare_rest = [d](const BinnedBox& a, const BinnedBox& b) {
         auto order = std::tie(a.bin, a.copies) <=> std::tie(b.bin, b.copies);
         for (std::size_t e = 0; std::is_eq(order) && e < a.box.dimensions(); ++e) {
             if (e != d) {
@@ -72,12 +72,12 @@ void join_along(std::vector<Block>& blocks, std::size_t d)
         }
         return order;
     };
-    std::ranges::sort(blocks, [&](const Block& a, const Block& b) {
+    std::ranges::sort(blocks, [&](const BinnedBox& a, const BinnedBox& b) {
         const auto order = compare_rest(a, b);
         return std::is_eq(order) ? a.box.offset[d] < b.box.offset[d] : std::is_lt(order);
     });
-    std::vector<Block> joined;
-    for (Block& block : blocks) {
+    std::vector<BinnedBox> joined;
+    for (BinnedBox& block : blocks) {
         if (!joined.empty() && std::is_eq(compare_rest(joined.back(), block)) &&
             joined.back().box.end(d) == block.box.offset[d]) {
             joined.back().box.shape[d] += block.box.shape[d];
@@ -90,9 +90,9 @@ void join_along(std::vector<Block>& blocks, std::size_t d)
 
 enum class Holders : std::uint8_t { Lowest, All };
 
-std::vector<Block> blocks_of(const std::vector<MapCell>& cells, const RankBins& bins, Holders holders)
+std::vector<BinnedBox> blocks_of(const std::vector<MapCell>& cells, const RankBins& bins, Holders holders)
 {
-    std::vector<Block> blocks;
+    std::vector<BinnedBox> blocks;
     for (const MapCell& cell : cells) {
         const std::size_t first = blocks.size();
         for (const int rank : std::span(cell.ranks).first(holders == Holders::All ? cell.ranks.size() : 1)) {
@@ -174,9 +174,9 @@ void keep_own(Traffic& traffic, const std::vector<MapCell>& saved, const std::ve
 void add_exactly(Traffic& traffic, const std::vector<MapCell>& saved, const std::vector<MapCell>& wanted,
                  std::uint64_t element_bytes)
 {
-    const std::vector<Block> from = blocks_of(saved, traffic.saved, Holders::Lowest);
+    const std::vector<BinnedBox> from = blocks_of(saved, traffic.saved, Holders::Lowest);
     const BoxIndex index = index_of(from);
-    for (const Block& to : blocks_of(wanted, traffic.wanted, Holders::All)) {
+    for (const BinnedBox& to : blocks_of(wanted, traffic.wanted, Holders::All)) {
         for (const std::size_t i : index.overlapping(to.box)) {
             cell_of(traffic, from[i].bin, to.bin) += common_elements(from[i].box, to.box) * to.copies * element_bytes;
         }

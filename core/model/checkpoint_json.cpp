@@ -19,7 +19,7 @@ T known(std::optional<T> parsed, std::string_view what, const Json& found)
     return *std::move(parsed);
 }
 
-const std::string& text_of(const Json& json)
+const std::string& string_in(const Json& json)
 {
     return json.get_ref<const std::string&>();
 }
@@ -69,7 +69,7 @@ std::optional<Value> float_from(const std::string& text)
 Value value_from(const Json& json)
 {
     const auto bytes_from = [](const Json& tagged) {
-        return known(from_hex(text_of(tagged.at("bytes"))), "byte string", tagged);
+        return known(from_hex(string_in(tagged.at("bytes"))), "byte string", tagged);
     };
     if (json.contains("null")) {
         return {};
@@ -78,22 +78,22 @@ Value value_from(const Json& json)
         return json["bool"].get<bool>();
     }
     if (json.contains("int")) {
-        return known(integer_from(text_of(json["int"])), "integer", json);
+        return known(integer_from(string_in(json["int"])), "integer", json);
     }
     if (json.contains("float")) {
-        return known(float_from(text_of(json["float"])), "float", json);
+        return known(float_from(string_in(json["float"])), "float", json);
     }
     if (json.contains("str")) {
-        return text_of(json["str"]);
+        return string_in(json["str"]);
     }
     if (json.contains("empty")) {
-        return EmptyContainer{known(container_kind_named(text_of(json["empty"])), "container", json)};
+        return EmptyContainer{known(container_kind_named(string_in(json["empty"])), "container", json)};
     }
     if (json.contains("strings")) {
         StringArray array{json_integers(json["strings"].at("shape"))};
         validate(TensorType{DType::UInt8, array.shape});
         for (const Json& item : json_array(json["strings"].at("items"))) {
-            array.items.push_back(item.is_string() ? text_of(item) : bytes_from(item));
+            array.items.push_back(item.is_string() ? string_in(item) : bytes_from(item));
         }
         return array;
     }
@@ -132,7 +132,7 @@ LayoutPtr layout_from(const Json& json)
         }
         return std::make_shared<const Layout>(std::move(layout));
     }
-    layout.cut = known(cut_rule_named(text_of(json.at("cut"))), "cutting rule", json["cut"]);
+    layout.cut = known(cut_rule_named(string_in(json.at("cut"))), "cutting rule", json["cut"]);
     for (const Json& dimension : json_array(json.at("dimensions"))) {
         layout.dimensions.push_back({dimension.at("axes").get<std::vector<std::string>>(),
                                      dimension.contains("fused") ? json_integers(dimension["fused"]) : Shape{}});
@@ -160,7 +160,7 @@ Json node_to_json(const NodeInfo& node)
 
 NodeInfo node_from(const Json& json)
 {
-    return {known(container_kind_named(text_of(json.at("container"))), "container", json), json.value("class", ""),
+    return {known(container_kind_named(string_in(json.at("container"))), "container", json), json.value("class", ""),
             json.contains("key") ? std::optional(value_from(json["key"])) : std::nullopt, json.value("hints", Hints{})};
 }
 
@@ -206,10 +206,10 @@ std::optional<LeafKind> leaf_kind_named(std::string_view name)
 
 Leaf leaf_from(const Json& json, const std::vector<LayoutPtr>& layouts)
 {
-    Leaf leaf{.path = text_of(json.at("path"))};
-    leaf.kind = known(leaf_kind_named(text_of(json.at("kind"))), "kind of leaf", json["kind"]);
+    Leaf leaf{.path = string_in(json.at("path"))};
+    leaf.kind = known(leaf_kind_named(string_in(json.at("kind"))), "kind of leaf", json["kind"]);
     if (json.contains("dtype")) {
-        leaf.type = {known(dtype_named(text_of(json["dtype"])), "dtype", json["dtype"]),
+        leaf.type = {known(dtype_named(string_in(json["dtype"])), "dtype", json["dtype"]),
                      json_integers(json.at("shape"))};
         const auto position = static_cast<std::size_t>(json_integer(json.at("layout")));
         leaf.layout = known(position < layouts.size() ? std::optional(layouts[position]) : std::nullopt, "layout",
@@ -226,7 +226,7 @@ Leaf leaf_from(const Json& json, const std::vector<LayoutPtr>& layouts)
         leaf.opaque_shape = json_integers(json["opaque_shape"]);
     }
     if (json.contains("tied_to")) {
-        leaf.tied_to = text_of(json["tied_to"]);
+        leaf.tied_to = string_in(json["tied_to"]);
     }
     leaf.hints = json.value("hints", Hints{});
     return leaf;
@@ -280,7 +280,7 @@ Checkpoint tree_from_json(const Json& json)
     Checkpoint checkpoint;
     std::vector<MeshAxis> axes;
     for (const Json& axis : json_array(json.at("mesh"))) {
-        axes.push_back({text_of(axis.at("name")), json_int(axis.at("size"))});
+        axes.push_back({string_in(axis.at("name")), json_int(axis.at("size"))});
     }
     checkpoint.mesh = Mesh(std::move(axes));
 
@@ -295,7 +295,7 @@ Checkpoint tree_from_json(const Json& json)
         checkpoint.nodes.emplace(path, node_from(node));
     }
     for (const Json& pair : json_array(json.at("metadata"))) {
-        checkpoint.metadata.emplace_back(text_of(pair.at("key")), value_from(pair.at("value")));
+        checkpoint.metadata.emplace_back(string_in(pair.at("key")), value_from(pair.at("value")));
     }
     return checkpoint;
 }

@@ -10,8 +10,8 @@
 namespace shardscope {
 namespace {
 
-constexpr const char* format_tag = "shardscope-plan";
-constexpr int format_version = 1;
+constexpr const char* plan_tag = "shardscope-plan";
+constexpr int plan_version = 1;
 
 /// The enumerator up to `last` that name_of spells as `json`.
 template <typename Enum>
@@ -150,12 +150,12 @@ Problem problem_from(const Json& json)
 
 SavedPlan saved_plan_from(const Json& json)
 {
-    if (!json.is_object() || json.value("format", Json()) != format_tag) {
+    if (!json.is_object() || json.value("format", Json()) != plan_tag) {
         fail(ErrorKind::Corrupt, "it is not a plan; write one with --save-plan");
     }
-    if (const std::int64_t version = json_integer(json.at("version")); version > format_version) {
+    if (const std::int64_t version = json_integer(json.at("version")); version > plan_version) {
         fail(ErrorKind::Unsupported, "it has plan version {}, and this shardscope reads up to {}; install a newer one",
-             version, format_version);
+             version, plan_version);
     }
     SavedPlan saved{.destination = file_name_from(json.at("destination"))};
     Plan& plan = saved.plan;
@@ -183,8 +183,8 @@ SavedPlan saved_plan_from(const Json& json)
 std::string plan_to_json(const SavedPlan& saved)
 {
     const Plan& plan = saved.plan;
-    Json json = {{"format", format_tag},
-                 {"version", format_version},
+    Json json = {{"format", plan_tag},
+                 {"version", plan_version},
                  {"destination", file_name_to_json(saved.destination)},
                  {"recipe", parse_json(recipe_to_json(plan.recipe))},
                  {"entries", Json::array()},
@@ -214,7 +214,7 @@ SavedPlan plan_from_json(std::string_view text)
 bool is_plan_json(std::string_view head)
 {
     return head.find('\0') == std::string_view::npos &&
-           head.find(fmt::format("\"{}\"", format_tag)) != std::string_view::npos;
+           head.find(fmt::format("\"{}\"", plan_tag)) != std::string_view::npos;
 }
 
 } // namespace shardscope

@@ -10,8 +10,8 @@
 namespace shardscope {
 namespace {
 
-constexpr const char* format_tag = "shardscope-recipe";
-constexpr int format_version = 1;
+constexpr const char* recipe_tag = "shardscope-recipe";
+constexpr int recipe_version = 1;
 
 void apply_value(Recipe& recipe, const std::string& name, const Json& value)
 {
@@ -41,13 +41,13 @@ void apply_rules(Recipe& recipe, const Json& rules)
 Recipe recipe_from(std::string_view text)
 {
     const Json json = parse_json(text, JsonKeys::Unique);
-    if (!json.is_object() || json.value("format", Json(format_tag)) != format_tag) {
+    if (!json.is_object() || json.value("format", Json(recipe_tag)) != recipe_tag) {
         fail(ErrorKind::Usage, "it is not a recipe; write one with --save-recipe");
     }
-    if (const std::int64_t version = json_integer(json.value("version", Json(1))); version > format_version) {
+    if (const std::int64_t version = json_integer(json.value("version", Json(1))); version > recipe_version) {
         fail(ErrorKind::Unsupported,
              "it has recipe version {}, and this shardscope reads up to {}; install a newer one", version,
-             format_version);
+             recipe_version);
     }
     Recipe recipe;
     for (const auto& [key, member] : json.items()) {
@@ -72,8 +72,8 @@ std::string recipe_to_json(const Recipe& recipe)
     for (const auto& [name, value] : options_of(recipe)) {
         rules.push_back(fmt::format("\n    {{\"{}\": {}}}", name, Json(value).dump()));
     }
-    return fmt::format("{{\n  \"format\": \"{}\",\n  \"version\": {},\n  \"rules\": [{}{}]\n}}\n", format_tag,
-                       format_version, join(rules, ","), rules.empty() ? "" : "\n  ");
+    return fmt::format("{{\n  \"format\": \"{}\",\n  \"version\": {},\n  \"rules\": [{}{}]\n}}\n", recipe_tag,
+                       recipe_version, join(rules, ","), rules.empty() ? "" : "\n  ");
 }
 
 Recipe recipe_from_json(std::string_view text)

@@ -27,7 +27,7 @@ std::unordered_map<std::string, std::vector<std::size_t>> by_path(const std::vec
     return positions;
 }
 
-std::string content_of(const Leaf& leaf)
+std::string brief_content(const Leaf& leaf)
 {
     if (leaf.kind == LeafKind::Value) {
         return fmt::format("the value {}", describe(leaf.value, 30));
@@ -70,7 +70,7 @@ void fit_leaf(Draft& draft, const Leaf& wanted)
         const bool wants_null = wanted.kind == LeafKind::Value && wanted.value == Value{};
         if (wanted.kind != draft.leaf.kind || (wants_null && draft.leaf.value != Value{})) {
             draft.conflict(fmt::format("'{}' is wanted as {}, but is saved as {}; to leave it out, use {}", wanted.path,
-                                       content_of(wanted), content_of(draft.leaf), skip_rule(wanted.path)));
+                                       brief_content(wanted), brief_content(draft.leaf), skip_rule(wanted.path)));
         } else if (wanted.kind == LeafKind::Tensor && wanted.type) {
             fit_shape(draft, wanted);
             cast_draft(draft, wanted.type->dtype);

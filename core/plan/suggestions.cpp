@@ -75,7 +75,7 @@ struct Name {
     }
 };
 
-Name name_of(const Leaf& leaf)
+Name name_parts_of(const Leaf& leaf)
 {
     return {leaf.path, leaf.type ? describe(leaf.type->shape) : "value",
             leaf.type ? std::string(name_of(leaf.type->dtype)) : ""};
@@ -146,11 +146,11 @@ public:
         for (const Draft& draft : drafts) {
             if (draft.origin && draft.origin->source == 0 &&
                 (draft.verdict != Verdict::Unused || draft.reason == unwanted_reason)) {
-                saved_.push_back(name_of(draft.leaf));
+                saved_.push_back(name_parts_of(draft.leaf));
             }
             if (draft.verdict == Verdict::Missing ||
                 (draft.origin && draft.origin->source == 0 && draft.verdict != Verdict::Unused && !draft.is_omitted)) {
-                wanted_.push_back(name_of(draft.leaf));
+                wanted_.push_back(name_parts_of(draft.leaf));
                 wanted_at_.emplace(draft.leaf.path, wanted_.size() - 1);
             }
         }

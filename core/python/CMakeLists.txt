@@ -5,6 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(shardscope_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN shardscope ${sources})
+compile_together(shardscope_python)
 target_compile_options(nanobind-static PRIVATE -w)
 target_link_libraries(shardscope_python PRIVATE shardscope::core)
 # The library's symbols stay private, so that they can never meet another package's.

@@ -13,7 +13,7 @@ namespace {
 
 using namespace nb::literals;
 using Ids = nb::ndarray<nb::numpy, const std::int64_t, nb::ndim<1>, nb::c_contig>;
-using Rows = nb::ndarray<nb::numpy, std::int64_t, nb::ndim<1>, nb::c_contig>;
+using RowNumbers = nb::ndarray<nb::numpy, std::int64_t, nb::ndim<1>, nb::c_contig>;
 
 template <typename Choice>
 Choice chosen(std::string_view what, std::string_view name, std::initializer_list<std::string_view> names)
@@ -46,7 +46,7 @@ auto column(std::vector<std::int64_t> IdTableState::* member)
         const nb::capsule owner(copy.get(),
                                 [](void* block) noexcept { delete static_cast<std::vector<std::int64_t>*>(block); });
         auto* const values = copy.release();
-        return Rows(values->data(), {values->size()}, owner);
+        return RowNumbers(values->data(), {values->size()}, owner);
     };
 }
 
@@ -84,13 +84,13 @@ void bind_id_tables(nb::module_& module)
         .def_prop_ro("state", &IdTable::state)
         .def(
             "remap",
-            [](const IdTable& table, const Ids& ids, const Rows& rows) {
+            [](const IdTable& table, const Ids& ids, const RowNumbers& rows) {
                 table.remap({ids.data(), ids.size()}, {rows.data(), rows.size()});
             },
             "ids"_a.noconvert(), "rows"_a.noconvert())
         .def(
             "train",
-            [](IdTable& table, const Ids& ids, const Rows& rows) {
+            [](IdTable& table, const Ids& ids, const RowNumbers& rows) {
                 return table.train({ids.data(), ids.size()}, {rows.data(), rows.size()});
             },
             "ids"_a.noconvert(), "rows"_a.noconvert());

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int ranks = 4;
 constexpr std::int64_t rows = 480;
-constexpr std::int64_t width = 8;
+constexpr std::int64_t embedding_width = 8;
 
 IdTableState trained_table(std::mt19937& engine)
 {
@@ -41,7 +41,7 @@ JobResult write_id_table_demo(const std::filesystem::path& destination, const Jo
 {
     std::mt19937 engine(900);
     const IdTableTensors table(trained_table(engine));
-    std::vector<float> numbers(rows * (width + 1));
+    std::vector<float> numbers(rows * (embedding_width + 1));
     std::ranges::generate(numbers, [&] { return static_cast<float>(engine() % 256) / 256; });
     const auto bytes = std::as_bytes(std::span(numbers));
 
@@ -50,8 +50,8 @@ JobResult write_id_table_demo(const std::filesystem::path& destination, const Jo
     table.add_to(builder, "model/sparse.", "item", by_rows);
     const std::string embedding = "sparse._embedding_module.embeddings.item.weight";
     builder
-        .tensor("model/" + embedding, {DType::Float32, {rows, width}}, bytes.first(rows * width * sizeof(float)),
-                by_rows)
+        .tensor("model/" + embedding, {DType::Float32, {rows, embedding_width}},
+                bytes.first(rows * embedding_width * sizeof(float)), by_rows)
         .tensor("optimizer/state/" + embedding + "/item.momentum1", {DType::Float32, {rows}},
                 bytes.last(rows * sizeof(float)), by_rows)
         .metadata("input_hash_size", demo_hash_size);

@@ -3,6 +3,7 @@ find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.hpp)
 add_library(shardscope_desktop STATIC ${sources})
 add_library(shardscope::desktop ALIAS shardscope_desktop)
+compile_together(shardscope_desktop)
 set_target_properties(shardscope_desktop PROPERTIES AUTOMOC ON)
 # CMake 3.25 does not run moc again for a file that is new to a target.
 file(REMOVE ${CMAKE_CURRENT_BINARY_DIR}/shardscope_desktop_autogen/timestamp)

@@ -11,7 +11,7 @@ namespace shardscope::desktop {
 namespace {
 
 /// Room for the focus frame.
-constexpr int margin = 2;
+constexpr int tile_margin = 2;
 
 } // namespace
 
@@ -26,13 +26,13 @@ void TreemapView::show_portions(std::vector<Portion> portions)
 
 void TreemapView::lay_out()
 {
-    tiles_ = treemap(portions_, width() - (2 * margin), height() - (2 * margin));
+    tiles_ = treemap(portions_, width() - (2 * tile_margin), height() - (2 * tile_margin));
 }
 
 QRectF TreemapView::part_rect(int part) const
 {
     const Tile& tile = tiles_[part];
-    return {tile.x + margin, tile.y + margin, tile.width, tile.height};
+    return {tile.x + tile_margin, tile.y + tile_margin, tile.width, tile.height};
 }
 
 QString TreemapView::enter(int part)

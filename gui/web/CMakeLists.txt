@@ -5,6 +5,7 @@ pkg_check_modules(web_libraries REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71 z
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(shardscope_web STATIC ${sources})
 add_library(shardscope::web ALIAS shardscope_web)
+compile_together(shardscope_web)
 target_link_libraries(shardscope_web PUBLIC shardscope::cli PRIVATE PkgConfig::web_libraries OpenSSL::Crypto)
 
 # The page is built in.

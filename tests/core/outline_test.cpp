@@ -22,20 +22,20 @@ Checkpoint checkpoint_of(const std::vector<std::string>& paths)
 }
 
 /// "a(b c) d"
-std::string draw(const Outline& outline, const OutlineRows& rows, NodeId parent = root_node)
+std::string sketch(const Outline& outline, const OutlineRows& rows, NodeId parent = root_node)
 {
     std::vector<std::string> parts;
     for (const NodeId node : rows.children(parent)) {
-        const std::string below = draw(outline, rows, node);
+        const std::string below = sketch(outline, rows, node);
         parts.push_back(outline[node].name + (below.empty() ? "" : "(" + below + ")"));
     }
     return join(parts, " ");
 }
 
-std::string draw(const Checkpoint& checkpoint, std::string_view filter = {})
+std::string sketch(const Checkpoint& checkpoint, std::string_view filter = {})
 {
     const Outline outline(checkpoint);
-    return draw(outline, OutlineRows(outline, filter));
+    return sketch(outline, OutlineRows(outline, filter));
 }
 
 std::string spell(const Selection& selection)
@@ -72,11 +72,11 @@ class OutlineTest : public QObject {
 private slots:
     void folds_in_natural_order()
     {
-        QCOMPARE(draw(checkpoint_of({"h.10.w", "h.2.w", "h.2.b", "opt/x%2Fy", "opt/x%2Fz", "step"})),
+        QCOMPARE(sketch(checkpoint_of({"h.10.w", "h.2.w", "h.2.b", "opt/x%2Fy", "opt/x%2Fz", "step"})),
                  "h(2(b w) 10.w) opt/x(y z) step");
-        QCOMPARE(draw(checkpoint_of({"k/.ATTRIBUTES/V", "k/.SLOT/m"})), "k(.ATTRIBUTES/V .SLOT/m)");
-        QCOMPARE(draw(checkpoint_of({""})), "(no name)");
-        QCOMPARE(draw(checkpoint_of({})), "");
+        QCOMPARE(sketch(checkpoint_of({"k/.ATTRIBUTES/V", "k/.SLOT/m"})), "k(.ATTRIBUTES/V .SLOT/m)");
+        QCOMPARE(sketch(checkpoint_of({""})), "(no name)");
+        QCOMPARE(sketch(checkpoint_of({})), "");
     }
 
     void sums_sizes_and_parameters()
@@ -95,10 +95,10 @@ private slots:
     {
         Checkpoint checkpoint = checkpoint_of({"h.0.Attn.w", "h.0.mlp.w", "h.1.Attn.b"});
         checkpoint.leaves[1].type = TensorType{DType::Int8, {4}};
-        QCOMPARE(draw(checkpoint, "attn"), "h(0(Attn.w) 1.Attn.b)");
-        QCOMPARE(draw(checkpoint, " h*.w  ATTN"), "h(0(Attn.w))");
-        QCOMPARE(draw(checkpoint, "int8"), "h(0(mlp.w))");
-        QCOMPARE(draw(checkpoint, "nothing"), "");
+        QCOMPARE(sketch(checkpoint, "attn"), "h(0(Attn.w) 1.Attn.b)");
+        QCOMPARE(sketch(checkpoint, " h*.w  ATTN"), "h(0(Attn.w))");
+        QCOMPARE(sketch(checkpoint, "int8"), "h(0(mlp.w))");
+        QCOMPARE(sketch(checkpoint, "nothing"), "");
     }
 
     void clicks_become_few_marks_parents_first()
@@ -119,7 +119,7 @@ private slots:
     {
         const Checkpoint checkpoint = checkpoint_of({"w/Adam", "w", "w/Adam_1"});
         const Outline outline(checkpoint);
-        QCOMPARE(draw(checkpoint), "w((itself) Adam Adam_1)");
+        QCOMPARE(sketch(checkpoint), "w((itself) Adam Adam_1)");
         QCOMPARE(spell(Selection(outline, {false, true, false})), "-w$");
     }
 
@@ -129,7 +129,7 @@ private slots:
         checkpoint.leaves[0].rank = 10;
         checkpoint.leaves[1].rank = 2;
         const Outline outline(checkpoint);
-        QCOMPARE(draw(checkpoint), "rng(rank 2 rank 10) w");
+        QCOMPARE(sketch(checkpoint), "rng(rank 2 rank 10) w");
         const Selection selection = Selection(outline).toggled(std::vector<NodeId>{2}, OutlineRows(outline));
         QCOMPARE(selection.skipped(), (std::vector{true, true, false}));
         QCOMPARE(spell(selection), "-rng");

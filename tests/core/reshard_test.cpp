@@ -32,7 +32,7 @@ std::vector<std::string> draw_layout_words(const Shape& shape)
             "--cut",   draw(0, 1) == 0 ? "ceiling" : "balanced"};
 }
 
-std::string layouts(const Checkpoint& source, const std::vector<std::string>& words)
+std::string planned_layouts(const Checkpoint& source, const std::vector<std::string>& words)
 {
     const Plan plan = make_plan(source, recipe_of(words));
     std::vector<std::string> described;
@@ -128,15 +128,18 @@ private slots:
                                 .tensor("whole", matrix_, data_)
                                 .tensor("scalar", {DType::Float32, {}}, std::span(data_).first(4))
                                 .build();
-        QCOMPARE(layouts(meshed->checkpoint(), {"--mesh", "tp=3,dp=5"}), "dp,tp | -,tp | replicated | replicated");
-        QCOMPARE(layouts(meshed->checkpoint(), {"--ranks", "3"}),
+        QCOMPARE(planned_layouts(meshed->checkpoint(), {"--mesh", "tp=3,dp=5"}),
+                 "dp,tp | -,tp | replicated | replicated");
+        QCOMPARE(planned_layouts(meshed->checkpoint(), {"--ranks", "3"}),
                  "cut on dim 0 | cut on dim 1 | replicated | replicated");
-        QCOMPARE(layouts(meshed->checkpoint(), {"--mesh", "x=2,y=2"}), "conflict | conflict | replicated | replicated");
-        QCOMPARE(layouts(meshed->checkpoint(), {"--mesh", "x=2,y=2", "--shard", "*=x", "--shard", "columns=-,y+x"}),
-                 "x | -,y+x | x | replicated");
+        QCOMPARE(planned_layouts(meshed->checkpoint(), {"--mesh", "x=2,y=2"}),
+                 "conflict | conflict | replicated | replicated");
+        QCOMPARE(
+            planned_layouts(meshed->checkpoint(), {"--mesh", "x=2,y=2", "--shard", "*=x", "--shard", "columns=-,y+x"}),
+            "x | -,y+x | x | replicated");
         const auto whole = CheckpointBuilder().tensor("w", matrix_, data_).build();
-        QCOMPARE(layouts(whole->checkpoint(), {"--ranks", "4"}), "cut on dim 0");
-        QCOMPARE(layouts(whole->checkpoint(), {"--mesh", "x=2,y=2"}), "replicated");
+        QCOMPARE(planned_layouts(whole->checkpoint(), {"--ranks", "4"}), "cut on dim 0");
+        QCOMPARE(planned_layouts(whole->checkpoint(), {"--mesh", "x=2,y=2"}), "replicated");
     }
 
     void meshesThatDoNotFit()

@@ -13,13 +13,13 @@ namespace shardscope {
 namespace {
 
 constexpr float nan = std::numeric_limits<float>::quiet_NaN();
-constexpr float infinity = std::numeric_limits<float>::infinity();
+constexpr float float_infinity = std::numeric_limits<float>::infinity();
 
 /// Three tensors of 4 numbers, each cut in two, and a value.
 SourcePtr blown_up()
 {
     static constexpr std::array<std::array<float, 4>, 3> numbers{
-        {{1, 2, 3, 4}, {0, 0, -100, 2}, {9, 9, nan, infinity}}};
+        {{1, 2, 3, 4}, {0, 0, -100, 2}, {9, 9, nan, float_infinity}}};
     CheckpointBuilder builder(Mesh::parse("2"));
     for (std::size_t i = 0; i < numbers.size(); ++i) {
         builder.tensor(std::array{"m.a", "m.b", "z"}.at(i), {DType::Float32, {4}},

@@ -10,7 +10,7 @@ std::string raw(Number number)
     return {reinterpret_cast<const char*>(&number), sizeof number};
 }
 
-std::string text(const std::string& characters)
+std::string gguf_text(const std::string& characters)
 {
     return raw<std::uint64_t>(characters.size()) + characters;
 }
@@ -22,7 +22,7 @@ std::string start(std::uint64_t tensors, std::uint64_t pairs, std::uint32_t vers
 
 std::string vector_record(const std::string& name, std::uint64_t size, std::uint32_t type, std::uint64_t offset)
 {
-    return text(name) + raw(1U) + raw(size) + raw(type) + raw(offset);
+    return gguf_text(name) + raw(1U) + raw(size) + raw(type) + raw(offset);
 }
 
 class GgufTest : public QObject {
@@ -64,9 +64,9 @@ private slots:
     void aLargeVocabularyIsReadWhole()
     {
         StringArray tokens{{250'000}};
-        std::string header = start(0, 1, 2) + text("tokens") + raw(9U) + raw(8U) + raw(tokens.shape[0]);
+        std::string header = start(0, 1, 2) + gguf_text("tokens") + raw(9U) + raw(8U) + raw(tokens.shape[0]);
         for (std::int64_t i = 0; i < tokens.shape[0]; ++i) {
-            header += text(tokens.items.emplace_back(std::to_string(i)));
+            header += gguf_text(tokens.items.emplace_back(std::to_string(i)));
         }
         QVERIFY(open(header)->checkpoint().metadata.at(0).second == Value(tokens));
     }
@@ -97,14 +97,14 @@ private slots:
 
     void badHeadersAreRefused()
     {
-        const std::string one_pair = start(0, 1) + text("general.alignment");
+        const std::string one_pair = start(0, 1) + gguf_text("general.alignment");
         VERIFY_ERROR(open(start(0, 0, 1)), ErrorKind::Unsupported, "version 1");
         VERIFY_ERROR(open(start(0, 0, 0x03000000)), ErrorKind::Unsupported, "big-endian");
         VERIFY_ERROR(open(start(UINT64_MAX, 0)), ErrorKind::Unsupported, "limit");
         VERIFY_ERROR(open(start(0, 1) + raw(UINT64_MAX)), ErrorKind::Corrupt, "truncated");
         VERIFY_ERROR(open(one_pair + raw(13U)), ErrorKind::Corrupt, "type 13");
         VERIFY_ERROR(open(one_pair + raw(4U) + raw(0U)), ErrorKind::Corrupt, "power of two");
-        VERIFY_ERROR(open(start(1, 0) + text("w") + raw(33U)), ErrorKind::Unsupported, "33 dimensions");
+        VERIFY_ERROR(open(start(1, 0) + gguf_text("w") + raw(33U)), ErrorKind::Unsupported, "33 dimensions");
         VERIFY_ERROR(open(start(1, 0) + vector_record("w", 1, 0, UINT64_MAX)), ErrorKind::Corrupt, "offset");
         std::string nested = one_pair + raw(9U);
         for (int i = 0; i < 9; ++i) {

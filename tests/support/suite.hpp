@@ -29,7 +29,8 @@ std::string unexpected_outcome(const std::function<void()>& body, ErrorKind kind
 
 } // namespace shardscope::test
 
-#define SHARDSCOPE_SUITE(Suite) [[maybe_unused]] const bool registered = shardscope::test::add_suite<Suite>(__FILE__);
+#define SHARDSCOPE_SUITE(Suite)                                                                                        \
+    [[maybe_unused]] const bool registered##Suite = shardscope::test::add_suite<Suite>(__FILE__);
 
 /// VERIFY_ERROR(open(file), ErrorKind::Corrupt, "model.safetensors", "truncated");
 #define VERIFY_ERROR(expression, kind, ...)                                                                            \

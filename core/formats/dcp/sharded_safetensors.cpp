@@ -50,9 +50,9 @@ struct Tensor {
     std::vector<Chunk> chunks;
 };
 
-class Reader {
+class ShardedReader {
 public:
-    explicit Reader(const Probe& folder) : folder_(folder), builder_(format_name, folder.path) {}
+    explicit ShardedReader(const Probe& folder) : folder_(folder), builder_(format_name, folder.path) {}
 
     /// Null if the files are only named like DCP's.
     SourcePtr open(std::vector<std::string> notes) &&
@@ -206,13 +206,13 @@ SourcePtr try_open_safetensors(const Probe& probe)
     if (probe.is_folder()) {
         const bool is_consolidated = probe.holds("model.safetensors") || probe.holds("model.safetensors.index.json");
         const bool has_pieces = std::ranges::any_of(probe.names, [](const auto& name) { return !!parse_name(name); });
-        return has_pieces && !is_consolidated ? Reader(probe).open({}) : nullptr;
+        return has_pieces && !is_consolidated ? ShardedReader(probe).open({}) : nullptr;
     }
     const std::string name = probe.path.filename();
     if (!parse_name(name)) {
         return nullptr;
     }
-    return Reader(Probe::of(folder_of(probe.path)))
+    return ShardedReader(Probe::of(folder_of(probe.path)))
         .open({fmt::format("{} is one file of this checkpoint; all of it is open.", printable(name))});
 }
 

@@ -8,7 +8,7 @@
 namespace shardscope::check {
 namespace {
 
-constexpr std::size_t most_miscounts = 8;
+constexpr std::size_t most_wrong_holdings = 8;
 constexpr std::size_t most_boxes_per_rank = 4096;
 
 struct Nonsense {
@@ -159,7 +159,7 @@ Holdings holdings_of(const Layout& layout, const Mesh& mesh, const Shape& shape)
     for (Shard& shard : shards) {
         boxes.push_back(std::move(shard.box));
     }
-    holdings.miscounts = miscounts(shape, boxes, most_miscounts);
+    holdings.miscounts = miscounts(shape, boxes, most_wrong_holdings);
     return holdings;
 }
 

@@ -1,0 +1,18 @@
+# Compiles the target's sources in batches of one folder each, which takes a third of the time. Names that are local to a file
+# must therefore differ within a folder. -DCMAKE_UNITY_BUILD=OFF compiles each file alone, as the linter always does.
+function(compile_together target)
+    if(DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_UNITY_BUILD)
+        return()
+    endif()
+    set(batch_size 12)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    get_target_property(sources ${target} SOURCES)
+    list(FILTER sources INCLUDE REGEX "\\.cpp$")
+    foreach(source IN LISTS sources)
+        cmake_path(GET source PARENT_PATH folder)
+        cmake_path(GET folder FILENAME folder)
+        math(EXPR count_${folder} "0${count_${folder}} + 1")
+        math(EXPR batch "(${count_${folder}} - 1) / ${batch_size}")
+        set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${folder}_${batch})
+    endforeach()
+endfunction()
