@@ -41,7 +41,7 @@ protected:
 
     /// Runs `work(subject, options)` off the GUI thread. A failure takes the place of the drawing.
     template <typename Work, typename Done>
-    void read(Work work, Done done)
+    void read(const Work& work, const Done& done)
     {
         request_.start([work, subject = subject_](const WorkOptions& options) { return work(subject, options); },
                        [this, done](auto&& result) {

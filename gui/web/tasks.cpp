@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace shardscope::web {
@@ -65,14 +66,14 @@ Json Tasks::list() const
 {
     const std::scoped_lock lock(mutex_);
     Json list = Json::array();
-    for (auto task = tasks_.rbegin(); task != tasks_.rend(); ++task) {
-        const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - task->phase_start;
-        list.push_back({{"task", task->number},
-                        {"title", task->title},
-                        {"state", task->state},
-                        {"done_bytes", task->progress.done_bytes},
-                        {"total_bytes", task->progress.total_bytes},
-                        {"text", task->is_running() ? describe(task->progress, elapsed.count()) : task->outcome}});
+    for (const Task& task : std::views::reverse(tasks_)) {
+        const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - task.phase_start;
+        list.push_back({{"task", task.number},
+                        {"title", task.title},
+                        {"state", task.state},
+                        {"done_bytes", task.progress.done_bytes},
+                        {"total_bytes", task.progress.total_bytes},
+                        {"text", task.is_running() ? describe(task.progress, elapsed.count()) : task.outcome}});
     }
     return list;
 }

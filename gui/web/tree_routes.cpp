@@ -4,6 +4,7 @@
 #include "gui/web/node_panel.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace shardscope::web {
 namespace {
@@ -24,8 +25,8 @@ std::vector<Line> lines_of(const OutlineRows& rows, const std::vector<bool>& ope
     std::vector<Line> pending;
     const auto push_children = [&](NodeId folder, int depth) {
         const auto children = rows.children(folder);
-        for (auto child = children.rbegin(); child != children.rend(); ++child) {
-            pending.push_back({*child, depth, std::ssize(lines) - 1});
+        for (const NodeId child : std::views::reverse(children)) {
+            pending.push_back({child, depth, std::ssize(lines) - 1});
         }
     };
     push_children(root_node, 0);
