@@ -91,7 +91,8 @@ def the_manuals_h5py_example(folder):
         subprocess.run([sys.argv[1], "demo", "step-900"], check=True)
         exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
         wanted = shardscope.open("step-900")["model/layers.0.mlp.up_proj.weight"][:4]
-    assert len(wanted) == 4 and names["rows"].tobytes() == wanted.tobytes()
+    # h5py widens bfloat16.
+    assert len(wanted) == 4 and names["rows"].tobytes() == wanted.astype("float32").tobytes()
 
 
 for check in (every_dtype, training_state, other_formats, the_manuals_h5py_example):
