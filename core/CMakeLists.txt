@@ -9,7 +9,8 @@ pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libisal libzstd snappy yaml-cpp zlib)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp state/*.cpp storage/*.cpp formats/*.cpp plan/*.cpp run/*.cpp inspect/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp state/*.cpp storage/*.cpp formats/*.cpp plan/*.cpp run/*.cpp
+     demo/*.cpp inspect/*.cpp view/*.cpp session/*.cpp)
 add_library(shardscope_core STATIC ${sources})
 add_library(shardscope::core ALIAS shardscope_core)
 compile_together(shardscope_core)
@@ -20,10 +21,10 @@ target_link_libraries(shardscope_core
 
 # The recipe files of resources/presets are built in.
 file(GLOB presets CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/presets/*.json)
-embed_files(plan/layout_presets.cpp layout_presets.inc STEM ${presets})
+embed_files(plan/spelling/layout_presets.cpp layout_presets.inc STEM ${presets})
 
 # Their loops are written to be vectorised, which -O2 does not try.
-set_property(SOURCE model/cast.cpp inspect/numbers.cpp inspect/statistics_kernel.cpp inspect/difference_kernel.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)
+set_property(SOURCE model/kernels/cast.cpp inspect/numbers.cpp inspect/statistics_kernel.cpp inspect/difference_kernel.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)
 
 # xxHash picks AVX2 or AVX-512 at run time only through these entry points, which not every build of it has.
 include(CheckLibraryExists)

@@ -1,7 +1,7 @@
 find_package(CLI11 2.1 REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(shardscope_cli STATIC ${sources})
 add_library(shardscope::cli ALIAS shardscope_cli)
 compile_together(shardscope_cli)
@@ -17,7 +17,7 @@ if(SHARDSCOPE_MPI)
     find_package(MPI REQUIRED COMPONENTS C)
     # Only one file sees MPI's headers.
     list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE mpi_includes)
-    set_source_files_properties(mpi_team.cpp PROPERTIES COMPILE_OPTIONS "${mpi_includes}"
+    set_source_files_properties(launch/mpi_team.cpp PROPERTIES COMPILE_OPTIONS "${mpi_includes}"
                                 COMPILE_DEFINITIONS "SHARDSCOPE_MPI;OMPI_SKIP_MPICXX;MPICH_SKIP_MPICXX")
     target_link_libraries(shardscope_cli PRIVATE $<LINK_ONLY:MPI::MPI_C>)
 endif()

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/cli/listing.hpp"
+#include "core/cli/commands/listing.hpp"
 #include "core/inspect/diff.hpp"
-#include "core/inspect/plan_maker.hpp"
+#include "core/session/plan_maker.hpp"
 
 /// What the command line asks of gui/web, on which the core may not depend.
 namespace shardscope::cli {

@@ -1,8 +1,8 @@
-#include "core/cli/command.hpp"
-#include "core/cli/completion.hpp"
-#include "core/cli/help.hpp"
-#include "core/cli/man_page.hpp"
-#include "core/cli/parse.hpp"
+#include "core/cli/arguments/command.hpp"
+#include "core/cli/arguments/completion.hpp"
+#include "core/cli/arguments/help.hpp"
+#include "core/cli/arguments/man_page.hpp"
+#include "core/cli/arguments/parse.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 

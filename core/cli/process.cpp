@@ -1,4 +1,4 @@
-#include "core/cli/launch.hpp"
+#include "core/cli/launch/launch.hpp"
 
 #include <atomic>
 #include <csignal>

@@ -1,6 +1,6 @@
 #include "core/formats/memory_source.hpp"
 
-#include "core/formats/stored_source.hpp"
+#include "core/formats/chunks/stored_source.hpp"
 #include "core/model/fail.hpp"
 
 namespace shardscope {

@@ -1,9 +1,9 @@
 #include "core/formats/open.hpp"
 
-#include "core/formats/folder_search.hpp"
-#include "core/formats/noted_source.hpp"
-#include "core/formats/ranks/join.hpp"
-#include "core/formats/whereabouts.hpp"
+#include "core/formats/chunks/noted_source.hpp"
+#include "core/formats/discover/folder_search.hpp"
+#include "core/formats/discover/whereabouts.hpp"
+#include "core/formats/joining/join.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/staging.hpp"
 

@@ -1,6 +1,6 @@
 #include "core/formats/source.hpp"
 
-#include "core/formats/tensor_reader.hpp"
+#include "core/formats/chunks/tensor_reader.hpp"
 #include "core/model/fail.hpp"
 
 namespace shardscope {

@@ -4,9 +4,9 @@
 #include "core/inspect/difference_source.hpp"
 #include "core/model/same_value.hpp"
 #include "core/plan/planner.hpp"
-#include "core/run/comparison.hpp"
-#include "core/run/leaf_walk.hpp"
+#include "core/run/engine/leaf_walk.hpp"
 #include "core/run/plan_file.hpp"
+#include "core/run/write/read_back.hpp"
 
 #include <algorithm>
 #include <array>

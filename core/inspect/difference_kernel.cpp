@@ -2,8 +2,8 @@
 
 #include "core/inspect/lanes.hpp"
 #include "core/inspect/numbers.hpp"
-#include "core/model/element.hpp"
-#include "core/model/vectorised.hpp"
+#include "core/model/kernels/element.hpp"
+#include "core/model/kernels/vectorised.hpp"
 
 #include <algorithm>
 #include <array>

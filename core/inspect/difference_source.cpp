@@ -1,10 +1,10 @@
 #include "core/inspect/difference_source.hpp"
 
-#include "core/formats/stored_source.hpp"
+#include "core/formats/chunks/stored_source.hpp"
 #include "core/inspect/difference_kernel.hpp"
 #include "core/model/slabs.hpp"
-#include "core/run/leaf_walk.hpp"
-#include "core/run/piece_reader.hpp"
+#include "core/run/engine/leaf_walk.hpp"
+#include "core/run/engine/piece_reader.hpp"
 
 #include <algorithm>
 #include <cstring>

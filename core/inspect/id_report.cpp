@@ -1,7 +1,7 @@
 #include "core/inspect/id_report.hpp"
 
-#include "core/model/element.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/kernels/element.hpp"
 #include "core/model/text.hpp"
 #include "core/run/id_table_io.hpp"
 

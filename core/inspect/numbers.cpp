@@ -1,7 +1,7 @@
 #include "core/inspect/numbers.hpp"
 
-#include "core/model/element.hpp"
-#include "core/model/vectorised.hpp"
+#include "core/model/kernels/element.hpp"
+#include "core/model/kernels/vectorised.hpp"
 
 #include <array>
 #include <cmath>

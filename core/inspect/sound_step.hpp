@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/run_steps.hpp"
+#include "core/formats/discover/run_steps.hpp"
 #include "core/inspect/health.hpp"
 
 namespace shardscope {

@@ -1,9 +1,9 @@
 #include "core/inspect/statistics.hpp"
 
 #include "core/model/box_index.hpp"
+#include "core/model/kernels/strided_copy.hpp"
 #include "core/model/slabs.hpp"
-#include "core/model/strided_copy.hpp"
-#include "core/run/leaf_walk.hpp"
+#include "core/run/engine/leaf_walk.hpp"
 
 #include <algorithm>
 #include <array>

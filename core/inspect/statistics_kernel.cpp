@@ -1,7 +1,7 @@
 #include "core/inspect/lanes.hpp"
 #include "core/inspect/numbers.hpp"
 #include "core/inspect/statistics.hpp"
-#include "core/model/vectorised.hpp"
+#include "core/model/kernels/vectorised.hpp"
 
 #include <algorithm>
 #include <array>

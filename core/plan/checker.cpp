@@ -5,7 +5,7 @@
 #include "core/model/text.hpp"
 #include "core/plan/check/geometry.hpp"
 #include "core/plan/check/provenance.hpp"
-#include "core/plan/resolve.hpp"
+#include "core/plan/resolve/resolve.hpp"
 
 #include <algorithm>
 #include <numeric>

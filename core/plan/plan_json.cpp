@@ -3,7 +3,7 @@
 #include "core/model/checkpoint_json.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/plan/recipe_json.hpp"
+#include "core/plan/spelling/recipe_json.hpp"
 
 #include <nlohmann/json.hpp>
 

@@ -2,10 +2,10 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/plan/casts.hpp"
-#include "core/plan/layout_choice.hpp"
-#include "core/plan/lowering.hpp"
-#include "core/plan/resolve.hpp"
+#include "core/plan/lower/layout_choice.hpp"
+#include "core/plan/lower/lowering.hpp"
+#include "core/plan/resolve/casts.hpp"
+#include "core/plan/resolve/resolve.hpp"
 
 #include <algorithm>
 #include <array>

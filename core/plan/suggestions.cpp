@@ -1,9 +1,9 @@
 #include "core/plan/suggestions.hpp"
 
 #include "core/model/text.hpp"
-#include "core/plan/edit_text.hpp"
-#include "core/plan/renamer.hpp"
-#include "core/plan/resolve.hpp"
+#include "core/plan/resolve/resolve.hpp"
+#include "core/plan/spelling/edit_text.hpp"
+#include "core/plan/spelling/renamer.hpp"
 
 #include <fmt/core.h>
 

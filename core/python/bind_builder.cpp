@@ -1,4 +1,4 @@
-#include "core/formats/stored_source.hpp"
+#include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/torch/hints.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"

@@ -1,6 +1,6 @@
-#include "core/inspect/diff_text.hpp"
 #include "core/inspect/sound_step.hpp"
 #include "core/python/bindings.hpp"
+#include "core/view/values/diff_text.hpp"
 
 namespace shardscope::python {
 namespace {

@@ -4,7 +4,7 @@
 #include "core/run/id_table_io.hpp"
 #include "core/state/id_table.hpp"
 
-#include "core/run/restoration.hpp"
+#include "core/run/restorer/restoration.hpp"
 #include <algorithm>
 #include <fmt/ranges.h>
 

@@ -1,7 +1,7 @@
 #include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
 #include "core/plan/planner.hpp"
-#include "core/plan/recipe_options.hpp"
+#include "core/plan/spelling/recipe_options.hpp"
 #include "core/plan/suggestions.hpp"
 #include "core/python/requests.hpp"
 #include "core/run/plan_file.hpp"

@@ -1,9 +1,9 @@
 #include "core/run/load.hpp"
 
-#include "core/formats/tensor_reader.hpp"
+#include "core/formats/chunks/tensor_reader.hpp"
 #include "core/model/fail.hpp"
-#include "core/run/comparison.hpp"
-#include "core/run/leaf_walk.hpp"
+#include "core/run/engine/leaf_walk.hpp"
+#include "core/run/write/read_back.hpp"
 
 #include <algorithm>
 #include <array>

@@ -2,8 +2,8 @@
 
 #include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
-#include "core/plan/output_formats.hpp"
-#include "core/run/rerouted_source.hpp"
+#include "core/plan/resolve/output_formats.hpp"
+#include "core/run/reroute/rerouted_source.hpp"
 #include "core/storage/input_file.hpp"
 #include "core/storage/staging.hpp"
 

@@ -1,7 +1,7 @@
 #include "core/run/recipe_file.hpp"
 
 #include "core/model/fail.hpp"
-#include "core/plan/recipe_json.hpp"
+#include "core/plan/spelling/recipe_json.hpp"
 #include "core/storage/input_file.hpp"
 #include "core/storage/staging.hpp"
 

@@ -1,7 +1,7 @@
-#include "core/formats/stored_source.hpp"
+#include "core/formats/chunks/stored_source.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/run/restoration.hpp"
+#include "core/run/restorer/restoration.hpp"
 
 #include <algorithm>
 #include <deque>

@@ -1,14 +1,14 @@
 #include "core/run/scan.hpp"
 
+#include "core/formats/chunks/tensor_reader.hpp"
 #include "core/formats/deepspeed/model_files.hpp"
-#include "core/formats/tensor_reader.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/pattern.hpp"
 #include "core/model/slabs.hpp"
 #include "core/model/text.hpp"
+#include "core/run/engine/leaf_walk.hpp"
+#include "core/run/engine/part_faults.hpp"
 #include "core/run/id_table_io.hpp"
-#include "core/run/leaf_walk.hpp"
-#include "core/run/part_faults.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model/buffer.hpp"
+#include "core/model/kernels/buffer.hpp"
 
 #include <algorithm>
 #include <cstdint>

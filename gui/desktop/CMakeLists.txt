@@ -1,6 +1,6 @@
 find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp *.hpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.hpp)
 add_library(shardscope_desktop STATIC ${sources})
 add_library(shardscope::desktop ALIAS shardscope_desktop)
 compile_together(shardscope_desktop)

@@ -2,15 +2,15 @@
 
 #include "core/model/text.hpp"
 #include "core/state/id_table_leaves.hpp"
-#include "gui/desktop/buttons.hpp"
-#include "gui/desktop/compare_page.hpp"
-#include "gui/desktop/id_tables_page.hpp"
-#include "gui/desktop/node_page.hpp"
-#include "gui/desktop/outline_view.hpp"
-#include "gui/desktop/plain_text.hpp"
-#include "gui/desktop/plan_page.hpp"
-#include "gui/desktop/plan_tab.hpp"
-#include "gui/desktop/values_view.hpp"
+#include "gui/desktop/base/buttons.hpp"
+#include "gui/desktop/base/plain_text.hpp"
+#include "gui/desktop/compare/compare_page.hpp"
+#include "gui/desktop/planning/plan_page.hpp"
+#include "gui/desktop/planning/plan_tab.hpp"
+#include "gui/desktop/tensor/values_view.hpp"
+#include "gui/desktop/tree/id_tables_page.hpp"
+#include "gui/desktop/tree/node_page.hpp"
+#include "gui/desktop/tree/outline_view.hpp"
 
 #include <QBoxLayout>
 #include <QLineEdit>

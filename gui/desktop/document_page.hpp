@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gui/desktop/survey_bar.hpp"
+#include "gui/desktop/tree/survey_bar.hpp"
 
 #include <QWidget>
 

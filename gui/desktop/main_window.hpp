@@ -1,7 +1,7 @@
 #pragma once
 
-#include "gui/desktop/job_dialog.hpp"
-#include "gui/desktop/preferences.hpp"
+#include "gui/desktop/base/preferences.hpp"
+#include "gui/desktop/jobs/job_dialog.hpp"
 
 #include <QMainWindow>
 #include <QTimer>

@@ -1,11 +1,11 @@
 #include "gui/desktop/main_window.hpp"
 
-#include "core/inspect/reshard_fields.hpp"
+#include "core/session/reshard_fields.hpp"
+#include "gui/desktop/base/file_chooser.hpp"
+#include "gui/desktop/base/plain_text.hpp"
+#include "gui/desktop/base/theme.hpp"
 #include "gui/desktop/document_page.hpp"
-#include "gui/desktop/file_chooser.hpp"
-#include "gui/desktop/plain_text.hpp"
 #include "gui/desktop/shortcuts_dialog.hpp"
-#include "gui/desktop/theme.hpp"
 
 #include <QMenuBar>
 

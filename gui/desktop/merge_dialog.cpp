@@ -1,8 +1,8 @@
 #include "gui/desktop/merge_dialog.hpp"
 
 #include "core/model/text.hpp"
-#include "gui/desktop/banner.hpp"
-#include "gui/desktop/plain_text.hpp"
+#include "gui/desktop/base/banner.hpp"
+#include "gui/desktop/base/plain_text.hpp"
 
 #include <QBoxLayout>
 #include <QComboBox>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/inspect/merge_table.hpp"
-#include "gui/desktop/document.hpp"
+#include "core/view/plan/merge_table.hpp"
+#include "gui/desktop/document/document.hpp"
 
 #include <QDialog>
 

@@ -1,6 +1,6 @@
 #include "gui/desktop/shortcuts_dialog.hpp"
 
-#include "gui/desktop/details_view.hpp"
+#include "gui/desktop/base/details_view.hpp"
 
 #include <QBoxLayout>
 #include <QDialog>

@@ -1,9 +1,9 @@
 #include "gui/desktop/source_bar.hpp"
 
-#include "core/formats/ranks/join.hpp"
+#include "core/formats/joining/join.hpp"
 #include "core/model/text.hpp"
-#include "gui/desktop/buttons.hpp"
-#include "gui/desktop/plain_text.hpp"
+#include "gui/desktop/base/buttons.hpp"
+#include "gui/desktop/base/plain_text.hpp"
 
 #include <QBoxLayout>
 #include <QStyle>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gui/desktop/document.hpp"
+#include "gui/desktop/document/document.hpp"
 
 #include <QWidget>
 

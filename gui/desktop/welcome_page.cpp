@@ -1,7 +1,7 @@
 #include "gui/desktop/welcome_page.hpp"
 
-#include "gui/desktop/buttons.hpp"
-#include "gui/desktop/plain_text.hpp"
+#include "gui/desktop/base/buttons.hpp"
+#include "gui/desktop/base/plain_text.hpp"
 
 #include <QBoxLayout>
 

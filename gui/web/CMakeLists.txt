@@ -2,7 +2,7 @@ find_package(PkgConfig REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 pkg_check_modules(web_libraries REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71 zlib)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(shardscope_web STATIC ${sources})
 add_library(shardscope::web ALIAS shardscope_web)
 compile_together(shardscope_web)
@@ -10,4 +10,4 @@ target_link_libraries(shardscope_web PUBLIC shardscope::cli PRIVATE PkgConfig::w
 
 # The page is built in.
 file(GLOB assets CONFIGURE_DEPENDS page/*.html page/*.css page/*.js ${PROJECT_SOURCE_DIR}/resources/*.svg)
-embed_files(assets.cpp assets.inc FILENAME ${assets})
+embed_files(server/assets.cpp assets.inc FILENAME ${assets})

@@ -1,9 +1,9 @@
 #include "gui/web/browser.hpp"
 
-#include "gui/web/gate.hpp"
-#include "gui/web/http_server.hpp"
-#include "gui/web/reports.hpp"
-#include "gui/web/site.hpp"
+#include "gui/web/render/reports.hpp"
+#include "gui/web/server/gate.hpp"
+#include "gui/web/server/http_server.hpp"
+#include "gui/web/server/site.hpp"
 
 namespace shardscope::web {
 namespace {

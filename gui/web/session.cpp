@@ -1,6 +1,6 @@
 #include "gui/web/session.hpp"
 
-#include "gui/web/http.hpp"
+#include "gui/web/server/http.hpp"
 
 #include <utility>
 

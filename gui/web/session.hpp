@@ -1,10 +1,10 @@
 #pragma once
 
-#include "core/inspect/columns.hpp"
-#include "core/inspect/plan_maker.hpp"
-#include "core/inspect/selection.hpp"
-#include "core/inspect/survey.hpp"
-#include "core/inspect/value_grid.hpp"
+#include "core/inspect/values/value_grid.hpp"
+#include "core/session/plan_maker.hpp"
+#include "core/view/tree/columns.hpp"
+#include "core/view/tree/selection.hpp"
+#include "core/view/tree/survey.hpp"
 
 #include <deque>
 

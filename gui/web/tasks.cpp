@@ -1,8 +1,8 @@
 #include "gui/web/tasks.hpp"
 
-#include "core/inspect/row_text.hpp"
 #include "core/model/fail.hpp"
-#include "gui/web/http.hpp"
+#include "core/view/tree/row_text.hpp"
+#include "gui/web/server/http.hpp"
 
 #include <nlohmann/json.hpp>
 

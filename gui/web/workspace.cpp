@@ -2,9 +2,9 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/run/destination.hpp"
+#include "core/run/write/destination.hpp"
 #include "core/storage/staging.hpp"
-#include "gui/web/http.hpp"
+#include "gui/web/server/http.hpp"
 
 namespace shardscope::web {
 namespace {

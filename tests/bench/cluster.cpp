@@ -1,12 +1,12 @@
 // Prints what each process would read and write to move a Llama 3.1 405B training state from 16,384 ranks to 12,288.
 // The plans and their division are real; no data is moved.
-#include "core/formats/rank_bytes.hpp"
+#include "core/formats/kit/rank_bytes.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/checker.hpp"
 #include "core/plan/piece.hpp"
 #include "core/plan/planner.hpp"
-#include "core/plan/recipe_options.hpp"
-#include "core/run/shares.hpp"
+#include "core/plan/spelling/recipe_options.hpp"
+#include "core/run/write/shares.hpp"
 
 #include <fmt/core.h>
 

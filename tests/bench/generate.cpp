@@ -1,6 +1,6 @@
 // Writes the benchmarks' native checkpoints, in row shards, without holding them in memory.
 
-#include "core/formats/stored_source.hpp"
+#include "core/formats/chunks/stored_source.hpp"
 #include "core/model/text.hpp"
 #include "core/run/job.hpp"
 

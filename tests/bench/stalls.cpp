@@ -1,6 +1,6 @@
 // Drives the window over one checkpoint, and prints the longest turn of its event loop for each step.
 #include "gui/desktop/main_window.hpp"
-#include "gui/desktop/outline_view.hpp"
+#include "gui/desktop/tree/outline_view.hpp"
 
 #include <QAction>
 #include <QApplication>

@@ -1,5 +1,5 @@
-#include "core/cli/progress_bar.hpp"
-#include "core/plan/recipe_options.hpp"
+#include "core/cli/output/progress_bar.hpp"
+#include "core/plan/spelling/recipe_options.hpp"
 #include "tests/cli/harness.hpp"
 
 namespace shardscope::test {

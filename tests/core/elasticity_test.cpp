@@ -1,6 +1,6 @@
+#include "core/formats/joining/join.hpp"
 #include "core/formats/memory_source.hpp"
 #include "core/formats/open.hpp"
-#include "core/formats/ranks/join.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/planner.hpp"
 #include "core/plan/rank_view.hpp"

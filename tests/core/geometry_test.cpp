@@ -1,4 +1,4 @@
-#include "core/formats/stored_source.hpp"
+#include "core/formats/chunks/stored_source.hpp"
 #include "core/model/box_index.hpp"
 #include "core/model/slabs.hpp"
 #include "tests/core/property.hpp"

@@ -4,7 +4,7 @@
 #include "core/model/text.hpp"
 #include "core/plan/checker.hpp"
 #include "core/plan/planner.hpp"
-#include "core/plan/recipe_options.hpp"
+#include "core/plan/spelling/recipe_options.hpp"
 #include "core/state/loader_node.hpp"
 #include "core/state/loader_preview.hpp"
 #include "tests/support/files.hpp"

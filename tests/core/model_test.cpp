@@ -1,5 +1,5 @@
 #include "core/formats/memory_source.hpp"
-#include "core/model/element.hpp"
+#include "core/model/kernels/element.hpp"
 #include "core/model/path.hpp"
 #include "core/model/pattern.hpp"
 #include "core/model/text.hpp"

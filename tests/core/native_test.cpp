@@ -1,4 +1,4 @@
-#include "core/formats/hdf5/library.hpp"
+#include "core/formats/codecs/hdf5/library.hpp"
 #include "core/formats/memory_source.hpp"
 #include "core/formats/open.hpp"
 #include "core/run/scan.hpp"

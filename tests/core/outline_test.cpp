@@ -1,8 +1,8 @@
-#include "core/inspect/details.hpp"
-#include "core/inspect/presets.hpp"
-#include "core/inspect/row_text.hpp"
 #include "core/model/text.hpp"
-#include "core/plan/marks.hpp"
+#include "core/plan/resolve/marks.hpp"
+#include "core/view/tree/details.hpp"
+#include "core/view/tree/row_text.hpp"
+#include "core/view/tree/selection_presets.hpp"
 #include "tests/support/suite.hpp"
 
 #include <random>

@@ -1,8 +1,8 @@
-#include "core/inspect/map_projection.hpp"
-#include "core/inspect/reshard_fields.hpp"
-#include "core/inspect/traffic.hpp"
 #include "core/plan/planner.hpp"
-#include "core/plan/recipe_options.hpp"
+#include "core/plan/spelling/recipe_options.hpp"
+#include "core/session/reshard_fields.hpp"
+#include "core/view/plan/map_projection.hpp"
+#include "core/view/plan/traffic.hpp"
 #include "tests/support/suite.hpp"
 
 #include <array>

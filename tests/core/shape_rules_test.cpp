@@ -4,7 +4,7 @@
 #include "core/plan/checker.hpp"
 #include "core/plan/plan_json.hpp"
 #include "core/plan/planner.hpp"
-#include "core/run/piece_reader.hpp"
+#include "core/run/engine/piece_reader.hpp"
 #include "tests/core/property.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/suite.hpp"

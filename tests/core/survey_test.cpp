@@ -1,9 +1,9 @@
 #include "core/formats/memory_source.hpp"
-#include "core/inspect/columns.hpp"
-#include "core/inspect/details.hpp"
-#include "core/inspect/row_text.hpp"
-#include "core/inspect/survey_text.hpp"
 #include "core/model/text.hpp"
+#include "core/view/tree/columns.hpp"
+#include "core/view/tree/details.hpp"
+#include "core/view/tree/row_text.hpp"
+#include "core/view/tree/survey_text.hpp"
 #include "tests/support/suite.hpp"
 
 #include <cmath>

@@ -2,7 +2,7 @@
 #include "core/formats/open.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/planner.hpp"
-#include "core/plan/recipe_json.hpp"
+#include "core/plan/spelling/recipe_json.hpp"
 #include "core/plan/suggestions.hpp"
 #include "core/run/plan_file.hpp"
 #include "tests/support/files.hpp"

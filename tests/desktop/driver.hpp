@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gui/desktop/main_window.hpp"
-#include "gui/desktop/outline_view.hpp"
+#include "gui/desktop/tree/outline_view.hpp"
 #include "tests/support/files.hpp"
 
 #include <stdexcept>

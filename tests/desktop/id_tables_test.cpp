@@ -1,5 +1,5 @@
+#include "core/demo/id_table_demo.hpp"
 #include "core/formats/open.hpp"
-#include "core/run/id_table_demo.hpp"
 #include "tests/desktop/driver.hpp"
 #include "tests/support/suite.hpp"
 #include <QPlainTextEdit>

@@ -1,6 +1,6 @@
 #include "core/formats/memory_source.hpp"
 #include "core/formats/open.hpp"
-#include "gui/desktop/job_list.hpp"
+#include "gui/desktop/jobs/job_list.hpp"
 #include "tests/desktop/driver.hpp"
 #include "tests/support/suite.hpp"
 

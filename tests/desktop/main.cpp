@@ -1,4 +1,4 @@
-#include "gui/desktop/background.hpp"
+#include "gui/desktop/base/background.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/suite.hpp"
 

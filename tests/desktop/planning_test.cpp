@@ -1,10 +1,10 @@
 #include "core/formats/open.hpp"
-#include "core/inspect/reshard_fields.hpp"
 #include "core/plan/planner.hpp"
 #include "core/run/job.hpp"
 #include "core/run/plan_file.hpp"
-#include "gui/desktop/rank_charts.hpp"
-#include "gui/desktop/shard_map_view.hpp"
+#include "core/session/reshard_fields.hpp"
+#include "gui/desktop/planning/rank_charts.hpp"
+#include "gui/desktop/planning/shard_map_view.hpp"
 #include "tests/desktop/driver.hpp"
 #include "tests/support/suite.hpp"
 

@@ -1,6 +1,6 @@
+#include "core/demo/demo.hpp"
 #include "core/formats/open.hpp"
 #include "core/model/json.hpp"
-#include "core/run/demo.hpp"
 #include "core/run/recipe_file.hpp"
 #include "tests/desktop/driver.hpp"
 #include "tests/support/suite.hpp"

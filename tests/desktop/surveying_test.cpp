@@ -1,7 +1,7 @@
 #include "core/formats/memory_source.hpp"
 #include "core/formats/open.hpp"
 #include "core/run/job.hpp"
-#include "gui/desktop/treemap_view.hpp"
+#include "gui/desktop/tree/treemap_view.hpp"
 #include "tests/desktop/driver.hpp"
 #include "tests/support/suite.hpp"
 

@@ -1,9 +1,9 @@
 #include "core/formats/memory_source.hpp"
 #include "core/formats/open.hpp"
-#include "core/plan/recipe_options.hpp"
+#include "core/plan/spelling/recipe_options.hpp"
 #include "core/run/recipe_file.hpp"
-#include "gui/desktop/job_list.hpp"
-#include "gui/desktop/plan_model.hpp"
+#include "gui/desktop/jobs/job_list.hpp"
+#include "gui/desktop/planning/plan_model.hpp"
 #include "tests/desktop/driver.hpp"
 #include "tests/support/suite.hpp"
 

@@ -1,5 +1,5 @@
+#include "core/formats/discover/whereabouts.hpp"
 #include "core/formats/open.hpp"
-#include "core/formats/whereabouts.hpp"
 #include "core/model/text.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/letter_files.hpp"

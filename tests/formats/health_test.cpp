@@ -1,5 +1,5 @@
+#include "core/formats/kit/saved_boxes.hpp"
 #include "core/formats/memory_source.hpp"
-#include "core/formats/pieces.hpp"
 #include "core/inspect/health.hpp"
 #include "tests/formats/fixture_copy.hpp"
 #include "tests/support/suite.hpp"

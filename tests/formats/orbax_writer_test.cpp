@@ -1,5 +1,5 @@
+#include "core/formats/codecs/zarr/array_writer.hpp"
 #include "core/formats/memory_source.hpp"
-#include "core/formats/zarr/array_writer.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/byte_source.hpp"
 #include "tests/formats/fixture_copy.hpp"

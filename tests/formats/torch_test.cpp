@@ -1,5 +1,5 @@
+#include "core/formats/codecs/pickle/values.hpp"
 #include "core/formats/open.hpp"
-#include "core/formats/pickle/values.hpp"
 #include "core/formats/torch/hints.hpp"
 #include "core/formats/torch/torch.hpp"
 #include "tests/formats/fixture.hpp"

@@ -1,9 +1,9 @@
 #include "core/formats/open.hpp"
-#include "core/inspect/row_text.hpp"
 #include "core/model/error.hpp"
 #include "core/plan/checker.hpp"
 #include "core/plan/planner.hpp"
 #include "core/storage/input_file.hpp"
+#include "core/view/tree/row_text.hpp"
 #include "tests/fuzz/target.hpp"
 
 #include <algorithm>

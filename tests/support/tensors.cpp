@@ -2,7 +2,7 @@
 
 #include "core/formats/open.hpp"
 #include "core/plan/planner.hpp"
-#include "core/plan/recipe_options.hpp"
+#include "core/plan/spelling/recipe_options.hpp"
 #include "core/run/plan_file.hpp"
 
 #include <random>

@@ -1,7 +1,7 @@
 #include "core/formats/codecs/crc.hpp"
 
-#include "core/model/buffer.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/kernels/buffer.hpp"
 
 #include <isa-l/crc.h>
 

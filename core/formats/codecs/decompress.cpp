@@ -1,7 +1,7 @@
 #include "core/formats/codecs/decompress.hpp"
 
-#include "core/model/buffer.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/kernels/buffer.hpp"
 #include "core/model/text.hpp"
 
 #include <zlib.h>

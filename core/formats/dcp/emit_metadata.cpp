@@ -1,6 +1,6 @@
 #include "core/formats/dcp/emit_metadata.hpp"
 
-#include "core/formats/pickle/emitter.hpp"
+#include "core/formats/codecs/pickle/emitter.hpp"
 #include "core/formats/torch/dtypes.hpp"
 
 #include <fmt/core.h>

@@ -1,8 +1,8 @@
 #include "core/formats/dcp/metadata.hpp"
 
-#include "core/formats/pickle/pickle.hpp"
+#include "core/formats/codecs/pickle/pickle.hpp"
+#include "core/formats/kit/tree_order.hpp"
 #include "core/formats/torch/dtypes.hpp"
-#include "core/formats/tree_order.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"

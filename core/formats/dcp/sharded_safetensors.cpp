@@ -1,6 +1,6 @@
-#include "core/formats/chunk_read.hpp"
+#include "core/formats/chunks/chunk_read.hpp"
 #include "core/formats/dcp/dcp.hpp"
-#include "core/formats/pieces.hpp"
+#include "core/formats/kit/saved_boxes.hpp"
 #include "core/formats/safetensors/header.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/json.hpp"

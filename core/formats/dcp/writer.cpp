@@ -2,7 +2,7 @@
 
 #include "core/formats/dcp/emit_metadata.hpp"
 #include "core/formats/dcp/metadata.hpp"
-#include "core/formats/stored_shards.hpp"
+#include "core/formats/kit/stored_shards.hpp"
 #include "core/formats/torch/saved_writer.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/input_file.hpp"

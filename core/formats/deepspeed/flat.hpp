@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/pieces.hpp"
+#include "core/formats/kit/saved_boxes.hpp"
 #include "core/formats/torch/saved_file.hpp"
 
 /// ZeRO stores no tensor by itself: each rank has one-dimensional buffers, in which runs of many tensors lie.

@@ -1,7 +1,7 @@
+#include "core/formats/chunks/noted_source.hpp"
 #include "core/formats/deepspeed/deepspeed.hpp"
 #include "core/formats/deepspeed/model.hpp"
 #include "core/formats/deepspeed/optimizer.hpp"
-#include "core/formats/noted_source.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/input_file.hpp"

@@ -1,6 +1,6 @@
 #include "core/formats/flax/flax.hpp"
 #include "core/formats/flax/msgpack.hpp"
-#include "core/formats/weight_map.hpp"
+#include "core/formats/kit/weight_map.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/stored_source.hpp"
+#include "core/formats/chunks/stored_source.hpp"
 
 namespace shardscope::flax {
 

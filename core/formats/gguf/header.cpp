@@ -1,7 +1,7 @@
 #include "core/formats/gguf/header.hpp"
 
 #include "core/formats/codecs/byte_cursor.hpp"
-#include "core/formats/number_value.hpp"
+#include "core/formats/kit/number_value.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 

@@ -1,6 +1,6 @@
+#include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/gguf/gguf.hpp"
 #include "core/formats/gguf/tensor_types.hpp"
-#include "core/formats/stored_source.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"

@@ -2,7 +2,7 @@
 #include "core/formats/keras/keras.hpp"
 #include "core/formats/keras/sharded.hpp"
 #include "core/formats/keras/weights_file.hpp"
-#include "core/formats/weight_map.hpp"
+#include "core/formats/kit/weight_map.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/input_file.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/formats/hdf5/isolated.hpp"
-#include "core/formats/stored_source.hpp"
+#include "core/formats/chunks/stored_source.hpp"
+#include "core/formats/codecs/hdf5/isolated.hpp"
 
 namespace shardscope::keras {
 

@@ -1,5 +1,5 @@
+#include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/listing/listing.hpp"
-#include "core/formats/stored_source.hpp"
 #include "core/model/checkpoint_json.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"

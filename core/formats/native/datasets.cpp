@@ -1,6 +1,6 @@
 #include "core/formats/native/datasets.hpp"
 
-#include "core/formats/hdf5/types.hpp"
+#include "core/formats/codecs/hdf5/types.hpp"
 
 namespace shardscope::native {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/hdf5/library.hpp"
+#include "core/formats/codecs/hdf5/library.hpp"
 #include "core/model/box.hpp"
 
 #include <map>

@@ -1,7 +1,7 @@
 #include "core/formats/native/rank_index.hpp"
 
-#include "core/model/buffer.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/kernels/buffer.hpp"
 #include "core/storage/digest.hpp"
 
 #include <algorithm>

@@ -2,7 +2,7 @@
 
 #include "core/formats/native/datasets.hpp"
 #include "core/formats/native/rank_index.hpp"
-#include "core/model/element.hpp"
+#include "core/model/kernels/element.hpp"
 #include "core/model/text.hpp"
 
 #include <fmt/core.h>

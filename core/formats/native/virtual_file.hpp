@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/formats/kit/stored_shards.hpp"
 #include "core/formats/native/manifest.hpp"
-#include "core/formats/stored_shards.hpp"
 
 #include <functional>
 

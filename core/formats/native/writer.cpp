@@ -1,7 +1,7 @@
+#include "core/formats/kit/rank_bytes.hpp"
 #include "core/formats/native/native.hpp"
 #include "core/formats/native/rank_file_writer.hpp"
 #include "core/formats/native/virtual_file.hpp"
-#include "core/formats/rank_bytes.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/input_file.hpp"

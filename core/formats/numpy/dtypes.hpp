@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/stored_tensor.hpp"
+#include "core/formats/chunks/stored_tensor.hpp"
 
 namespace shardscope::numpy {
 

@@ -1,9 +1,9 @@
 #include "core/formats/orbax/pytree.hpp"
 
+#include "core/formats/codecs/zarr/array.hpp"
 #include "core/formats/flax/msgpack.hpp"
 #include "core/formats/orbax/pytree_metadata.hpp"
 #include "core/formats/probe.hpp"
-#include "core/formats/zarr/array.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/input_file.hpp"
 

@@ -1,6 +1,6 @@
 #include "core/formats/safetensors/companions.hpp"
 
-#include "core/formats/numbered_names.hpp"
+#include "core/formats/discover/numbered_names.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/input_file.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/formats/data_files.hpp"
-#include "core/formats/pieces.hpp"
+#include "core/formats/chunks/data_files.hpp"
+#include "core/formats/kit/saved_boxes.hpp"
 #include "core/model/json.hpp"
 
 namespace shardscope::snapshot {

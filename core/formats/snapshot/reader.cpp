@@ -1,7 +1,7 @@
+#include "core/formats/kit/tree_order.hpp"
 #include "core/formats/snapshot/entries.hpp"
 #include "core/formats/snapshot/manifest.hpp"
 #include "core/formats/snapshot/snapshot.hpp"
-#include "core/formats/tree_order.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/formats/codecs/pickle/emitter.hpp"
 #include "core/formats/codecs/zip_writer.hpp"
-#include "core/formats/pickle/emitter.hpp"
 
 #include <set>
 

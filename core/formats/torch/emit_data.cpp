@@ -1,6 +1,6 @@
 #include "core/formats/torch/emit_data.hpp"
 
-#include "core/formats/pickle/from_json.hpp"
+#include "core/formats/codecs/pickle/from_json.hpp"
 #include "core/formats/torch/dtypes.hpp"
 #include "core/formats/torch/emit_values.hpp"
 #include "core/formats/torch/hints.hpp"

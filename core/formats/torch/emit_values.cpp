@@ -3,7 +3,7 @@
 #include "core/formats/numpy/dtypes.hpp"
 #include "core/formats/torch/branches.hpp"
 #include "core/formats/torch/hints.hpp"
-#include "core/model/cast.hpp"
+#include "core/model/kernels/cast.hpp"
 #include "core/model/text.hpp"
 
 #include <array>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/pickle/emitter.hpp"
+#include "core/formats/codecs/pickle/emitter.hpp"
 #include "core/model/checkpoint.hpp"
 
 #include <functional>

@@ -1,10 +1,10 @@
 #include "core/formats/torch/numpy_objects.hpp"
 
+#include "core/formats/codecs/pickle/values.hpp"
 #include "core/formats/numpy/dtypes.hpp"
-#include "core/formats/pickle/values.hpp"
 #include "core/formats/torch/hints.hpp"
-#include "core/model/element.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/kernels/element.hpp"
 #include "core/model/text.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/pickle/pickle.hpp"
+#include "core/formats/codecs/pickle/pickle.hpp"
 #include "core/formats/torch/torch.hpp"
 
 /// NumPy's own pickles, whose data lies inside the pickle. Other dtypes than those named are left as inert objects.

@@ -1,7 +1,7 @@
 #include "core/formats/codecs/zip.hpp"
+#include "core/formats/kit/weight_map.hpp"
 #include "core/formats/torch/torch.hpp"
 #include "core/formats/torch/tree.hpp"
-#include "core/formats/weight_map.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/input_file.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/formats/pickle/pickle.hpp"
+#include "core/formats/codecs/pickle/pickle.hpp"
 #include "core/model/dtype.hpp"
 #include "core/storage/byte_source.hpp"
 

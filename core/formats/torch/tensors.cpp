@@ -1,8 +1,8 @@
 #include "core/formats/torch/tensors.hpp"
 
-#include "core/formats/chunk_read.hpp"
+#include "core/formats/chunks/chunk_read.hpp"
 #include "core/formats/codecs/byte_cursor.hpp"
-#include "core/formats/pickle/values.hpp"
+#include "core/formats/codecs/pickle/values.hpp"
 #include "core/formats/torch/dtypes.hpp"
 #include "core/formats/torch/hints.hpp"
 #include "core/model/fail.hpp"

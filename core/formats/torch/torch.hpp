@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/probe.hpp"
-#include "core/formats/stored_source.hpp"
 
 /// Files written by torch.save, in the zip and the legacy form.
 namespace shardscope::torch {

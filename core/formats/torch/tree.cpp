@@ -1,6 +1,6 @@
 #include "core/formats/torch/tree.hpp"
 
-#include "core/formats/pickle/values.hpp"
+#include "core/formats/codecs/pickle/values.hpp"
 #include "core/formats/torch/containers.hpp"
 #include "core/formats/torch/hints.hpp"
 #include "core/formats/torch/numpy_objects.hpp"

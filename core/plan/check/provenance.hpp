@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/plan/derivation.hpp"
+#include "core/plan/resolve/derivation.hpp"
 
 namespace shardscope::check {
 

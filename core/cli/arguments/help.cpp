@@ -1,0 +1,77 @@
+#include "core/cli/arguments/help.hpp"
+
+#include "core/model/text.hpp"
+
+#include <fmt/core.h>
+
+namespace shardscope::cli {
+namespace {
+
+constexpr std::size_t line_width = 100;
+
+/// A term, and its meaning wrapped in a column that starts at `indent`.
+std::string definition(std::string_view term, std::string_view meaning, std::size_t indent = 25)
+{
+    std::string text;
+    std::string line = fmt::format("  {:{}} ", term, indent - 4);
+    for (const std::string_view word : split(meaning, ' ')) {
+        if (line.size() + 1 + word.size() > line_width) {
+            text += line + "\n";
+            line.assign(indent - 1, ' ');
+        }
+        line.append(" ").append(word);
+    }
+    return text + line + "\n";
+}
+
+std::string example_text(const Example& example)
+{
+    return fmt::format("  # {}\n  shardscope {}\n", example.purpose, example.words);
+}
+
+} // namespace
+
+std::string usage_line(const Command& command)
+{
+    std::string line = fmt::format("shardscope {}", command.name);
+    for (const Operand& operand : command.operands) {
+        line += operand.any_number ? fmt::format(" [{}...]", operand.name) : fmt::format(" {}", operand.name);
+    }
+    return line + " [options]";
+}
+
+std::string command_help(const Command& command)
+{
+    std::string text = fmt::format("{}.\n\nUsage: {}\n\n", command.summary, usage_line(command));
+    for (const Operand& operand : command.operands) {
+        text += definition(operand.name, operand.help);
+    }
+    text += "\nOptions:\n";
+    for (const Option& option : command.options) {
+        text += definition(fmt::format("--{} {}", option.name, option.value_name),
+                           fmt::format("{}{}", option.help, option.repeatable ? " (repeatable)" : ""));
+    }
+    text += "\nExamples:\n";
+    for (const Example& example : command.examples) {
+        text += example_text(example);
+    }
+    return text;
+}
+
+std::string program_help(const std::vector<Command>& commands)
+{
+    std::string text = "Browse, partly restore and reshard model checkpoints.\n\n"
+                       "Usage: shardscope COMMAND [arguments]\n"
+                       "       shardscope COMMAND --help\n"
+                       "       shardscope --version | --man | --completion bash|zsh|fish\n\nCommands:\n";
+    std::string examples;
+    for (const Command& command : commands) {
+        text += definition(command.name, command.summary, 12);
+        examples += example_text(command.examples.front());
+    }
+    return text + "\nExamples:\n" + examples +
+           "\nExit status: 0 fine; 1 a finding (conflicts in a plan, damage found by verify); 2 wrong usage or\n"
+           "unreadable input.\n";
+}
+
+} // namespace shardscope::cli

@@ -1,0 +1,83 @@
+#include "core/cli/arguments/man_page.hpp"
+
+#include "core/cli/arguments/help.hpp"
+
+#include <fmt/core.h>
+
+namespace shardscope::cli {
+namespace {
+
+/// One line of text, in which dashes and quotes stay as a shell needs them.
+std::string line(std::string_view text)
+{
+    std::string roff = R"(\&)";
+    for (const char letter : text) {
+        switch (letter) {
+        case '\\': roff += R"(\e)"; break;
+        case '-': roff += R"(\-)"; break;
+        case '\'': roff += R"(\(aq)"; break;
+        case '`': roff += R"(\(ga)"; break;
+        case '^': roff += R"(\(ha)"; break;
+        case '~': roff += R"(\(ti)"; break;
+        default: roff += letter;
+        }
+    }
+    return roff + "\n";
+}
+
+std::string roff_definition(std::string_view term, std::string_view meaning)
+{
+    return ".TP\n.B\n" + line(term) + line(meaning);
+}
+
+std::string section(const Command& command)
+{
+    std::string roff = ".SS\n" + line(usage_line(command)) + line(fmt::format("{}.", command.summary));
+    for (const Operand& operand : command.operands) {
+        roff += roff_definition(operand.name, operand.help);
+    }
+    for (const Option& option : command.options) {
+        roff += roff_definition(fmt::format("--{} {}", option.name, option.value_name),
+                                fmt::format("{}{}", option.help, option.repeatable ? " (repeatable)" : ""));
+    }
+    for (const Example& example : command.examples) {
+        roff += ".PP\n" + line(fmt::format("{}:", example.purpose)) + ".RS\n.EX\n" +
+                line(fmt::format("shardscope {}", example.words)) + ".EE\n.RE\n";
+    }
+    return roff;
+}
+
+} // namespace
+
+std::string man_page(const std::vector<Command>& commands, std::string_view version)
+{
+    std::string roff = fmt::format(R"(.\" -*- coding: UTF-8 -*-
+.TH SHARDSCOPE 1 "" "shardscope {}" "User Commands"
+.nh
+.ad l
+.SH NAME
+shardscope \- browse, partly restore and reshard model checkpoints
+.SH SYNOPSIS
+.nf
+\fBshardscope\fR COMMAND [arguments]
+\fBshardscope\fR \-\-help | \-\-version | \-\-man | \-\-completion bash|zsh|fish
+\fBshardscope\-gui\fR [CHECKPOINT]
+.fi
+.SH DESCRIPTION
+shardscope opens a checkpoint without its framework, and writes the wanted parts of it for another mesh or format.
+A source is never changed, nothing in it is ever run, and a destination appears only once it is whole.
+shardscope\-gui does the same in a window.
+.SH COMMANDS
+)",
+                                   version);
+    for (const Command& command : commands) {
+        roff += section(command);
+    }
+    return roff + ".SH EXIT STATUS\n" + roff_definition(std::to_string(exit_fine), "Fine") +
+           roff_definition(std::to_string(exit_finding),
+                           "A finding, such as conflicts in a plan or damage found by verify") +
+           roff_definition(std::to_string(exit_error), "Wrong usage or unreadable input") +
+           roff_definition(std::to_string(exit_cancelled), "Interrupted");
+}
+
+} // namespace shardscope::cli

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/cli/arguments/command.hpp"
+#include "core/formats/source.hpp"
+#include "core/plan/spelling/recipe_options.hpp"
+#include "core/run/job.hpp"
+
+/// Operands and options that several commands take, and what they stand for.
+namespace shardscope::cli {
+
+inline constexpr std::string_view checkpoint_help = "A checkpoint's file or folder";
+
+inline constexpr Option merge_option{"merge", "RULE", merge_help, true};
+inline constexpr Option memory_option{"memory", "SIZE", "Memory for data in flight; 128MiB by default"};
+inline constexpr Option threads_option{"threads", "N", "Threads that move data; by default as many as help"};
+inline constexpr Option overwrite_option{"overwrite", "",
+                                         "Replace a checkpoint at the destination, once the new one is whole"};
+
+/// Opens the checkpoint that the first operand names, joined as `--merge` says.
+SourcePtr open_source(const Invocation& call);
+
+/// The same, joined as `recipe` says.
+SourcePtr open_source(const Invocation& call, const Recipe& recipe);
+SourcePtr open_source(const std::string& path, const Recipe& recipe);
+
+/// A recipe of the `--merge` options alone.
+Recipe merge_recipe(const Arguments& arguments);
+
+/// Reports Checkpoint::notes on standard error, for a command whose result has no place for them.
+void report_notes(const Invocation& call, const Checkpoint& checkpoint);
+
+/// From `--memory` and `--threads`. Throws Usage.
+WorkOptions work_options(const Arguments& arguments);
+
+/// From those and `--overwrite`.
+JobOptions job_options(const Arguments& arguments);
+
+/// Runs `job` under a progress bar, with interrupts turned into its cancelling.
+JobResult run_watched(const Console& console, JobOptions options,
+                      const std::function<JobResult(const JobOptions&)>& job);
+
+} // namespace shardscope::cli

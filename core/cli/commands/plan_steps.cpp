@@ -1,0 +1,95 @@
+#include "core/cli/commands/plan_steps.hpp"
+
+#include "core/cli/launch/launch.hpp"
+#include "core/cli/output/plan_report.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+#include "core/plan/suggestions.hpp"
+#include "core/run/plan_file.hpp"
+
+#include "core/cli/commands/report_file.hpp"
+#include <algorithm>
+
+namespace shardscope::cli {
+namespace {
+
+/// Returns the exit status that the problems call for.
+int report_problems(const Console& console, const std::vector<Problem>& problems)
+{
+    std::vector<std::string> sentences(problems.size());
+    std::ranges::transform(problems, sentences.begin(), &Problem::message);
+    report_some(console, sentences);
+    return std::ranges::count(problems, Problem::Kind::Damage, &Problem::kind) > 0 ? exit_error : exit_finding;
+}
+
+CheckLimits limits_of(const Arguments& arguments, const std::string& destination, Extent extent)
+{
+    CheckLimits limits;
+    if (const auto size = arguments.value(rank_memory_option.name)) {
+        limits.rank_memory_bytes = with_context("--rank-memory", [&] { return parse_size_bytes(*size); });
+    }
+    // A job that runs finds a full disk for itself, as a failed write.
+    if (extent != Extent::Run) {
+        limits.free_disk_bytes = free_disk_bytes(destination);
+    }
+    return limits;
+}
+
+} // namespace
+
+int carry_out(const Invocation& call, const Plan& plan, const std::vector<SourcePtr>& sources,
+              const std::string& destination, Extent extent)
+{
+    JobOptions options = job_options(call.arguments);
+    options.verify = call.arguments.has(verify_option.name);
+    const CheckReport check = check_plan(plan, checkpoints_of(sources), limits_of(call.arguments, destination, extent));
+
+    if (is_first_process()) {
+        check_report_file(call, sources);
+        write_report(call, [&](const Browser& browser) {
+            const Outline outline(sources.at(0)->checkpoint());
+            return browser.plan_report(outline, preview_plan(outline, plan, sources, check.limits), destination);
+        });
+    }
+    const auto suggestions = suggest_renames(plan, checkpoints_of(sources));
+
+    if (!call.wants_json()) {
+        if (extent == Extent::DryRun) {
+            print_plan_entries(call.out, plan, sources);
+            call.out << "\n";
+        }
+        if (extent != Extent::Run || check.passed()) {
+            print_plan_summary(call.out, plan, sources);
+        }
+        if (extent != Extent::Run) {
+            print_check(call.out, plan, sources, check);
+        }
+        call.out.flush();
+    }
+
+    std::optional<JobResult> result;
+    if (extent == Extent::Run && check.passed()) {
+        result = run_watched(call.console, options, [&](const JobOptions& watched) {
+            return run_job_as_launched(plan, sources, destination, watched);
+        });
+    }
+
+    if (call.wants_json()) {
+        print_plan_json(call.out, plan, sources, check, suggestions, result, destination);
+    } else if (result) {
+        print_result(call.out, *result, destination);
+    } else if (extent == Extent::DryRun) {
+        call.out.line(fmt::format("Dry run: {} was not written", destination));
+    }
+    call.out.flush();
+    if (check.passed()) {
+        return exit_fine;
+    }
+    const int status = report_problems(call.console, check.problems);
+    for (const Suggestion& suggestion : suggestions) {
+        report(call.console, "suggestion: " + describe(suggestion));
+    }
+    return status;
+}
+
+} // namespace shardscope::cli

@@ -1,0 +1,187 @@
+#include "core/cli/output/plan_report.hpp"
+
+#include "core/cli/output/leaf_json.hpp"
+#include "core/cli/output/text_table.hpp"
+#include "core/model/text.hpp"
+#include "core/run/plan_file.hpp"
+#include "core/view/plan/check_text.hpp"
+#include "core/view/plan/traffic.hpp"
+#include "core/view/tree/row_text.hpp"
+
+#include <fmt/core.h>
+
+namespace shardscope::cli {
+namespace {
+
+/// The leaves that an entry leads from and to. Either may be null.
+struct Ends {
+    const Leaf* saved;
+    const Leaf* target;
+
+    [[nodiscard]] const Leaf* any() const { return target != nullptr ? target : saved; }
+};
+
+Ends ends_of(const PlanEntry& entry, const Plan& plan, const std::vector<SourcePtr>& sources)
+{
+    // A plan from a file may name leaves that are not there.
+    const bool is_saved = entry.origin && entry.origin->source < sources.size() &&
+                          entry.origin->leaf < sources[entry.origin->source]->checkpoint().leaves.size();
+    return {is_saved ? &sources[entry.origin->source]->checkpoint().leaves[entry.origin->leaf] : nullptr,
+            entry.target ? &plan.target.leaves[*entry.target] : nullptr};
+}
+
+std::string layout_text(const Leaf* leaf)
+{
+    return leaf != nullptr && (leaf->rank || (leaf->has_data() && leaf->damage.empty())) ? describe_layout(*leaf) : "";
+}
+
+std::string type_text(const Leaf* leaf)
+{
+    if (leaf == nullptr) {
+        return {};
+    }
+    if (leaf->kind == LeafKind::Value) {
+        return type_name(leaf->value);
+    }
+    return leaf->type ? describe(*leaf->type) : "";
+}
+
+void write_bytes(JsonWriter& json, const ByteCounts& bytes)
+{
+    json.key("bytes_read").integer(bytes.read).key("bytes_written").integer(bytes.written);
+    json.key("bytes_skipped").integer(bytes.skipped);
+}
+
+void write_entry(JsonWriter& json, const PlanEntry& entry, const Ends& ends)
+{
+    json.begin_object().key("path").string(entry.path).key("verdict").string(name_of(entry.verdict));
+    if (const Leaf* leaf = ends.any()) {
+        if (leaf->rank) {
+            json.key("rank").integer(*leaf->rank);
+        }
+        write_leaf_type(json, *leaf);
+    }
+    const auto write_unless_empty = [&](std::string_view key, const std::string& text) {
+        if (!text.empty()) {
+            json.key(key).string(text);
+        }
+    };
+    if (ends.saved != nullptr) {
+        json.key("source").integer(entry.origin->source);
+        write_unless_empty("saved_path", ends.saved->path == entry.path ? "" : ends.saved->path);
+    }
+    write_unless_empty("saved_layout", layout_text(ends.saved));
+    write_unless_empty("layout", entry.verdict == Verdict::Load ? layout_text(ends.target) : "");
+    write_unless_empty("reason", entry.reason);
+    if (entry.is_lossy) {
+        json.key("lossy").boolean(true);
+    }
+    write_bytes(json, entry.bytes);
+    json.end();
+}
+
+void write_problem(JsonWriter& json, const Problem& problem)
+{
+    json.begin_object().key("kind").string(name_of(problem.kind));
+    if (problem.path) {
+        json.key("path").string(*problem.path);
+    }
+    if (problem.rank) {
+        json.key("rank").integer(*problem.rank);
+    }
+    if (problem.box) {
+        json.key("offset").integers(problem.box->offset).key("shape").integers(problem.box->shape);
+    }
+    json.key("message").string(problem.message).end();
+}
+
+} // namespace
+
+void print_plan_entries(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources)
+{
+    Table table({{"PATH"}, {"VERDICT"}, {"TYPE"}, {"SIZE", true}, {"SAVED AS"}, {"WRITTEN AS"}, {"WHY"}});
+    for (const PlanEntry& entry : plan.entries) {
+        const Ends ends = ends_of(entry, plan, sources);
+        const std::uint64_t size_bytes = entry.bytes.read + entry.bytes.skipped;
+        table.add(
+            {entry.path, std::string(name_of(entry.verdict)), type_text(ends.any()),
+             size_bytes > 0 ? format_bytes(size_bytes) : "", layout_text(ends.saved),
+             entry.verdict == Verdict::Load ? layout_text(ends.target) : "",
+             entry.verdict == Verdict::Placeholder
+                 ? ""
+                 : (ends.saved != nullptr && ends.saved->path != entry.path ? "was '" + ends.saved->path + "'; " : "") +
+                       entry.reason});
+    }
+    table.print(out);
+}
+
+void print_plan_summary(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources)
+{
+    const Checkpoint& saved = sources.front()->checkpoint();
+    out.line(fmt::format("From {} on {} to {} on {}", saved.format, describe(saved.mesh), plan.target.format,
+                         describe(plan.target.mesh)));
+    out.line(summarize(plan));
+    for (const std::string& warning : plan.warnings) {
+        out.line("Warning: " + warning);
+    }
+}
+
+void print_check(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources, const CheckReport& check)
+{
+    out.line(describe(traffic_of(plan, checkpoints_of(sources))));
+    out.line(describe_load(check));
+    out.line(describe_disk(check));
+    out.line(verdict_of(check));
+}
+
+void print_result(Output& out, const JobResult& result, std::string_view destination)
+{
+    out.line(fmt::format("{}: {}", destination, describe(result)));
+}
+
+void print_plan_json(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources, const CheckReport& check,
+                     const std::vector<Suggestion>& suggestions, const std::optional<JobResult>& result,
+                     std::string_view destination)
+{
+    JsonWriter json(out);
+    json.begin_object().key("destination").string(destination).key("format").string(plan.target.format);
+    write_mesh(json, plan.target.mesh);
+    json.key("leaves").begin_array();
+    for (const PlanEntry& entry : plan.entries) {
+        write_entry(json, entry, ends_of(entry, plan, sources));
+    }
+    json.end().key("problems").begin_array();
+    for (const Problem& problem : check.problems) {
+        write_problem(json, problem);
+    }
+    json.end().key("ok").boolean(check.passed());
+    json.key("rank_bytes").integers(Shape(check.rank_bytes.begin(), check.rank_bytes.end()));
+    json.key("imbalance").real(check.imbalance());
+    if (check.limits.free_disk_bytes) {
+        json.key("free_disk_bytes").integer(*check.limits.free_disk_bytes);
+    }
+
+    json.key("suggestions").begin_array();
+    for (const Suggestion& suggestion : suggestions) {
+        json.begin_object().key("matches").integer(suggestion.matches).key("renames").begin_array();
+        for (const Edit& rename : suggestion.renames) {
+            json.string(rename.text);
+        }
+        json.end().end();
+    }
+    json.end();
+
+    std::vector<std::string> warnings = plan.warnings;
+    if (result) {
+        warnings.insert(warnings.end(), result->warnings.begin(), result->warnings.end());
+    }
+    json.key("warnings").strings(warnings);
+    write_bytes(json.key("totals").begin_object(), plan.totals);
+    json.end().key("written").boolean(result.has_value());
+    if (result) {
+        json.key("seconds").real(result->seconds);
+    }
+    json.end();
+}
+
+} // namespace shardscope::cli

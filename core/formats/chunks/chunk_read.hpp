@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/formats/chunks/stored_tensor.hpp"
+#include "core/model/kernels/buffer.hpp"
+
+namespace shardscope {
+
+/// Throws Corrupt unless every element of a chunk of `shape`, whose strides are spelt out, lies within its bytes.
+void require_chunk_fits(const Chunk& chunk, const Shape& shape, std::size_t item_bytes);
+
+/// Reads `part`, in the chunk's own coordinates, to `out` with `out_strides`, by rising reads from `bytes` (the
+/// chunk's, or a cursor on them). Runs are read straight into place where that is possible, and through `scratch` where
+/// not.
+void read_chunk_part(const Chunk& chunk, const ByteSource& bytes, const Box& part, std::size_t item_bytes,
+                     std::byte* out, const Shape& out_strides, Buffer& scratch);
+
+} // namespace shardscope

@@ -1,0 +1,60 @@
+#include "core/formats/chunks/data_files.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/storage/input_file.hpp"
+
+namespace shardscope {
+
+std::uint32_t DataFiles::add(std::string_view name)
+{
+    if (const auto known = numbers_.find(name); known != numbers_.end()) {
+        return known->second;
+    }
+    const auto path = member_path(folder_, name);
+    File file;
+    try {
+        ByteSourcePtr bytes = open_input(path);
+        reject_lfs_pointer(*bytes);
+        file.bytes = std::move(bytes);
+    } catch (const Error& error) {
+        file.damage = error.what();
+    }
+    files_.push_back(std::move(file));
+    return numbers_.emplace(name, files_.size() - 1).first->second;
+}
+
+DataFiles::Extent DataFiles::whole(std::uint32_t file) const
+{
+    return {0, files_[file].bytes ? files_[file].bytes->size_bytes() : 0, file};
+}
+
+std::string DataFiles::damage(const Extent& extent) const
+{
+    const File& file = files_[extent.file];
+    if (!file.bytes) {
+        return file.damage;
+    }
+    const std::uint64_t size = file.bytes->size_bytes();
+    if (extent.offset_bytes > size || extent.size_bytes > size - extent.offset_bytes) {
+        return fmt::format("{} is truncated: it has {} bytes, but {} are needed from byte {}; copy it again",
+                           file.bytes->name(), size, extent.size_bytes, extent.offset_bytes);
+    }
+    return {};
+}
+
+ByteSourcePtr DataFiles::open(const Extent& extent) const
+{
+    if (const std::string sentence = damage(extent); !sentence.empty()) {
+        throw Error(ErrorKind::Corrupt, sentence);
+    }
+    return byte_range(files_[extent.file].bytes, extent.offset_bytes, extent.size_bytes);
+}
+
+void DataFiles::add_to(Fingerprint& fingerprint) const
+{
+    for (const auto& [name, number] : numbers_) {
+        fingerprint.add_file(folder_ / name);
+    }
+}
+
+} // namespace shardscope

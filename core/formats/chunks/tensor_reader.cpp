@@ -1,0 +1,162 @@
+#include "core/formats/chunks/tensor_reader.hpp"
+
+#include "core/formats/chunks/chunk_read.hpp"
+#include "core/model/fail.hpp"
+
+#include <algorithm>
+
+namespace shardscope {
+namespace {
+
+const Leaf& readable_leaf(const Checkpoint& checkpoint, std::size_t position)
+{
+    const Leaf& leaf = checkpoint.leaves.at(position);
+    if (leaf.kind == LeafKind::Placeholder) {
+        fail(ErrorKind::Placeholder,
+             "{}: {} is a Placeholder and has no data; read it from the checkpoint that it was left out of",
+             checkpoint.location, quoted_name(leaf));
+    }
+    if (!leaf.damage.empty()) {
+        fail(ErrorKind::Corrupt, "cannot read {}: {}", quoted_name(leaf), leaf.damage);
+    }
+    if (!leaf.has_data()) {
+        fail(ErrorKind::Usage, "{}: {} is a value, not a tensor", checkpoint.location, quoted_name(leaf));
+    }
+    return leaf;
+}
+
+} // namespace
+
+template <typename Body>
+auto TensorReader::naming_leaf(const Body& body) const
+{
+    try {
+        return body();
+    } catch (const Error& error) {
+        fail(error.kind() == ErrorKind::NotFound ? ErrorKind::Corrupt : error.kind(), "cannot read {}: {}",
+             quoted_name(leaf_), error.what());
+    }
+}
+
+TensorReader::TensorReader(const Source& source, std::size_t leaf)
+    : source_(source), leaf_(readable_leaf(source.checkpoint(), leaf)), stored_(naming_leaf([&] {
+          StoredTensor stored = source.stored(leaf);
+          if (const auto fault = coverage_fault(type().shape, stored.boxes)) {
+              fail(ErrorKind::Corrupt, "{}: {}", source.checkpoint().location, *fault);
+          }
+          return stored;
+      })),
+      index_(std::move(stored_.boxes))
+{
+}
+
+const Chunk& TensorReader::chunk(std::size_t i) const
+{
+    {
+        const std::scoped_lock lock(mutex_);
+        if (const auto found = opened_.find(i); found != opened_.end()) {
+            return found->second;
+        }
+    }
+    Chunk chunk = stored_.open(i);
+    const Shape& shape = index_.boxes()[i].shape;
+    if (chunk.strides.empty()) {
+        chunk.strides = dense_strides(shape);
+    }
+    require_chunk_fits(chunk, shape, item_bytes(type().dtype));
+    const std::scoped_lock lock(mutex_);
+    return opened_.emplace(i, std::move(chunk)).first->second;
+}
+
+bool TensorReader::is_transposed(const Box& box) const
+{
+    const auto hits = index_.overlapping(box);
+    if (hits.empty()) {
+        return false;
+    }
+    const Shape& shape = index_.boxes()[hits.front()].shape;
+    const Shape strides = naming_leaf([&] { return chunk(hits.front()).strides; });
+    Shape moving;
+    for (std::size_t d = 0; d < shape.size(); ++d) {
+        if (shape[d] > 1 && strides[d] > 0) {
+            moving.push_back(strides[d]);
+        }
+    }
+    return !std::ranges::is_sorted(moving, std::greater{});
+}
+
+void TensorReader::finish() const
+{
+    const std::scoped_lock lock(mutex_);
+    naming_leaf([&] {
+        for (const auto& [i, chunk] : opened_) {
+            chunk.bytes->check_whole();
+        }
+    });
+}
+
+TensorCursor::TensorCursor(const TensorReader& reader, Buffer& scratch, std::size_t cache_bytes)
+    : reader_(reader), scratch_(scratch), cache_bytes_(cache_bytes)
+{
+}
+
+void TensorCursor::read(const Box& box, std::span<std::byte> out)
+{
+    require_box_within(reader_.source_.checkpoint(), reader_.leaf_, box);
+    const std::size_t needed = box.element_count() * item_bytes(reader_.type().dtype);
+    if (out.size() != needed) {
+        fail(ErrorKind::Usage, "{} of {} takes {} bytes, but the buffer has {}", describe(box),
+             quoted_name(reader_.leaf_), needed, out.size());
+    }
+    read(box, out.data(), dense_strides(box.shape));
+}
+
+void TensorCursor::read(const Box& box, std::byte* out, const Shape& out_strides)
+{
+    const std::size_t item = item_bytes(reader_.type().dtype);
+    decltype(cursors_) kept;
+    std::size_t kept_bytes = 0;
+    reader_.naming_leaf([&] {
+        for (const std::size_t i : reader_.index_.overlapping(box)) {
+            const Chunk& chunk = reader_.chunk(i);
+            const Box& chunk_box = reader_.index_.boxes()[i];
+            Box part = *intersect(box, chunk_box);
+            std::int64_t out_position = 0;
+            bool reaches_end = true;
+            for (std::size_t d = 0; d < part.dimensions(); ++d) {
+                out_position += (part.offset[d] - box.offset[d]) * out_strides[d];
+                reaches_end = reaches_end && part.end(d) == chunk_box.end(d);
+                part.offset[d] -= chunk_box.offset[d];
+            }
+            const auto earlier = cursors_.find(i);
+            auto cursor = earlier != cursors_.end() ? std::move(earlier->second) : nullptr;
+            if (!cursor) {
+                cursor = chunk.bytes->open_cursor();
+            }
+            read_chunk_part(chunk, cursor ? *cursor : *chunk.bytes, part, item, out + out_position * item, out_strides,
+                            scratch_);
+            if (cursor && !reaches_end && kept_bytes + cursor->cached_bytes() <= cache_bytes_) {
+                kept_bytes += cursor->cached_bytes();
+                kept.emplace(i, std::move(cursor));
+            }
+        }
+    });
+    // A decoder is costly to restart, so it stays while a later box in C order can still meet its chunk.
+    for (auto& [i, cursor] : cursors_) {
+        if (cursor && reader_.is_sequential() && box.dimensions() > 0 &&
+            reader_.index_.boxes()[i].end(0) > box.offset[0]) {
+            kept.emplace(i, std::move(cursor));
+        }
+    }
+    cursors_ = std::move(kept);
+}
+
+void require_box_within(const Checkpoint& checkpoint, const Leaf& leaf, const Box& box)
+{
+    if (!box.lies_within(leaf.type->shape)) {
+        fail(ErrorKind::Usage, "{}: the slice {} does not lie within {}, which is {}", checkpoint.location,
+             describe(box), quoted_name(leaf), describe(*leaf.type));
+    }
+}
+
+} // namespace shardscope

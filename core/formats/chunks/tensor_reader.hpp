@@ -1,0 +1,69 @@
+#pragma once
+
+#include "core/formats/chunks/stored_tensor.hpp"
+#include "core/formats/source.hpp"
+#include "core/model/box_index.hpp"
+#include "core/model/kernels/buffer.hpp"
+
+#include <mutex>
+
+namespace shardscope {
+
+/// Reads boxes of one leaf of any format. Shared by threads, each with its own TensorCursor. Errors name the leaf.
+class TensorReader {
+public:
+    /// Throws unless the leaf has readable data. `source` must outlive this.
+    TensorReader(const Source& source, std::size_t leaf);
+
+    [[nodiscard]] const TensorType& type() const { return *leaf_.type; }
+    [[nodiscard]] const BoxIndex& chunks() const { return index_; }
+    [[nodiscard]] bool is_sequential() const { return stored_.sequential; }
+
+    /// Whether the chunks under `box` are stored in another axis order, so that thin slabs would mean tiny reads.
+    [[nodiscard]] bool is_transposed(const Box& box) const;
+
+    /// Completes the checksums that cover whole chunks, for every chunk that was read from. Call it after reading
+    /// all that is wanted of a tensor, and before trusting it.
+    void finish() const;
+
+private:
+    friend class TensorCursor;
+
+    const Chunk& chunk(std::size_t i) const;
+    template <typename Body>
+    auto naming_leaf(const Body& body) const;
+
+    const Source& source_;
+    const Leaf& leaf_;
+    StoredTensor stored_;
+    BoxIndex index_;
+    mutable std::mutex mutex_;
+    mutable std::map<std::size_t, Chunk> opened_;
+};
+
+/// One thread's way through a tensor. Boxes that follow each other in C order are cheapest.
+class TensorCursor {
+public:
+    static constexpr std::size_t default_cache_bytes = std::size_t{16} << 20U;
+
+    /// `scratch` may be shared by the cursors of one thread. `cache_bytes` caps what is kept between reads to save
+    /// short re-reads.
+    TensorCursor(const TensorReader& reader, Buffer& scratch, std::size_t cache_bytes = default_cache_bytes);
+
+    /// Fills `out` with `box` in C order. Throws Usage if the box or the buffer does not fit.
+    void read(const Box& box, std::span<std::byte> out);
+
+    /// The same into a larger or permuted array, whose strides count elements. `box` must lie within the tensor.
+    void read(const Box& box, std::byte* out, const Shape& out_strides);
+
+private:
+    const TensorReader& reader_;
+    Buffer& scratch_;
+    std::size_t cache_bytes_;
+    std::map<std::size_t, std::unique_ptr<ByteSource>> cursors_;
+};
+
+/// Throws Usage, naming the leaf, unless `box` lies within it.
+void require_box_within(const Checkpoint& checkpoint, const Leaf& leaf, const Box& box);
+
+} // namespace shardscope

@@ -1,0 +1,214 @@
+#include "core/formats/codecs/hdf5/isolated.hpp"
+
+#include "core/formats/codecs/hdf5/walk.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/json.hpp"
+#include "core/model/slabs.hpp"
+#include "core/model/text.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <list>
+
+namespace shardscope::hdf5 {
+namespace {
+
+constexpr std::chrono::seconds patience{60};
+constexpr std::size_t max_request_bytes = std::size_t{4} << 20U;
+constexpr std::size_t min_cache_bytes = std::size_t{1} << 20U;
+constexpr std::size_t max_cache_bytes = std::size_t{64} << 20U;
+constexpr std::size_t max_open_datasets = 4;
+
+/// Room for one row of chunks, which reads in C order come back to again and again.
+std::size_t chunk_cache_bytes(hid_t creation, const Shape& shape, std::int64_t item_bytes)
+{
+    std::vector<hsize_t> chunk(shape.size());
+    double row_bytes = 0;
+    if (!shape.empty() && H5Pget_layout(creation) == H5D_CHUNKED) {
+        check(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
+        row_bytes = static_cast<double>(item_bytes) * static_cast<double>(chunk[0]);
+        for (std::size_t d = 1; d < shape.size(); ++d) {
+            const auto width = static_cast<double>(std::max<hsize_t>(chunk[d], 1));
+            row_bytes *= std::ceil(static_cast<double>(shape[d]) / width) * width;
+        }
+    }
+    return static_cast<std::size_t>(std::clamp<double>(row_bytes, min_cache_bytes, max_cache_bytes));
+}
+
+class OpenDataset {
+public:
+    OpenDataset(const Input& file, std::string name) : name_(std::move(name))
+    {
+        const Handle access = local_access(H5P_DATASET_ACCESS);
+        dataset_ = Handle(H5Dopen2(file.id(), name_.c_str(), access));
+        const Handle creation(H5Dget_create_plist(dataset_));
+        require_readable(creation);
+        type_ = Handle(H5Dget_type(dataset_));
+        item_bytes_ = static_cast<std::int64_t>(H5Tget_size(type_));
+        shape_ = shape_of(Handle(H5Dget_space(dataset_)));
+        // The cache is sized when a dataset is opened, but its chunks are known only after that.
+        dataset_ = {};
+        check(H5Pset_chunk_cache(access, 10007, chunk_cache_bytes(creation, shape_, item_bytes_), 1));
+        dataset_ = Handle(H5Dopen2(file.id(), name_.c_str(), access));
+    }
+
+    [[nodiscard]] const std::string& name() const { return name_; }
+    [[nodiscard]] std::int64_t size_bytes() const { return element_count(shape_) * item_bytes_; }
+
+    [[nodiscard]] std::string read(std::int64_t offset_bytes, std::int64_t size_bytes) const
+    {
+        const std::int64_t begin = offset_bytes / item_bytes_;
+        const std::int64_t end = (offset_bytes + size_bytes + item_bytes_ - 1) / item_bytes_;
+        std::string bytes((end - begin) * item_bytes_, '\0');
+        char* at = bytes.data();
+        const Handle space(H5Dget_space(dataset_));
+        for (const Box& box : boxes_of_flat_range(shape_, begin, end)) {
+            select_box(space, H5S_SELECT_SET, box.offset, box.shape);
+            check(H5Dread(dataset_, type_, dataspace(box.shape), space, H5P_DEFAULT, at));
+            at += box.element_count() * item_bytes_;
+        }
+        return bytes.substr(offset_bytes % item_bytes_, size_bytes);
+    }
+
+private:
+    std::string name_;
+    Handle dataset_;
+    Handle type_;
+    Shape shape_;
+    std::int64_t item_bytes_ = 1;
+};
+
+/// A request is words joined by NUL: the file and its extent, then "list", "size" NAME or "read" NAME OFFSET SIZE.
+class Server {
+public:
+    std::string answer(std::string_view request)
+    {
+        const auto words = split(request, '\0');
+        const auto number = [&](std::size_t i) { return parse_integer(words.at(i)).value(); };
+        if (!file_ || words.at(0) != file_name_) {
+            datasets_.clear();
+            file_name_ = words.at(0);
+            file_.emplace(file_name_, number(1), number(2));
+        }
+        if (words.at(3) == "list") {
+            return encode(list_file(*file_));
+        }
+        const OpenDataset& dataset = open(words.at(4));
+        return words[3] == "size" ? std::to_string(dataset.size_bytes()) : dataset.read(number(5), number(6));
+    }
+
+private:
+    /// A few stay open, with their caches, since threads take turns with different ones.
+    const OpenDataset& open(std::string_view name)
+    {
+        const auto found = std::ranges::find(datasets_, name, &OpenDataset::name);
+        if (found != datasets_.end()) {
+            datasets_.splice(datasets_.begin(), datasets_, found);
+            return datasets_.front();
+        }
+        if (datasets_.size() == max_open_datasets) {
+            datasets_.pop_back();
+        }
+        return datasets_.emplace_front(*file_, std::string(name));
+    }
+
+    std::string file_name_;
+    std::optional<Input> file_;
+    std::list<OpenDataset> datasets_;
+};
+
+class Dataset final : public ByteSource {
+public:
+    Dataset(std::shared_ptr<IsolatedReader> reader, std::filesystem::path file, std::string name, Extent extent,
+            ByteSourcePtr witness)
+        : reader_(std::move(reader)), file_(std::move(file)), name_(std::move(name)), extent_(extent),
+          witness_(std::move(witness)),
+          size_bytes_(parse_integer(reader_->ask(file_, extent_, fmt::format("size{}{}", '\0', name_))).value_or(0))
+    {
+    }
+
+    [[nodiscard]] std::string name() const override { return file_; }
+    [[nodiscard]] std::uint64_t size_bytes() const override { return size_bytes_; }
+
+    void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const override
+    {
+        require_range(offset_bytes, out.size());
+        for (std::size_t done = 0; done < out.size(); done += max_request_bytes) {
+            const std::size_t size = std::min(max_request_bytes, out.size() - done);
+            const std::string bytes = reader_->ask(
+                file_, extent_, fmt::format("read{0}{1}{0}{2}{0}{3}", '\0', name_, offset_bytes + done, size));
+            if (bytes.size() != size) {
+                fail(ErrorKind::Corrupt, "{} has changed since the checkpoint was opened; open it again", name());
+            }
+            std::memcpy(&out[done], bytes.data(), size);
+        }
+        if (witness_) {
+            static_cast<void>(witness_->read_string(0, 1));
+        }
+    }
+
+    void check_whole() const override
+    {
+        if (witness_) {
+            witness_->check_whole();
+        }
+    }
+
+private:
+    std::shared_ptr<IsolatedReader> reader_;
+    std::filesystem::path file_;
+    std::string name_;
+    Extent extent_;
+    ByteSourcePtr witness_;
+    std::uint64_t size_bytes_;
+};
+
+} // namespace
+
+ByteSourcePtr IsolatedReader::dataset(const std::filesystem::path& file, const std::string& name, Extent extent,
+                                      ByteSourcePtr witness)
+{
+    return std::make_shared<Dataset>(shared_from_this(), file, name, extent, std::move(witness));
+}
+
+Listing IsolatedReader::list(const std::filesystem::path& file, Extent extent)
+{
+    const std::string answer = ask(file, extent, "list");
+    Listing listing;
+    interpret_json(file.string(), [&] { listing = decode_listing(answer); });
+    return listing;
+}
+
+void IsolatedReader::rest()
+{
+    const std::scoped_lock lock(mutex_);
+    child_.reset();
+}
+
+std::filesystem::path IsolatedReader::working_folder()
+{
+    std::error_code ignored;
+    return std::filesystem::current_path(ignored);
+}
+
+std::string IsolatedReader::ask(const std::filesystem::path& file, Extent extent, std::string_view request)
+{
+    const std::scoped_lock lock(mutex_);
+    if (!child_) {
+        // With the library's lock held, the child gets it between calls and with no file open.
+        const auto library = lock_library();
+        child_ = std::make_unique<ChildProcess>(
+            [server = std::make_shared<Server>()](std::string_view text) { return server->answer(text); });
+    }
+    const std::string message = fmt::format("{1}{0}{2}{0}{3}{0}{4}", '\0', (working_folder_ / file).string(),
+                                            extent.offset_bytes, extent.size_bytes, request);
+    auto answer = with_context(file.string(), [&] { return child_->call(message, patience); });
+    if (!answer) {
+        child_.reset();
+        fail(ErrorKind::Corrupt, "{} is corrupt: the HDF5 library crashed or hung on it; copy it again", file.string());
+    }
+    return *std::move(answer);
+}
+
+} // namespace shardscope::hdf5

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/formats/codecs/hdf5/listing.hpp"
+#include "core/storage/byte_source.hpp"
+#include "core/storage/child_process.hpp"
+
+#include <mutex>
+
+namespace shardscope::hdf5 {
+
+/// Where an HDF5 file lies within another, such as a zip. The default is the whole file.
+struct Extent {
+    std::uint64_t offset_bytes = 0;
+    std::uint64_t size_bytes = 0;
+};
+
+/// Reads HDF5 files that no checksum has vouched for, in a child process, because the library can crash on a damaged
+/// one. Safe to use from several threads, which take turns. Errors name the file.
+class IsolatedReader : public std::enable_shared_from_this<IsolatedReader> {
+public:
+    [[nodiscard]] Listing list(const std::filesystem::path& file, Extent extent = {});
+
+    /// A dataset's elements as the file types them, in C order, whatever its chunks and filters. `witness`, if given,
+    /// is the HDF5 file as it was opened: a read fails if that has changed, and check_whole is passed on to it.
+    [[nodiscard]] ByteSourcePtr dataset(const std::filesystem::path& file, const std::string& name, Extent extent = {},
+                                        ByteSourcePtr witness = nullptr);
+
+    /// Sends a request about `file` to the child, starting one if need be.
+    std::string ask(const std::filesystem::path& file, Extent extent, std::string_view request);
+
+    /// Ends the child until it is next needed.
+    void rest();
+
+private:
+    /// Kept because the program may change its folder before a child starts. Empty if it has been deleted.
+    static std::filesystem::path working_folder();
+
+    std::mutex mutex_;
+    std::unique_ptr<ChildProcess> child_;
+    std::filesystem::path working_folder_ = working_folder();
+};
+
+} // namespace shardscope::hdf5

@@ -1,0 +1,41 @@
+#include "core/formats/codecs/hdf5/listing.hpp"
+
+#include "core/model/checkpoint_json.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace shardscope::hdf5 {
+
+std::string encode(Listing listing)
+{
+    Json storage = Json::array();
+    for (std::size_t i = 0; i < listing.storage.size(); ++i) {
+        Leaf& leaf = listing.tree.leaves[i];
+        const auto& [offset_bytes, is_big_endian] = listing.storage[i];
+        storage.push_back({offset_bytes ? Json(*offset_bytes) : Json(), is_big_endian, leaf.damage});
+        if (!leaf.type) {
+            leaf.kind = LeafKind::Value; // A tree's JSON has neither damage nor a tensor without a type.
+        }
+    }
+    return Json{{"tree", tree_to_json(listing.tree)}, {"storage", std::move(storage)}, {"notes", listing.tree.notes}}
+        .dump();
+}
+
+Listing decode_listing(std::string_view text)
+{
+    const Json json = parse_json(text);
+    Listing listing{tree_from_json(json.at("tree"))};
+    json.at("notes").get_to(listing.tree.notes);
+    for (Leaf& leaf : listing.tree.leaves) {
+        const Json& row = json.at("storage").at(listing.storage.size());
+        listing.storage.push_back(
+            {row.at(0).is_null() ? std::nullopt : std::optional(row[0].get<std::uint64_t>()), row.at(1).get<bool>()});
+        row.at(2).get_to(leaf.damage);
+        if (!leaf.damage.empty() && !leaf.type) {
+            leaf.kind = LeafKind::Tensor;
+        }
+    }
+    return listing;
+}
+
+} // namespace shardscope::hdf5

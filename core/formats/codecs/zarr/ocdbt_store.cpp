@@ -1,0 +1,127 @@
+#include "core/formats/codecs/zarr/ocdbt_format.hpp"
+#include "core/formats/codecs/zarr/store.hpp"
+#include "core/model/fail.hpp"
+#include "core/storage/input_file.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace shardscope::zarr {
+namespace {
+
+using ocdbt::Entry;
+using ocdbt::Node;
+
+class OcdbtStore final : public Store {
+public:
+    explicit OcdbtStore(const std::filesystem::path& folder) : Store(folder)
+    {
+        const ByteSourcePtr manifest = open_input(folder / "manifest.ocdbt");
+        reject_lfs_pointer(*manifest);
+        add(ocdbt::read_manifest(*manifest, budget_), "", "");
+    }
+
+    [[nodiscard]] ByteSourcePtr find(const std::string& key) const override
+    {
+        const auto found = std::ranges::lower_bound(values_, key, {}, &Entry::key);
+        if (found == values_.end() || found->key != key) {
+            return nullptr;
+        }
+        return found->file ? range_of(*found) : owned_bytes(folder() / key, found->inline_value);
+    }
+
+    [[nodiscard]] bool has_lost_values() const override { return has_lost_values_; }
+
+private:
+    /// A data file, or why it cannot be read.
+    struct File {
+        ByteSourcePtr bytes;
+        std::string fault;
+    };
+
+    std::size_t file_named(const std::string& name)
+    {
+        const auto [found, is_new] = file_positions_.try_emplace(name, files_.size());
+        if (is_new) {
+            budget_.spend(name.size());
+            const std::filesystem::path path = member_path(folder(), name);
+            try {
+                ByteSourcePtr bytes = open_input(path);
+                reject_lfs_pointer(*bytes);
+                files_.push_back({.bytes = std::move(bytes)});
+            } catch (const Error& error) {
+                files_.push_back({.fault = error.what()});
+            }
+        }
+        return found->second;
+    }
+
+    [[nodiscard]] bool is_lost(const Entry& entry) const
+    {
+        const ByteSourcePtr& bytes = files_[*entry.file].bytes;
+        return !bytes || entry.offset_bytes > bytes->size_bytes() ||
+               entry.size_bytes > bytes->size_bytes() - entry.offset_bytes;
+    }
+
+    [[nodiscard]] ByteSourcePtr range_of(const Entry& entry) const
+    {
+        const File& file = files_[*entry.file];
+        if (!file.bytes) {
+            throw Error(ErrorKind::Corrupt, file.fault);
+        }
+        if (is_lost(entry)) {
+            fail(ErrorKind::Corrupt, "{} is truncated: it has {} bytes, but {} are needed from byte {}; copy it again",
+                 file.bytes->name(), file.bytes->size_bytes(), entry.size_bytes, entry.offset_bytes);
+        }
+        return byte_range(file.bytes, entry.offset_bytes, entry.size_bytes);
+    }
+
+    void require(bool holds) const
+    {
+        if (!holds) {
+            fail(ErrorKind::Corrupt, "{} is corrupt: the nodes of its OCDBT store do not fit together",
+                 folder().string());
+        }
+    }
+
+    /// Heights fall and keys rise, so no node can be visited twice.
+    void add(Node node, const std::string& key_prefix, const std::string& file_prefix)
+    {
+        for (Entry& entry : node.entries) {
+            const ocdbt::DataFile* file = entry.file ? &node.files[*entry.file] : nullptr;
+            if (file != nullptr) {
+                entry.file = file_named(file_prefix + file->path);
+            }
+            budget_.spend(key_prefix.size());
+            if (node.height == 0 || file == nullptr) {
+                entry.key.insert(0, key_prefix);
+                require(values_.empty() || values_.back().key < entry.key);
+                has_lost_values_ = has_lost_values_ || (entry.file && is_lost(entry));
+                values_.push_back(std::move(entry));
+                continue;
+            }
+            Node child = ocdbt::read_node(*range_of(entry), budget_);
+            require(child.height == node.height - 1);
+            const std::size_t before = values_.size();
+            add(std::move(child), key_prefix + entry.key.substr(0, entry.common_length),
+                file_prefix + file->path.substr(0, file->base_length));
+            require(values_.size() - before == entry.key_count);
+        }
+    }
+
+    ocdbt::IndexBudget budget_;
+    std::map<std::string, std::size_t> file_positions_;
+    std::vector<File> files_;
+    /// By key, which is whole. Entry::file is a position in files_.
+    std::vector<Entry> values_;
+    bool has_lost_values_ = false;
+};
+
+} // namespace
+
+StorePtr open_ocdbt_store(const std::filesystem::path& folder)
+{
+    return std::make_shared<OcdbtStore>(folder);
+}
+
+} // namespace shardscope::zarr

@@ -1,0 +1,145 @@
+#include "core/formats/discover/folder_search.hpp"
+
+#include "core/formats/chunks/noted_source.hpp"
+#include "core/formats/discover/latest_step.hpp"
+#include "core/formats/discover/rank_files.hpp"
+#include "core/formats/table.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+#include "core/storage/input_file.hpp"
+
+#include <algorithm>
+#include <exception>
+
+namespace shardscope {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+/// Enough for checkpoints/iter_100/mp_rank_00/, and an end to loops of symbolic links.
+constexpr int max_search_depth = 4;
+constexpr std::size_t max_loose_entries = 10'000;
+/// A search for loose checkpoints ends at this many, since it then only has to give examples.
+constexpr std::size_t max_names_offered = 4;
+
+/// One thing in a folder that is a checkpoint, whether or not it opens.
+struct Candidate {
+    std::string label;
+    SourcePtr source;
+    std::exception_ptr failure;
+
+    [[nodiscard]] SourcePtr take() const
+    {
+        if (failure) {
+            std::rethrow_exception(failure);
+        }
+        return source;
+    }
+};
+
+using Candidates = std::vector<Candidate>;
+
+void consider(Candidates& found, std::string label, const std::function<SourcePtr()>& open)
+{
+    try {
+        SourcePtr source = open();
+        const auto is_same = [&](const Candidate& other) {
+            return other.source && other.source->checkpoint().location == source->checkpoint().location &&
+                   other.source->checkpoint().fingerprint == source->checkpoint().fingerprint;
+        };
+        if (source && std::ranges::none_of(found, is_same)) {
+            found.push_back({std::move(label), std::move(source)});
+        }
+    } catch (const Error&) {
+        found.push_back({std::move(label), nullptr, std::current_exception()});
+    }
+}
+
+std::string labels_of(const Candidates& found)
+{
+    std::vector<std::string> labels(std::min(found.size(), max_names_offered));
+    std::ranges::transform(std::span(found).first(labels.size()), labels.begin(), &Candidate::label);
+    return join(labels, ", ") + (found.size() >= max_names_offered ? ", …" : "");
+}
+
+SourcePtr search(const Probe& probe, int depth);
+
+OpenEntry entry_opener(int depth)
+{
+    return [depth](const fs::path& path) { return search(Probe::of(path), depth); };
+}
+
+Candidates loose_checkpoints(const Probe& folder, const std::vector<std::string>& names, int depth)
+{
+    Candidates found;
+    for (const std::string& name : names) {
+        const fs::path path = folder.path / name;
+        if (found.size() < max_names_offered && (is_file(path) || is_folder(path))) {
+            // Other folders are not searched: someone's home holds checkpoints too, somewhere.
+            const bool leads_on = name == "checkpoints" || name == "snapshots";
+            consider(found, name, [&] { return search(Probe::of(path), leads_on ? depth : max_search_depth); });
+        }
+    }
+    return found;
+}
+
+SourcePtr search_folder(const Probe& folder, int depth)
+{
+    const SortedNames names = sort_names(folder.path, folder.names);
+    if (names.others.size() > max_loose_entries) {
+        fail(ErrorKind::Unsupported, "{} has {}, past the limit of {} that are searched; name the checkpoint to open",
+             folder.path.string(), count_of(names.others.size(), "entry", "entries"), max_loose_entries);
+    }
+    Candidates found;
+    for (const Series& steps : names.steps) {
+        consider(found, steps.back().name, [&] { return open_latest_step(folder.path, steps, entry_opener(depth)); });
+    }
+    const bool has_steps = !found.empty();
+    for (const Series& parts : names.ranks) {
+        consider(found, parts.front().name + (parts.size() > 1 ? " (with --merge, for all its ranks)" : ""),
+                 [&] { return ranks::open_rank_files(folder.path, parts, entry_opener(depth), folder.path); });
+    }
+    const Candidates loose = loose_checkpoints(folder, names.others, depth);
+    if (has_steps && found.size() == 1 && !loose.empty()) {
+        return with_note(found.front().take(), fmt::format("{} also holds {}, which can be opened by name",
+                                                           folder.path.string(), labels_of(loose)));
+    }
+    found.insert(found.end(), loose.begin(), loose.end());
+    if (found.size() > 1) {
+        fail(ErrorKind::Usage, "{} holds several checkpoints: {}; name the one to open", folder.path.string(),
+             labels_of(found));
+    }
+    return found.empty() ? nullptr : found.front().take();
+}
+
+SourcePtr search(const Probe& probe, int depth)
+{
+    for (const TryOpen try_open : readers()) {
+        if (SourcePtr source = try_open(probe)) {
+            return source;
+        }
+    }
+    return probe.is_folder() && depth < max_search_depth ? search_folder(probe, depth + 1) : nullptr;
+}
+
+} // namespace
+
+SourcePtr find_checkpoint(const Probe& probe)
+{
+    return search(probe, 0);
+}
+
+SourcePtr open_rank_siblings(const fs::path& part)
+{
+    const fs::path folder = folder_of(part);
+    const SortedNames names = sort_names(folder, list_folder(folder));
+    const Series* parts = series_with(names.ranks, part.filename());
+    SourcePtr source = parts != nullptr ? ranks::open_rank_files(folder, *parts, entry_opener(1), part) : nullptr;
+    if (!source) {
+        fail(ErrorKind::NotFound, "{} is not one of the files of several ranks", part.string());
+    }
+    return source;
+}
+
+} // namespace shardscope

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/formats/discover/latest_step.hpp"
+
+namespace shardscope::ranks {
+
+/// The checkpoints `parts` of `folder`, one for each rank, as one in which every leaf is per-rank state; a lone rank 0
+/// is opened as itself. Null if they are no checkpoints. Throws Corrupt if a rank is missing.
+SourcePtr open_rank_files(const std::filesystem::path& folder, const Series& parts, const OpenEntry& open,
+                          const std::filesystem::path& location);
+
+} // namespace shardscope::ranks

@@ -1,0 +1,224 @@
+#include "core/formats/discover/run_steps.hpp"
+
+#include "core/formats/deepspeed/deepspeed.hpp"
+#include "core/formats/discover/folder_search.hpp"
+#include "core/formats/discover/numbered_names.hpp"
+#include "core/formats/discover/whereabouts.hpp"
+#include "core/formats/open.hpp"
+#include "core/formats/orbax/orbax.hpp"
+#include "core/formats/snapshot/snapshot.hpp"
+#include "core/formats/tensorflow/tensorflow.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+#include "core/storage/input_file.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+namespace shardscope {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+constexpr int max_part_depth = 2;
+/// Hugging Face's Trainer writes it after the weights and the optimizer.
+constexpr std::string_view trainer_state_name = "trainer_state.json";
+
+bool has_checkpoint_extension(const fs::path& file)
+{
+    constexpr auto extensions = std::to_array<std::string_view>(
+        {".pt", ".pth", ".bin", ".ckpt", ".safetensors", ".msgpack", ".npz", ".npy", ".h5", ".keras", ".gguf"});
+    return std::ranges::count(extensions, file.extension().string()) > 0;
+}
+
+/// These formats have numbered folders of their own, which are not steps.
+bool is_one_checkpoint(const Probe& folder)
+{
+    try {
+        return snapshot::try_open(folder) || orbax::try_open(folder);
+    } catch (const Error&) {
+        return true;
+    }
+}
+
+/// It can hold a DeepSpeed step, which is only a part of it.
+bool is_trainer_step(const Probe& folder)
+{
+    return folder.holds(trainer_state_name) && folder.path.filename().string().starts_with("checkpoint-");
+}
+
+/// Numbered logs and pictures are not steps.
+bool is_of_checkpoints(const fs::path& run, const Series& series)
+{
+    return std::any_of(series.rbegin(), series.rend(), [&](const NumberedName& step) {
+        try {
+            return step.is_temporary || has_checkpoint_extension(step.name) ||
+                   find_checkpoint(Probe::of(run / step.name));
+        } catch (const Error&) {
+            return true;
+        }
+    });
+}
+
+std::vector<StepCandidate> newest_first(const fs::path& run, const Series& series)
+{
+    std::vector<StepCandidate> steps;
+    bool is_of_trainer = false;
+    for (const NumberedName& entry : series) {
+        StepCandidate& step = steps.emplace_back(StepCandidate{run / entry.name});
+        const bool has_state = is_file(step.path / trainer_state_name);
+        is_of_trainer = is_of_trainer || has_state;
+        if (entry.is_temporary) {
+            step.objection = "its name marks an unfinished save";
+        } else if (is_of_trainer && !has_state) {
+            step.objection =
+                fmt::format("it is unfinished: {} is missing, which earlier steps have", trainer_state_name);
+        } else if (step.path.extension() == ".index") {
+            step.path.replace_extension();
+        }
+    }
+    std::ranges::reverse(steps);
+    return steps;
+}
+
+std::vector<StepCandidate> numbered_steps(const Probe& run, std::string_view prefix)
+{
+    std::vector<Series> all = sort_names(run.path, run.names).steps;
+    std::erase_if(all, [&](const Series& series) {
+        return std::ranges::none_of(series, [&](const NumberedName& step) { return step.name.starts_with(prefix); }) ||
+               !is_of_checkpoints(run.path, series);
+    });
+    if (all.size() > 1) {
+        fail(ErrorKind::Usage, "{} holds several series of steps, such as {} and {}; choose one with --prefix",
+             run.path.string(), all[0].back().name, all[1].back().name);
+    }
+    return all.empty() ? std::vector<StepCandidate>{} : newest_first(run.path, all.front());
+}
+
+/// The steps that TensorFlow's `checkpoint` file or DeepSpeed's `latest` names, newest first.
+std::vector<fs::path> named_steps(const Probe& run)
+{
+    try {
+        std::vector<fs::path> steps = tensorflow::listed_prefixes(run.path);
+        std::ranges::reverse(steps);
+        if (const SourcePtr tag = steps.empty() ? deepspeed::try_open_run(run) : nullptr) {
+            steps.emplace_back(tag->checkpoint().location);
+        }
+        return steps;
+    } catch (const Error&) {
+        return {}; // The numbered steps do not depend on that file.
+    }
+}
+
+/// The file that names the current step is written last, so a higher step is unfinished, or is left from before the run
+/// was set back. Such a one is passed over at first, and is tried only if no other is sound.
+std::vector<StepCandidate> in_named_order(std::vector<StepCandidate> numbered, const std::vector<fs::path>& named)
+{
+    if (named.empty()) {
+        return numbered;
+    }
+    const auto found = std::ranges::find(numbered, named.front(), &StepCandidate::path);
+    const auto current = found == numbered.end() ? numbered.begin() : found;
+    std::vector<StepCandidate> steps(numbered.begin(), current);
+    for (StepCandidate& higher : steps) {
+        if (higher.objection.empty()) {
+            higher.objection = fmt::format("the run names {} as its current step", named.front().filename().string());
+        }
+    }
+    std::ranges::transform(named, std::back_inserter(steps), [](const fs::path& path) { return StepCandidate{path}; });
+    const std::set<fs::path> listed(named.begin(), named.end());
+    std::copy_if(current, numbered.end(), std::back_inserter(steps),
+                 [&](const StepCandidate& step) { return !listed.contains(step.path); });
+    std::copy_if(numbered.begin(), current, std::back_inserter(steps),
+                 [&](const StepCandidate& step) { return step.objection.empty() && !listed.contains(step.path); });
+    return steps;
+}
+
+void add_parts(const fs::path& path, int depth, std::vector<SourcePtr>& parts);
+
+/// `main` is what the folder opens as, and null if it holds several checkpoints.
+void add_neighbours(const Probe& folder, const Checkpoint* main, int depth, std::vector<SourcePtr>& parts)
+{
+    for (const std::string& name : folder.names) {
+        const fs::path entry = folder.path / name;
+        const bool is_covered = main != nullptr && (entry == main->location || is_rank_name(name));
+        if (name.starts_with('.') || is_covered) {
+            continue;
+        }
+        if (is_folder(entry)) {
+            add_parts(entry, depth + 1, parts);
+        } else if (has_checkpoint_extension(entry) && (main == nullptr || !whole_of(entry))) {
+            if (open_input(entry)->size_bytes() == 0) {
+                open_checkpoint(entry); // Says that it is empty.
+            }
+            add_parts(entry, depth, parts);
+        }
+    }
+}
+
+void add_parts(const fs::path& path, int depth, std::vector<SourcePtr>& parts)
+{
+    if (depth > max_part_depth) {
+        return;
+    }
+    const Probe probe = Probe::of(path);
+    SourcePtr main;
+    try {
+        main = find_checkpoint(probe);
+        if (!main) {
+            return;
+        }
+    } catch (const Error& error) {
+        if (error.kind() != ErrorKind::Usage || !probe.is_folder()) {
+            throw;
+        }
+        const std::size_t before = parts.size();
+        add_neighbours(probe, nullptr, depth, parts);
+        if (parts.size() == before) {
+            throw;
+        }
+        return;
+    }
+    const Checkpoint& opened = main->checkpoint();
+    if (std::ranges::none_of(parts, [&](const SourcePtr& part) {
+            return part->checkpoint().location == opened.location &&
+                   part->checkpoint().fingerprint == opened.fingerprint;
+        })) {
+        parts.push_back(main);
+    }
+    const bool is_only_weights = opened.format == "safetensors" || opened.format == "torch" || opened.format == "flax";
+    if (probe.is_folder() && (is_only_weights || folder_of(opened.location) == probe.path)) {
+        add_neighbours(probe, &opened, depth, parts);
+    }
+}
+
+} // namespace
+
+std::vector<StepCandidate> step_candidates(const fs::path& run, std::string_view prefix)
+{
+    const Probe probe = Probe::of(run);
+    if (!probe.is_folder() || is_trainer_step(probe) || is_one_checkpoint(probe)) {
+        return {{run}};
+    }
+    std::vector<StepCandidate> steps = numbered_steps(probe, prefix);
+    if (!prefix.empty()) {
+        return steps;
+    }
+    steps = in_named_order(std::move(steps), named_steps(probe));
+    const fs::path inner = probe.path / "checkpoints";
+    if (steps.empty() && is_folder(inner) && !fs::equivalent(inner, probe.path)) {
+        return step_candidates(inner);
+    }
+    return steps.empty() ? std::vector<StepCandidate>{{probe.path}} : steps;
+}
+
+std::vector<SourcePtr> open_step_parts(const fs::path& step)
+{
+    std::vector<SourcePtr> parts;
+    add_parts(step, 0, parts);
+    return parts;
+}
+
+} // namespace shardscope

@@ -1,0 +1,154 @@
+#include "core/formats/discover/whereabouts.hpp"
+
+#include "core/formats/discover/numbered_names.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/json.hpp"
+#include "core/model/text.hpp"
+#include "core/storage/input_file.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+namespace shardscope {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+constexpr std::uint64_t max_weight_map_bytes = std::uint64_t{256} << 20U;
+/// A step's checkpoint may be as deep as step-900/mp_rank_00/model.pt.
+constexpr int max_levels_below_run = 3;
+
+std::vector<std::string> names_or_none(const fs::path& folder)
+{
+    try {
+        return list_folder(folder);
+    } catch (const Error&) {
+        return {};
+    }
+}
+
+std::vector<RunStep> steps_of(const fs::path& run, const Series& series)
+{
+    std::vector<RunStep> steps;
+    for (const NumberedName& entry : series) {
+        if (const fs::path path = run / entry.name; !entry.is_temporary) {
+            steps.push_back({path.extension() == ".index" ? path.stem().string() : entry.name, path});
+        }
+    }
+    return steps;
+}
+
+/// The files that a Hugging Face index names; none if it is no such index.
+std::set<std::string> files_of_index(const fs::path& index)
+{
+    std::set<std::string> files;
+    try {
+        interpret_json(index.string(), [&] {
+            const Json json = parse_json(read_all(*open_input(index), max_weight_map_bytes));
+            for (const Json& file : json.at("weight_map")) {
+                files.insert(file.get<std::string>());
+            }
+        });
+    } catch (const Error&) {
+        return {};
+    }
+    return files;
+}
+
+std::optional<Whole> indexed_whole(const fs::path& file)
+{
+    const fs::path folder = folder_of(file);
+    for (const std::string& name : names_or_none(folder)) {
+        if (!name.ends_with(file.extension().string() + ".index.json")) {
+            continue;
+        }
+        if (const auto files = files_of_index(folder / name); files.size() > 1 && files.contains(file.filename())) {
+            return Whole{folder / name, file, false,
+                         fmt::format("This is only one of {}; open {} for the whole checkpoint",
+                                     count_of(files.size(), "shard file"), (folder / name).string())};
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<Whole> per_rank_whole(const fs::path& part)
+{
+    if (!is_rank_name(part.filename())) {
+        return std::nullopt;
+    }
+    const fs::path folder = folder_of(part);
+    const SortedNames names = sort_names(folder, names_or_none(folder));
+    const Series* parts = series_with(names.ranks, part.filename());
+    if (parts == nullptr || parts->size() < 2) {
+        return std::nullopt;
+    }
+    return Whole{folder, part, true,
+                 fmt::format("{} is the part of only one of {}; open {} for all of them", part.filename().string(),
+                             count_of(parts->size(), "rank"), folder.string())};
+}
+
+/// Whether a file's name is one that every model of its kind has.
+bool is_stock_name(const fs::path& file)
+{
+    constexpr auto stems = std::to_array<std::string_view>(
+        {"model", "pytorch_model", "tf_model", "flax_model", "adapter_model", "diffusion_pytorch_model"});
+    const fs::path folder = folder_of(file);
+    return std::ranges::count(stems, file.stem().string()) > 0 &&
+           (is_file(folder / "config.json") || is_file(folder / "adapter_config.json"));
+}
+
+std::string title_of(const fs::path& location)
+{
+    const fs::path named = is_file(location) && is_stock_name(location) ? location.parent_path() : location;
+    // The Hugging Face cache keeps a model in models--OWNER--NAME/snapshots/COMMIT.
+    const std::string repository = named.parent_path().parent_path().filename();
+    if (named.parent_path().filename() == "snapshots" && repository.starts_with("models--")) {
+        return repository.substr(repository.rfind("--") + 2);
+    }
+    return named.filename();
+}
+
+} // namespace
+
+std::optional<Whole> whole_of(const fs::path& location)
+{
+    if (!is_file(location)) {
+        return std::nullopt;
+    }
+    if (auto whole = indexed_whole(location)) {
+        return whole;
+    }
+    return per_rank_whole(is_rank_name(location.filename()) ? location : location.parent_path());
+}
+
+Whereabouts whereabouts_of(const fs::path& location)
+{
+    if (location.empty()) {
+        return {};
+    }
+    fs::path at = (fs::absolute(location) / "").lexically_normal().parent_path();
+    Whereabouts found{.title = title_of(at), .whole = whole_of(at)};
+    for (int level = 0; level < max_levels_below_run && found.steps.empty(); ++level, at = at.parent_path()) {
+        const fs::path run = at.parent_path();
+        const std::string name = at.filename().string() + (is_file(at) || is_folder(at) ? "" : ".index");
+        if (sort_names(run, {name}).steps.empty() && name.find_first_of("0123456789") != 0) {
+            continue; // Spares listing a folder that may be huge.
+        }
+        const SortedNames names = sort_names(run, names_or_none(run));
+        if (const Series* series = series_with(names.steps, name)) {
+            found.steps = steps_of(run, *series);
+            found.step = std::ranges::find(found.steps, run / name, &RunStep::path) - found.steps.begin();
+        }
+    }
+    if (found.step == found.steps.size()) {
+        found.steps.clear();
+        found.step = 0;
+    }
+    return found;
+}
+
+} // namespace shardscope

@@ -1,0 +1,158 @@
+#include "core/formats/joining/join.hpp"
+
+#include "core/formats/chunks/noted_source.hpp"
+#include "core/formats/chunks/stored_source.hpp"
+#include "core/formats/joining/along.hpp"
+#include "core/formats/joining/copies.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/layout_pool.hpp"
+#include "core/model/pattern.hpp"
+#include "core/model/text.hpp"
+#include "core/storage/digest.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace shardscope::ranks {
+namespace {
+
+constexpr std::string_view advice_start = "The files do not say how to join ";
+
+class Joiner {
+public:
+    Joiner(const SourcePtr& source, std::span<const MergeRule> rules, std::span<const FusedRule> fused)
+        : source_(source), fused_(fused), apart_(source->checkpoint()), paths_(pieces_by_path(apart_)),
+          builder_(apart_.format, apart_.location)
+    {
+        if (paths_.empty()) {
+            fail(ErrorKind::Usage, "{} has no per-rank files or state to join; leave out --merge", apart_.location);
+        }
+        joinings_ = joinings_of(apart_, paths_, rules);
+        for (std::size_t i = 0; i < paths_.size(); ++i) {
+            position_of_.emplace(apart_.leaves[paths_[i].front()].path, i);
+        }
+        describe_whole(rules);
+    }
+
+    SourcePtr build() &&
+    {
+        for (std::size_t i = 0; i < apart_.leaves.size(); ++i) {
+            const Leaf& leaf = apart_.leaves[i];
+            if (joining_of(leaf.path).kind == Joining::Kind::PerRank) {
+                builder_.add(keeping_true_tie(leaf), [source = source_, i] { return source->stored(i); });
+            } else if (const Pieces& pieces = paths_[position_of_.at(leaf.path)]; pieces.front() == i) {
+                add_joined(pieces, joining_of(leaf.path));
+            }
+        }
+        return with_checks_of(std::move(builder_).build(), {source_});
+    }
+
+private:
+    void describe_whole(std::span<const MergeRule> rules)
+    {
+        Checkpoint& whole = builder_.checkpoint();
+        whole = apart_;
+        whole.leaves.clear();
+        Fingerprint fingerprint;
+        fingerprint.add(apart_.fingerprint);
+        for (const MergeRule& rule : rules) {
+            fingerprint.add(text_of(rule));
+        }
+        for (const FusedRule& rule : fused_) {
+            fingerprint.add(fmt::format("{} {} {}", rule.pattern, rule.dimension, describe(rule.parts)));
+        }
+        whole.fingerprint = fingerprint.text();
+        std::erase_if(whole.notes, is_advice_on_joining);
+        if (const auto left = std::ranges::count(joinings_, Joining{}); left > 0) {
+            whole.notes.push_back(advice_on_joining(left));
+        }
+    }
+
+    [[nodiscard]] Joining joining_of(std::string_view path) const
+    {
+        const auto found = position_of_.find(path);
+        return found == position_of_.end() ? Joining{} : joinings_[found->second];
+    }
+
+    [[nodiscard]] Shape fused_parts_of(std::string_view path, std::size_t dimension) const
+    {
+        Shape parts;
+        for (const FusedRule& rule : fused_) {
+            parts = rule.dimension == dimension && Pattern(rule.pattern).matches(path) ? rule.parts : parts;
+        }
+        return parts;
+    }
+
+    /// Tied pieces that are joined in different ways make different tensors.
+    [[nodiscard]] Leaf keeping_true_tie(Leaf leaf) const
+    {
+        if (leaf.tied_to && joining_of(*leaf.tied_to) != joining_of(leaf.path)) {
+            leaf.tied_to.reset();
+        }
+        return leaf;
+    }
+
+    void add_joined(const Pieces& pieces, const Joining& joining)
+    {
+        Leaf leaf = keeping_true_tie(apart_.leaves[pieces.front()]);
+        leaf.rank.reset();
+        leaf.layout = replicated_layout();
+        const bool along = joining.kind == Joining::Kind::Along;
+        leaf.type =
+            with_context(fmt::format("{}: cannot merge '{}' {}", apart_.location, leaf.path,
+                                     along ? fmt::format("on dimension {}", joining.dimension) : "as replicated"),
+                         [&] { return joined_type(apart_, pieces, joining); });
+        for (const std::size_t i : pieces) {
+            leaf.damage = leaf.damage.empty() ? apart_.leaves[i].damage : leaf.damage;
+            leaf.tied_to = apart_.leaves[i].tied_to == leaf.tied_to ? leaf.tied_to : std::nullopt;
+        }
+        SourceBuilder::Locate locate;
+        if (leaf.type && along) {
+            leaf.layout =
+                layouts_.intern(with_context(fmt::format("{}: cannot merge '{}'", apart_.location, leaf.path), [&] {
+                    return layout_along(apart_, pieces, joining.dimension,
+                                        fused_parts_of(leaf.path, joining.dimension));
+                }));
+            locate = [source = source_, pieces, layout = leaf.layout, axis = joining.dimension] {
+                return stored_along(*source, pieces, *layout, axis);
+            };
+        } else if (leaf.type) {
+            locate = [source = source_, pieces, shape = leaf.type->shape] {
+                const auto is_sequential = [&](std::size_t i) { return source->stored(i).sequential; };
+                return single_chunk(shape, {compared_copies(source, pieces)},
+                                    std::ranges::any_of(pieces, is_sequential));
+            };
+        }
+        builder_.add(std::move(leaf), std::move(locate));
+    }
+
+    SourcePtr source_;
+    std::span<const FusedRule> fused_;
+    const Checkpoint& apart_;
+    std::vector<Pieces> paths_;
+    std::vector<Joining> joinings_;
+    std::unordered_map<std::string_view, std::size_t> position_of_;
+    LayoutPool layouts_;
+    SourceBuilder builder_;
+};
+
+} // namespace
+
+SourcePtr join(const SourcePtr& source, std::span<const MergeRule> rules, std::span<const FusedRule> fused)
+{
+    return Joiner(source, rules, fused).build();
+}
+
+std::string advice_on_joining(std::size_t paths)
+{
+    return fmt::format("{}{}, so each rank's piece is listed on its own; join them with --merge PATTERN=DIM, "
+                       "--merge PATTERN=replicated or --merge llama",
+                       advice_start, count_of(paths, "leaf", "leaves"));
+}
+
+bool is_advice_on_joining(std::string_view note)
+{
+    return note.starts_with(advice_start);
+}
+
+} // namespace shardscope::ranks

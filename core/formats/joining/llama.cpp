@@ -1,0 +1,116 @@
+#include "core/formats/joining/llama.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/model/json.hpp"
+#include "core/model/pattern.hpp"
+#include "core/model/text.hpp"
+#include "core/storage/input_file.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace shardscope::ranks {
+namespace {
+
+constexpr Joining rows{Joining::Kind::Along, 0};
+constexpr Joining columns{Joining::Kind::Along, 1};
+constexpr Joining replicated{Joining::Kind::Replicated};
+
+constexpr auto fixed_joinings = std::to_array<std::pair<std::string_view, Joining>>({
+    {"attention.wq.weight", rows},
+    {"attention.wk.weight", rows},
+    {"attention.wv.weight", rows},
+    {"attention.wo.weight", columns},
+    {"feed_forward.w1.weight", rows},
+    {"feed_forward.w2.weight", columns},
+    {"feed_forward.w3.weight", rows},
+    {"output.weight", rows},
+    {"attention_norm.weight", replicated},
+    {"ffn_norm.weight", replicated},
+    {"norm.weight", replicated},
+    {"rope.freqs", replicated},
+});
+
+bool is_named(std::string_view path, std::string_view name)
+{
+    return path == name || (path.ends_with(name) &&
+                            std::string_view("./").find(path[path.size() - name.size() - 1]) != std::string_view::npos);
+}
+
+std::int64_t model_width(const Checkpoint& checkpoint)
+{
+    for (const Leaf& leaf : checkpoint.leaves) {
+        if ((is_named(leaf.path, "norm.weight") || is_named(leaf.path, "attention_norm.weight")) && leaf.type &&
+            leaf.type->shape.size() == 1) {
+            return leaf.type->shape.front();
+        }
+    }
+    constexpr std::uint64_t max_params_bytes = std::uint64_t{1} << 20U;
+    const std::filesystem::path location = checkpoint.location;
+    const auto params = (is_folder(location) ? location : folder_of(location)) / "params.json";
+    if (!is_file(params)) {
+        fail(ErrorKind::Usage, "{} has neither a norm nor a params.json to give the model's width; use --merge P=DIM",
+             checkpoint.location);
+    }
+    std::int64_t width = 0;
+    interpret_json(params.string(), [&] {
+        width = json_integer(parse_json(read_all(*open_input(params), max_params_bytes)).at("dim"));
+    });
+    return width;
+}
+
+/// Llama 1 and 2 cut the embedding by columns, and Llama 3 by rows. `wo` is cut by columns in all of them and is
+/// square, which shows a lost last file.
+Joining by_width(const Checkpoint& checkpoint, const Pieces& pieces, std::int64_t width, bool may_be_rows)
+{
+    std::vector<std::int64_t> widths;
+    std::int64_t left = width;
+    for (const std::size_t i : pieces) {
+        const auto& type = checkpoint.leaves[i].type;
+        if (!type) {
+            return columns; // It is damaged, so no choice can give a wrong value.
+        }
+        widths.push_back(type->shape.size() == 2 ? type->shape[1] : 0);
+        left = left < 0 ? left : left - widths.back();
+    }
+    if (may_be_rows && std::ranges::all_of(widths, [&](std::int64_t each) { return each == width; })) {
+        return rows;
+    }
+    if (left != 0) {
+        fail(ErrorKind::Usage,
+             "{}: the pieces of '{}' have {} columns, but the model's width is {}; the file of a last rank is missing, "
+             "or this is not the Llama layout",
+             checkpoint.location, checkpoint.leaves[pieces.front()].path, shardscope::join(widths, " + "), width);
+    }
+    return columns;
+}
+
+} // namespace
+
+std::vector<MergeRule> llama_rules(const Checkpoint& checkpoint, std::span<const Pieces> paths)
+{
+    std::vector<MergeRule> rules;
+    std::optional<std::int64_t> width;
+    for (const Pieces& pieces : paths) {
+        const std::string& path = checkpoint.leaves[pieces.front()].path;
+        const auto* const fixed =
+            std::ranges::find_if(fixed_joinings, [&](const auto& entry) { return is_named(path, entry.first); });
+        const bool is_embedding = is_named(path, "tok_embeddings.weight");
+        if (is_embedding || is_named(path, "attention.wo.weight")) {
+            width = width ? *width : model_width(checkpoint);
+            rules.push_back({Pattern::literal(path, true), by_width(checkpoint, pieces, *width, is_embedding)});
+        } else if (fixed != fixed_joinings.end()) {
+            rules.push_back({Pattern::literal(path, true), fixed->second});
+        }
+    }
+    // Many models have an `output` or a `norm`, and cut them in other ways.
+    if (!width) {
+        fail(ErrorKind::Usage, "{} is not in the Llama layout: it has no tok_embeddings.weight or attention.wo.weight",
+             checkpoint.location);
+    }
+    return rules;
+}
+
+} // namespace shardscope::ranks

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/inspect/values/value_slice.hpp"
+#include "core/run/progress.hpp"
+
+#include <filesystem>
+
+namespace shardscope {
+
+enum class SliceFormat : std::uint8_t { Npy, Csv };
+
+/// The dtype itself if NumPy has it, and else one of NumPy's that holds each of its values exactly.
+DType npy_dtype(DType dtype);
+
+/// Throws Usage if `file` is a folder or a link, or is, or lies inside, the checkpoint at `location`.
+void check_export(const std::filesystem::path& file, const std::string& location);
+
+/// Writes the slice row by row, in fixed memory. `file` appears, or is replaced, whole or not at all.
+void export_slice(const LeafSlice& subject, SliceFormat format, const std::filesystem::path& file,
+                  const WorkOptions& options = {});
+
+} // namespace shardscope

@@ -1,0 +1,233 @@
+#include "core/plan/lower/layout_choice.hpp"
+
+#include "core/model/layout_pool.hpp"
+#include "core/plan/lower/layout_rules.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace shardscope {
+namespace {
+
+struct Choice {
+    LayoutPtr layout = replicated_layout();
+    std::string reason;
+    /// If not empty, why the leaf cannot have a layout and what would mend that.
+    std::string conflict;
+};
+
+/// The first dimension that is really in pieces, or else the first that an axis of size 1 is named for.
+std::size_t first_cut_dimension(const Layout& layout, const Mesh& mesh, const std::vector<std::size_t>& cut)
+{
+    const auto is_wide = [&](const std::string& axis) {
+        return !mesh.find(axis) || mesh.axes()[*mesh.find(axis)].size > 1;
+    };
+    const auto found = std::ranges::find_if(cut, [&](std::size_t d) {
+        return layout.is_listed() || std::ranges::any_of(layout.dimensions[d].axes, is_wide);
+    });
+    return found != cut.end() ? *found : cut.front();
+}
+
+/// As cut_dimensions, but a replicated tensor is not cut just because every rank lists it in chunks.
+std::vector<std::size_t> divided_dimensions(const Layout& layout, const Mesh& mesh, const Shape& shape)
+{
+    const std::size_t on_first = std::ranges::count(layout.listed, 0, &Shard::rank);
+    if (mesh.ranks() > 1 && layout.is_listed() && layout.listed.size() == on_first * mesh.ranks() && on_first > 1 &&
+        distinct_shards(layout, mesh, shape).size() == on_first &&
+        std::ranges::none_of(layout.listed, [](const Shard& shard) { return shard.box.empty(); })) {
+        return {};
+    }
+    return cut_dimensions(layout, shape);
+}
+
+DimensionCut& dimension_of(Layout& layout, std::size_t d)
+{
+    layout.dimensions.resize(std::max(layout.dimensions.size(), d + 1));
+    return layout.dimensions[d];
+}
+
+/// Fused parts are a fact about the tensor, so they outlast any change of axes.
+Layout uncut_like(const Layout& saved, CutRule cut)
+{
+    Layout layout{saved.dimensions, cut};
+    for (DimensionCut& dimension : layout.dimensions) {
+        dimension.axes.clear();
+    }
+    return layout;
+}
+
+class Chooser {
+public:
+    Chooser(const Checkpoint& source, const Recipe& recipe, const Mesh& mesh)
+        : source_(source), recipe_(recipe), mesh_(mesh)
+    {
+        has_saved_axes_ = source.mesh.is_named() && std::ranges::all_of(source.mesh.axes(), [&](const MeshAxis& axis) {
+                              return mesh.find(axis.name).has_value();
+                          });
+        source_is_whole_ = std::ranges::all_of(source.leaves, [&](const Leaf& leaf) {
+            return !leaf.type || leaf.rank ||
+                   (!leaf.damage.empty() ? cut_dimensions(*leaf.layout, leaf.type->shape)
+                                         : divided_dimensions(*leaf.layout, source.mesh, leaf.type->shape))
+                       .empty();
+        });
+    }
+
+    Choice choose(const Leaf& leaf, const LayoutRuleMatch& rules)
+    {
+        if (!recipe_.mesh && mesh_ != source_.mesh) {
+            return {replicated_layout(), "whole, as the output has no ranks"};
+        }
+        Choice choice = choose_on_mesh(leaf, rules);
+        return recipe_.format == "orbax" && choice.conflict.empty()
+                   ? fit_to_jax(std::move(choice), leaf.type->shape, rules.any())
+                   : choice;
+    }
+
+private:
+    /// JAX cuts only evenly, over all the ranks, and with no fused parts.
+    Choice fit_to_jax(Choice choice, const Shape& shape, bool was_asked_for)
+    {
+        const Layout& layout = *choice.layout;
+        const LayoutPtr exact = intern({layout.dimensions, CutRule::Exact});
+        const bool is_fused =
+            std::ranges::any_of(layout.dimensions, [](const DimensionCut& cut) { return !cut.fused_parts.empty(); });
+        if (!layout.is_listed() && layout.ranks.empty() && !is_fused &&
+            !faults_.get(exact, shape, [&] { return layout_fault(*exact, mesh_, shape); })) {
+            choice.layout = exact;
+            return choice;
+        }
+        return {
+            replicated_layout(), "replicated, as JAX cannot cut it that way",
+            was_asked_for
+                ? fmt::format(
+                      "JAX cannot cut {} as '{}' on the mesh {}: it cuts only evenly, over all ranks; change the rule",
+                      describe(shape), describe(layout, shape), mesh_.to_string())
+                : ""};
+    }
+
+    Choice choose_on_mesh(const Leaf& leaf, const LayoutRuleMatch& rules)
+    {
+        const Shape& shape = leaf.type->shape;
+        if (!recipe_.mesh && !rules.any() && (!recipe_.cut || leaf.layout->is_listed())) {
+            return {leaf.layout, recipe_.like.empty() ? "as saved" : "as wanted"};
+        }
+        if (shape.empty() || !leaf.opaque_type.empty()) {
+            return {intern({.ranks = rules.ranks != nullptr ? *rules.ranks : std::vector<int>{}}),
+                    shape.empty() ? "a scalar is not cut" : "opaque data is not cut"};
+        }
+        Choice choice = rules.any() ? by_rules(leaf, rules) : by_default(leaf);
+        if (const auto& fault =
+                faults_.get(choice.layout, shape, [&] { return layout_fault(*choice.layout, mesh_, shape); })) {
+            choice.conflict = fmt::format("{} does not fit the mesh {}: {}; change the mesh or the rule",
+                                          describe(*leaf.type), mesh_.to_string(), *fault);
+            choice.layout = replicated_layout();
+        }
+        return choice;
+    }
+
+    [[nodiscard]] CutRule cut_rule() const { return recipe_.cut.value_or(CutRule::Ceiling); }
+
+    LayoutPtr intern(Layout layout)
+    {
+        while (!layout.dimensions.empty() && layout.dimensions.back() == DimensionCut{}) {
+            layout.dimensions.pop_back();
+        }
+        layout.cut = layout.dimensions.empty() ? CutRule::Ceiling : layout.cut;
+        return pool_.intern(std::move(layout));
+    }
+
+    Choice by_rules(const Leaf& leaf, const LayoutRuleMatch& rules)
+    {
+        Choice choice{.reason = "placed whole"};
+        Layout layout = uncut_like(*leaf.layout, cut_rule());
+        if (rules.shard != nullptr) {
+            for (std::size_t d = 0; d < rules.shard->axes.size(); ++d) {
+                dimension_of(layout, d).axes = rules.shard->axes[d];
+            }
+            choice.reason = fmt::format("by the rule for '{}'", rules.shard->pattern);
+        } else if (rules.ranks == nullptr) {
+            choice = by_default(leaf);
+            layout = *choice.layout;
+        }
+        for (const auto& [d, rule] : rules.fused) {
+            dimension_of(layout, d).fused_parts = rule->parts;
+        }
+        if (rules.ranks != nullptr) {
+            layout.ranks = *rules.ranks;
+        }
+        if (rules.follows != nullptr) {
+            choice.reason = fmt::format("follows '{}'", rules.follows->path);
+        }
+        choice.layout = intern(std::move(layout));
+        return choice;
+    }
+
+    const Choice& by_default(const Leaf& leaf)
+    {
+        return defaults_.get(leaf.layout, leaf.type->shape,
+                             [&] { return default_for(*leaf.layout, leaf.type->shape); });
+    }
+
+    Choice default_for(const Layout& saved, const Shape& shape)
+    {
+        const auto cut = divided_dimensions(saved, source_.mesh, shape);
+        if ((has_saved_axes_ || !recipe_.mesh) && !saved.is_listed()) {
+            const bool keeps_ranks = mesh_ == source_.mesh;
+            return {intern({saved.dimensions, recipe_.cut.value_or(recipe_.mesh ? CutRule::Ceiling : saved.cut),
+                            keeps_ranks ? saved.ranks : std::vector<int>{}}),
+                    keeps_ranks || saved.ranks.empty() ? "keeps its axes"
+                                                       : "keeps its axes, now on all ranks; see --place"};
+        }
+        Layout layout = uncut_like(saved, cut_rule());
+        const bool has_one_axis = mesh_.axes().size() == 1;
+        if (cut.empty() && !(has_one_axis && source_is_whole_)) {
+            return {intern(std::move(layout)), "was saved whole"};
+        }
+        if (!has_one_axis) {
+            return {
+                .conflict = fmt::format(
+                    "it was saved cut ({}), and nothing says how to cut it on the mesh {}; add a --shard rule for it",
+                    describe(saved, shape), mesh_.to_string())};
+        }
+        dimension_of(layout, cut.empty() ? 0 : first_cut_dimension(saved, source_.mesh, cut)).axes = {
+            mesh_.axes().front().name};
+        return {intern(std::move(layout)),
+                cut.empty() ? "dimension 0, as nothing was saved cut" : "its first cut dimension"};
+    }
+
+    const Checkpoint& source_;
+    const Recipe& recipe_;
+    const Mesh& mesh_;
+    bool has_saved_axes_;
+    bool source_is_whole_;
+    LayoutPool pool_;
+    LayoutMemo<Choice> defaults_;
+    LayoutMemo<std::optional<std::string>> faults_;
+};
+
+} // namespace
+
+void choose_layouts(std::vector<Draft>& drafts, const Checkpoint& source, const Checkpoint& basis, const Recipe& recipe,
+                    const Mesh& mesh)
+{
+    LayoutRules rules(source, recipe, mesh);
+    Chooser chooser(basis, recipe, mesh);
+    for (Draft& draft : drafts) {
+        const LayoutRuleMatch match = rules.match(draft);
+        // What was per-rank state has had its layout from its policy.
+        if (!draft.leaf.type || draft.has_fixed_layout || draft.verdict == Verdict::Unused ||
+            (draft.saved != nullptr && draft.saved->rank)) {
+            continue;
+        }
+        Choice choice = chooser.choose(draft.leaf, match);
+        draft.leaf.layout = choice.layout;
+        draft.reason = draft.reason.empty() ? std::move(choice.reason) : draft.reason;
+        if (!choice.conflict.empty()) {
+            draft.conflict(fmt::format("{}: {}", quoted_name(draft.leaf), choice.conflict));
+        }
+    }
+    rules.require_all_used();
+}
+
+} // namespace shardscope

@@ -1,0 +1,233 @@
+#include "core/plan/lower/lowering.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/model/slabs.hpp"
+#include "core/model/text.hpp"
+#include "core/plan/piece.hpp"
+
+#include <algorithm>
+
+namespace shardscope {
+namespace {
+
+using Pieces = std::vector<Piece>;
+/// Two boxes, in two shapes of one tensor, that hold the same elements in the same order.
+using BoxPair = std::pair<Box, Box>;
+
+void require_few(std::size_t count)
+{
+    if (count > max_pieces_per_tensor) {
+        fail(ErrorKind::Unsupported, "its shape rules cut it into more than the limit of {}; apply them in two jobs",
+             count_of(max_pieces_per_tensor, "piece"));
+    }
+}
+
+Shape sub(const Shape& values, std::size_t begin, std::size_t end)
+{
+    return {values.begin() + static_cast<std::ptrdiff_t>(begin), values.begin() + static_cast<std::ptrdiff_t>(end)};
+}
+
+/// Dimensions [a_begin, a_end) of one shape that hold as many elements as [b_begin, b_end) of another.
+struct Cluster {
+    std::size_t a_begin, a_end, b_begin, b_end;
+};
+
+/// The smallest such, in order. The shapes have as many elements, and not 0.
+std::vector<Cluster> clusters_of(const Shape& a, const Shape& b)
+{
+    std::vector<Cluster> clusters;
+    for (std::size_t i = 0, j = 0; i < a.size() || j < b.size();) {
+        Cluster cluster{i, i, j, j};
+        if (i < a.size() && a[i] == 1) {
+            ++i;
+        } else if (b[j] == 1) {
+            ++j;
+        } else {
+            for (std::int64_t in_a = a[i++], in_b = b[j++]; in_a != in_b;) {
+                in_a < in_b ? in_a *= a[i++] : in_b *= b[j++];
+            }
+        }
+        cluster.a_end = i;
+        cluster.b_end = j;
+        clusters.push_back(cluster);
+    }
+    return clusters;
+}
+
+void pair_run(const Shape& a, const Shape& b, std::int64_t begin, std::int64_t end, std::vector<BoxPair>& pairs)
+{
+    const auto in_a = boxes_of_flat_range(a, begin, end);
+    const auto in_b = boxes_of_flat_range(b, begin, end);
+    if (in_a.size() == 1 && in_b.size() == 1) {
+        pairs.emplace_back(in_a.front(), in_b.front());
+        require_few(pairs.size());
+        return;
+    }
+    for (const Box& box : in_a.size() > 1 ? in_a : in_b) {
+        pair_run(a, b, begin, begin + box.element_count(), pairs);
+        begin += box.element_count();
+    }
+}
+
+/// `box` of shape `a`, in parts that are boxes of the reshaped `b` too.
+std::vector<BoxPair> reshaped_parts(const Box& box, const Shape& a, const Shape& b)
+{
+    std::vector<BoxPair> pairs(1);
+    for (const Cluster& cluster : clusters_of(a, b)) {
+        const Box whole = Box::whole(sub(a, cluster.a_begin, cluster.a_end));
+        const Box part{sub(box.offset, cluster.a_begin, cluster.a_end), sub(box.shape, cluster.a_begin, cluster.a_end)};
+        std::int64_t run = 1;
+        for (std::size_t d = part.dimensions(); d-- > 0;) {
+            run *= part.shape[d];
+            if (part.shape[d] != whole.shape[d]) {
+                break;
+            }
+        }
+        std::vector<BoxPair> own;
+        for (SlabWalker runs(part, run); const auto slab = runs.next();) {
+            const std::int64_t begin = whole.position_of(slab->offset);
+            pair_run(whole.shape, sub(b, cluster.b_begin, cluster.b_end), begin, begin + slab->element_count(), own);
+        }
+        require_few(pairs.size() * own.size());
+        const auto joined = [](Box outer, const Box& inner) {
+            outer.offset.insert(outer.offset.end(), inner.offset.begin(), inner.offset.end());
+            outer.shape.insert(outer.shape.end(), inner.shape.begin(), inner.shape.end());
+            return outer;
+        };
+        std::vector<BoxPair> product;
+        for (const BoxPair& outer : pairs) {
+            for (const BoxPair& inner : own) {
+                product.emplace_back(joined(outer.first, inner.first), joined(outer.second, inner.second));
+            }
+        }
+        pairs = std::move(product);
+    }
+    return pairs;
+}
+
+std::size_t source_axis(const Piece& piece, std::size_t d)
+{
+    return piece.axes.empty() ? d : piece.axes[d];
+}
+
+/// What `piece` puts into `part` of its target box.
+Pieces restricted(const Piece& piece, const Box& part)
+{
+    if (piece.is_fill || part == piece.to) {
+        return {{piece.origin, piece.from, part, piece.axes, piece.is_fill}};
+    }
+    Pieces pieces;
+    for (const auto& [to, from] :
+         reshaped_parts(shifted(part, piece.to.offset, -1), piece.to.shape, transposed_shape(piece))) {
+        Piece& smaller = pieces.emplace_back(piece);
+        smaller.to = shifted(to, piece.to.offset, 1);
+        for (std::size_t d = 0; d < from.dimensions(); ++d) {
+            smaller.from.offset[source_axis(piece, d)] += from.offset[d];
+            smaller.from.shape[source_axis(piece, d)] = from.shape[d];
+        }
+    }
+    return pieces;
+}
+
+void add_reshaped(const Piece& piece, const Shape& before, const Shape& after, Pieces& pieces)
+{
+    for (const auto& [old_box, new_box] : reshaped_parts(piece.to, before, after)) {
+        Pieces parts = restricted(piece, old_box);
+        if (parts.size() == 1) {
+            pieces.emplace_back(std::move(parts.front())).to = new_box;
+            require_few(pieces.size());
+            continue;
+        }
+        for (const Piece& part : parts) {
+            add_reshaped(part, before, after, pieces);
+        }
+    }
+}
+
+/// A piece transposes before it reshapes, so each of its target dimensions must be made of whole source ones.
+void add_transposed(const Piece& piece, const std::vector<std::size_t>& axes, Pieces& pieces)
+{
+    std::vector<std::vector<std::size_t>> made_of(piece.to.dimensions());
+    Piece turned{.origin = piece.origin, .from = piece.from, .to = piece.to, .is_fill = piece.is_fill};
+    const auto clusters = piece.is_fill ? std::vector<Cluster>{} : clusters_of(piece.to.shape, transposed_shape(piece));
+    for (const Cluster& cluster : clusters) {
+        if (cluster.a_end - cluster.a_begin > 1) {
+            Box layer = piece.to;
+            layer.shape[cluster.a_begin] = 1;
+            for (; layer.offset[cluster.a_begin] < piece.to.end(cluster.a_begin); ++layer.offset[cluster.a_begin]) {
+                std::ranges::for_each(restricted(piece, layer),
+                                      [&](const Piece& part) { add_transposed(part, axes, pieces); });
+            }
+            return;
+        }
+        for (std::size_t d = cluster.b_begin; d < cluster.b_end; ++d) {
+            (cluster.a_end > cluster.a_begin ? made_of[cluster.a_begin] : turned.axes).push_back(source_axis(piece, d));
+        }
+    }
+    for (std::size_t d = 0; d < axes.size(); ++d) {
+        turned.to.offset[d] = piece.to.offset[axes[d]];
+        turned.to.shape[d] = piece.to.shape[axes[d]];
+        turned.axes.insert(turned.axes.end(), made_of[axes[d]].begin(), made_of[axes[d]].end());
+    }
+    // Where the dimensions of size 1 go makes no difference.
+    std::vector<std::size_t> moving = turned.axes;
+    std::erase_if(moving, [&](std::size_t axis) { return piece.from.shape[axis] == 1; });
+    if (std::ranges::is_sorted(moving)) {
+        turned.axes.clear();
+    }
+    pieces.push_back(std::move(turned));
+    require_few(pieces.size());
+}
+
+void add_padding(const Shape& inner, const Shape& outer, Pieces& pieces)
+{
+    Box rest = Box::whole(outer);
+    for (std::size_t d = 0; d < outer.size(); ++d) {
+        Box beyond = rest;
+        beyond.offset[d] = inner[d];
+        beyond.shape[d] -= inner[d];
+        if (!beyond.empty()) {
+            pieces.push_back({.to = std::move(beyond), .is_fill = true});
+        }
+        rest.shape[d] = inner[d];
+    }
+}
+
+} // namespace
+
+std::vector<Piece> pieces_of(const Derivation& derivation)
+{
+    using enum Derivation::Step;
+    const Box whole = Box::whole(derivation.shape);
+    if (derivation.step == Saved) {
+        return {{derivation.leaf, whole, whole}};
+    }
+    Pieces pieces;
+    Shape start = whole.offset;
+    for (const DerivationPtr& input : derivation.inputs) {
+        for (Piece& piece : element_count(input->shape) > 0 ? pieces_of(*input) : Pieces{}) {
+            if (derivation.step == Transpose) {
+                add_transposed(piece, derivation.axes, pieces);
+            } else if (derivation.step == Reshape) {
+                add_reshaped(piece, input->shape, derivation.shape, pieces);
+            } else if (derivation.step != Slice) {
+                piece.to = shifted(piece.to, start, 1);
+                pieces.push_back(std::move(piece));
+            } else if (const auto part = intersect(piece.to, {derivation.offset, derivation.shape})) {
+                for (Piece& kept : restricted(piece, *part)) {
+                    kept.to = shifted(kept.to, derivation.offset, -1);
+                    pieces.push_back(std::move(kept));
+                }
+            }
+        }
+        if (derivation.step == Concat) {
+            start[derivation.dimension] += input->shape[derivation.dimension];
+        }
+    }
+    if (derivation.step == Pad) {
+        add_padding(derivation.inputs.front()->shape, derivation.shape, pieces);
+    }
+    return pieces;
+}
+
+} // namespace shardscope

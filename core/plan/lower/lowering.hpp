@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/plan/resolve/derivation.hpp"
+
+namespace shardscope {
+
+inline constexpr std::size_t max_pieces_per_tensor = 1'000'000;
+
+/// Pieces that cover the derived tensor exactly once. Throws Unsupported past max_pieces_per_tensor.
+std::vector<Piece> pieces_of(const Derivation& derivation);
+
+} // namespace shardscope

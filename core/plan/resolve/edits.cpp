@@ -1,0 +1,215 @@
+#include "core/plan/resolve/edits.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/model/path.hpp"
+#include "core/model/text.hpp"
+#include "core/plan/resolve/shape_edits.hpp"
+#include "core/plan/spelling/edit_text.hpp"
+#include "core/plan/spelling/renamer.hpp"
+
+#include <algorithm>
+
+namespace shardscope {
+namespace {
+
+bool starts_key(std::string_view path, std::size_t at)
+{
+    return at == 0 || fold_length(path, at - 1) == 1 || (at >= 3 && fold_length(path, at - 3) == 3);
+}
+
+/// A path around the first place where a name fills whole keys of it.
+struct Place {
+    std::string before;
+    std::string after;
+    /// What stands for `{}`, if the name has that.
+    std::int64_t number = 0;
+
+    [[nodiscard]] std::string with(std::string_view name) const { return fmt::format("{}{}{}", before, name, after); }
+};
+
+std::optional<Place> find_name(std::string_view path, std::string_view name)
+{
+    const auto hole = name.find("{}");
+    const std::string_view head = name.substr(0, hole);
+    const std::string_view tail = hole == std::string_view::npos ? "" : name.substr(hole + 2);
+    for (auto at = path.find(head); at != std::string_view::npos; at = path.find(head, at + 1)) {
+        const std::size_t digits = at + head.size();
+        const std::size_t end = hole == std::string_view::npos
+                                    ? digits
+                                    : std::min(path.find_first_not_of("0123456789", digits), path.size());
+        const auto number = hole == std::string_view::npos ? std::optional<std::int64_t>(0)
+                                                           : parse_integer(path.substr(digits, end - digits));
+        const std::size_t rest = end + tail.size();
+        if (number && starts_key(path, at) && path.substr(end).starts_with(tail) &&
+            (rest == path.size() || fold_length(path, rest) > 0)) {
+            return Place{std::string(path.substr(0, at)), std::string(path.substr(rest)), *number};
+        }
+    }
+    return std::nullopt;
+}
+
+bool has_shape(const Draft& draft)
+{
+    return draft.verdict != Verdict::Unused && draft.leaf.type && draft.leaf.opaque_type.empty();
+}
+
+class Editor {
+public:
+    Editor(std::vector<Draft>& drafts, const Edit& edit) : drafts_(drafts), edit_(edit), terms_(parse_edit(edit)) {}
+
+    /// False if it matched nothing.
+    bool run()
+    {
+        using enum Edit::Kind;
+        switch (edit_.kind) {
+        case Rename: rename(); break;
+        case Split:
+        case Unstack: divide(); break;
+        case Concat:
+        case Stack: gather(); break;
+        default: change_shapes();
+        }
+        return matched_;
+    }
+
+private:
+    void set_path(Draft& draft, std::string path)
+    {
+        matched_ = true;
+        draft.leaf.path = std::move(path);
+        draft.named_by = &edit_;
+    }
+
+    void rename()
+    {
+        const Renamer renamer(terms_.subject, terms_.names.front());
+        for (Draft& draft : drafts_) {
+            if (std::string path = draft.leaf.path; draft.verdict != Verdict::Unused && renamer.apply(path)) {
+                set_path(draft, is_utf8(path) ? std::move(path) : printable(path));
+            }
+        }
+    }
+
+    void change_shapes()
+    {
+        PatternList pattern({terms_.subject});
+        for (Draft& draft : drafts_) {
+            if (!has_shape(draft) || !draft.last_match(pattern)) {
+                continue;
+            }
+            matched_ = true;
+            if (edit_.kind == Edit::Kind::Transpose) {
+                transpose(draft, {terms_.numbers.begin(), terms_.numbers.end()});
+            } else if (edit_.kind == Edit::Kind::Reshape) {
+                reshape(draft, terms_.numbers);
+            } else if (terms_.to_like) {
+                draft.may_resize = true;
+            } else {
+                resize(draft, terms_.numbers);
+            }
+        }
+    }
+
+    [[nodiscard]] std::string part_name(std::size_t i) const
+    {
+        if (terms_.names.size() > 1) {
+            return terms_.names[i];
+        }
+        std::string name = terms_.names.front();
+        return name.replace(name.find("{}"), 2, std::to_string(i));
+    }
+
+    void divide()
+    {
+        std::vector<Draft> result;
+        for (Draft& draft : drafts_) {
+            const auto place = has_shape(draft) ? find_name(draft.leaf.path, terms_.subject) : std::nullopt;
+            if (!place) {
+                result.push_back(std::move(draft));
+                continue;
+            }
+            auto parts = edit_.kind == Edit::Kind::Split ? split(draft, terms_.dimension, terms_.numbers)
+                                                         : unstack(draft, terms_.dimension);
+            for (std::size_t i = 0; i < parts.size(); ++i) {
+                set_path(parts[i], place->with(part_name(i)));
+                result.push_back(std::move(parts[i]));
+            }
+        }
+        drafts_ = std::move(result);
+    }
+
+    [[nodiscard]] std::optional<Place> find_part(const Draft& draft) const
+    {
+        for (std::size_t i = 0; has_shape(draft) && i < terms_.names.size(); ++i) {
+            if (auto place = find_name(draft.leaf.path, terms_.names[i])) {
+                place->number += static_cast<std::int64_t>(i);
+                return place;
+            }
+        }
+        return std::nullopt;
+    }
+
+    void gather()
+    {
+        struct Group {
+            std::size_t position;
+            Place place;
+            std::multimap<std::int64_t, Draft> parts;
+        };
+        std::map<std::tuple<std::string, std::string, std::optional<int>>, Group> groups;
+        std::vector<Draft> result;
+        for (Draft& draft : drafts_) {
+            const auto place = find_part(draft);
+            if (!place) {
+                result.push_back(std::move(draft));
+                continue;
+            }
+            const auto [group, is_new] =
+                groups.try_emplace({place->before, place->after, draft.leaf.rank}, Group{result.size(), *place});
+            result.resize(result.size() + (is_new ? 1 : 0));
+            group->second.parts.emplace(place->number, std::move(draft));
+        }
+        for (auto& [key, group] : groups) {
+            const std::size_t wanted = std::max(terms_.names.size(), group.parts.size());
+            std::size_t whole = 0;
+            while (whole < wanted && group.parts.count(static_cast<std::int64_t>(whole)) == 1) {
+                ++whole;
+            }
+            std::vector<Draft> parts;
+            for (auto& [number, part] : group.parts) {
+                parts.push_back(std::move(part));
+            }
+            Draft& joined = result[group.position] =
+                concatenate(std::move(parts), terms_.dimension, edit_.kind == Edit::Kind::Stack);
+            set_path(joined, group.place.with(terms_.subject));
+            if (whole < wanted) {
+                joined.conflict(fmt::format(
+                    "--{} cannot make '{}': there is not exactly one '{}'", name_of(edit_.kind), joined.leaf.path,
+                    group.place.with(
+                        part_name(std::min(whole, terms_.names.size() > 1 ? terms_.names.size() - 1 : whole)))));
+            }
+        }
+        drafts_ = std::move(result);
+    }
+
+    std::vector<Draft>& drafts_;
+    const Edit& edit_;
+    EditTerms terms_;
+    bool matched_ = false;
+};
+
+} // namespace
+
+void apply_edits(std::vector<Draft>& drafts, const Checkpoint& source, const std::vector<Edit>& edits)
+{
+    for (const Edit& edit : edits) {
+        if (!Editor(drafts, edit).run()) {
+            const auto example =
+                std::ranges::find_if(drafts, [](const Draft& draft) { return draft.verdict != Verdict::Unused; });
+            fail(ErrorKind::Usage, "{}: --{} '{}' matches nothing{}", source.location, name_of(edit.kind), edit.text,
+                 example == drafts.end() ? "" : fmt::format("; by then its paths look like '{}'", example->leaf.path));
+        }
+    }
+}
+
+} // namespace shardscope

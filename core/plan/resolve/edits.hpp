@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/plan/resolve/draft.hpp"
+
+namespace shardscope {
+
+/// Applies one source's renames and shape rules in order. Two leaves that end up with one path are a conflict.
+/// Throws Usage for a rule that matches nothing.
+void apply_edits(std::vector<Draft>& drafts, const Checkpoint& source, const std::vector<Edit>& edits);
+
+} // namespace shardscope

@@ -1,0 +1,98 @@
+#include "core/plan/resolve/resolve.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/plan/resolve/casts.hpp"
+#include "core/plan/resolve/edits.hpp"
+#include "core/plan/resolve/fallbacks.hpp"
+#include "core/plan/resolve/id_tables.hpp"
+#include "core/plan/resolve/loader_states.hpp"
+#include "core/plan/resolve/naming.hpp"
+#include "core/plan/resolve/output_formats.hpp"
+#include "core/plan/resolve/per_rank.hpp"
+#include "core/plan/resolve/root.hpp"
+#include "core/plan/resolve/ties.hpp"
+
+#include <algorithm>
+
+namespace shardscope {
+namespace {
+
+std::vector<Draft> drafts_of(const Checkpoint& source, std::size_t position)
+{
+    std::vector<Draft> drafts;
+    drafts.reserve(source.leaves.size());
+    for (const Leaf& saved : source.leaves) {
+        Draft& draft =
+            drafts.emplace_back(Draft{.leaf = saved, .saved = &saved, .origin = LeafRef{position, drafts.size()}});
+        draft.leaf.damage.clear();
+        if (saved.kind == LeafKind::Placeholder) {
+            draft.make_placeholder();
+        } else if (!saved.damage.empty()) {
+            draft.leaf.layout =
+                saved.layout->is_listed() ? replicated_layout() : saved.layout; // Its shards may be what is damaged.
+            draft.conflict(fmt::format("cannot read {}: {}", quoted_name(saved), saved.damage), Problem::Kind::Damage);
+        }
+    }
+    return drafts;
+}
+
+void take_first_source(Resolution& resolution, const Checkpoint& source, const Recipe& recipe, Marker& marker)
+{
+    std::vector<Draft>& drafts = resolution.drafts = drafts_of(source, 0);
+    if (recipe.root) {
+        apply_root(resolution, source, *recipe.root);
+    }
+    apply_edits(drafts, source, recipe.edits);
+    for (Draft& draft : drafts) {
+        if (marker.is_marked(draft) && draft.verdict != Verdict::Unused) {
+            draft.make_placeholder();
+        }
+    }
+    if (!recipe.edits.empty()) {
+        require_distinct_paths(drafts);
+        resolution.frame.nodes.clear();
+        carry_nodes(resolution.frame, source, drafts);
+    }
+    drafts = apply_per_rank_rules(std::move(drafts), source, recipe.per_rank_rules, resolution.frame.mesh.ranks());
+}
+
+} // namespace
+
+Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& recipe)
+{
+    if (sources.size() != 1 + recipe.fallbacks.size() + (recipe.like.empty() ? 0 : 1)) {
+        fail(ErrorKind::Usage,
+             "the recipe needs its source, each --fallback and its --like, but {} checkpoints were given",
+             sources.size());
+    }
+    const Checkpoint& source = *sources.front();
+    const Checkpoint* const wanted = recipe.like.empty() ? nullptr : sources.back();
+    Resolution resolution{{.format = recipe.format.empty() ? "hdf5" : recipe.format,
+                           .mesh = output_mesh(wanted != nullptr ? *wanted : source, recipe),
+                           .root = source.root,
+                           .nodes = source.nodes,
+                           .metadata = source.metadata}};
+    Marker marker(recipe.marks);
+    take_first_source(resolution, source, recipe, marker);
+    for (std::size_t i = 1; i <= recipe.fallbacks.size(); ++i) {
+        std::vector<Draft> drafts = drafts_of(*sources[i], i);
+        apply_edits(drafts, *sources[i], recipe.fallbacks[i - 1].edits);
+        require_distinct_paths(drafts);
+        carry_nodes(resolution.frame, *sources[i], drafts);
+        add_fallback(resolution, std::move(drafts), *sources[i], wanted != nullptr ? nullptr : &marker);
+    }
+    if (wanted != nullptr) {
+        fit_to_wanted(resolution, *wanted, marker, recipe.strict);
+    } else if (recipe.strict || std::ranges::any_of(resolution.drafts, &Draft::may_resize)) {
+        fail(ErrorKind::Usage, "--strict and --resize PATTERN=like need a wanted tree; give one with --like");
+    }
+    marker.require_all_matched(source);
+    reshard_loader_states(resolution, sources, recipe);
+    guard_id_tables(resolution, sources.first(1 + recipe.fallbacks.size()), recipe);
+    apply_casts(resolution.drafts, source, recipe.casts);
+    settle_ties(resolution, recipe.one_of_tied);
+    fit_to_format(resolution);
+    return resolution;
+}
+
+} // namespace shardscope

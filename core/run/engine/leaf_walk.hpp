@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/formats/source.hpp"
+#include "core/model/error.hpp"
+#include "core/plan/plan.hpp"
+#include "core/run/engine/workers.hpp"
+
+namespace shardscope {
+
+class BoxIndex;
+
+/// One tensor to be read slab by slab, on several threads.
+struct LeafWalk {
+    TensorType type;
+    /// What it is made of. They cover it exactly once.
+    std::vector<Piece> pieces;
+    /// The boxes that its slabs will be cut into, if any: slabs are wider when there are many.
+    const BoxIndex* fan_out = nullptr;
+    /// Gets each slab once, in C order within it. Called from several threads, each with its own `memory`, of
+    /// which the buffer `regrouped` is free.
+    std::function<void(const Box& slab, std::span<const std::byte> bytes, WorkerMemory& memory)> consume;
+    /// If set, gets the first failure to read the tensor, and the other tensors go on.
+    std::function<void(const Error& error)> on_damage;
+    /// If set, gets the number of values that overflowed in a cast, once the tensor is done and if there were any.
+    std::function<void(std::uint64_t count)> on_overflow;
+    /// If set, a leaf of the same shape that is read in step. `compare` then gets both slabs, in place of `consume`.
+    std::optional<LeafRef> beside;
+    std::function<void(const Box& slab, std::span<const std::byte> ours, std::span<const std::byte> theirs)> compare;
+    /// If set, only this box of it is read. Slabs are then runs of the box's C order.
+    std::optional<Box> region;
+    /// If not empty, the region or the tensor is read straight into this, in C order, and `consume` is not called.
+    std::span<std::byte> into;
+};
+
+/// Reads the tensors that `next` gives until it gives none, each source byte once and in long runs, completing
+/// checksums and reporting progress as it goes. Pieces refer to `sources`.
+void walk_leaves(Workers& workers, std::span<const Source* const> sources,
+                 const std::function<std::optional<LeafWalk>()>& next);
+
+/// A walk over a leaf as it is.
+LeafWalk whole_leaf(const Checkpoint& checkpoint, LeafRef leaf);
+
+} // namespace shardscope

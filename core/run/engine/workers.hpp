@@ -1,0 +1,51 @@
+#pragma once
+
+#include "core/model/kernels/buffer.hpp"
+#include "core/run/progress.hpp"
+
+#include <atomic>
+#include <mutex>
+
+namespace shardscope {
+
+/// What one thread reuses from task to task.
+struct WorkerMemory {
+    Buffer slab;
+    Buffer regrouped;
+    Buffer uncast;
+    Buffer scratch;
+};
+
+/// Runs tasks on a few threads within a memory budget, and carries their progress and their cancelling.
+class Workers {
+public:
+    using Task = std::function<void(WorkerMemory&)>;
+
+    /// Throws Usage for a budget below 1 MiB. `options` must outlive this.
+    explicit Workers(const WorkOptions& options);
+
+    /// A thread may hold a few buffers of this size.
+    [[nodiscard]] std::size_t buffer_bytes() const { return buffer_bytes_; }
+
+    void begin(Phase phase, std::uint64_t total_bytes);
+
+    /// Reports more bytes done, and polls.
+    void advance(std::uint64_t bytes);
+
+    /// Throws Cancelled if a stop was requested, or another task has failed.
+    void poll() const;
+
+    /// Runs the tasks that `next`, which is never called twice at once, gives until it gives an empty one.
+    /// Throws the first failure once all threads have stopped.
+    void run(const std::function<Task()>& next);
+
+private:
+    const WorkOptions& options_;
+    unsigned threads_;
+    std::size_t buffer_bytes_;
+    std::mutex progress_mutex_;
+    Progress progress_;
+    std::atomic<bool> failed_ = false;
+};
+
+} // namespace shardscope

@@ -1,0 +1,217 @@
+#include "core/run/reroute/rerouted_source.hpp"
+
+#include "core/formats/chunks/stored_source.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+#include "core/plan/resolve/id_tables.hpp"
+#include "core/run/id_table_io.hpp"
+#include "core/run/reroute/moved_rows.hpp"
+#include "core/state/id_rerouting.hpp"
+#include "core/storage/digest.hpp"
+
+#include <algorithm>
+
+namespace shardscope {
+namespace {
+
+using Column = std::vector<std::int64_t>;
+
+constexpr std::size_t most_ranks_named = 8;
+
+std::string listed(std::vector<std::string> items)
+{
+    if (items.size() > most_ranks_named) {
+        items[most_ranks_named] = fmt::format("and {} more", items.size() - most_ranks_named);
+        items.resize(most_ranks_named + 1);
+    }
+    return join(items, "; ");
+}
+
+class Rerouter {
+public:
+    Rerouter(SourcePtr source, const Recipe& recipe, int ranks)
+        : source_(std::move(source)), recipe_(recipe), ranks_(ranks), leaves_(source_->checkpoint().leaves),
+          locators_(leaves_.size())
+    {
+        fingerprint_.add(source_->checkpoint().fingerprint);
+    }
+
+    void add(const IdTableLeaves& table, std::int64_t hash_size)
+    {
+        fingerprint_.add(
+            fmt::format("{} {} {} {}", table.ids, hash_size, ranks_, static_cast<int>(recipe_.on_overflow)));
+        try {
+            rebuild(table, read_id_table(*source_, table), hash_size);
+        } catch (const Error& error) {
+            if (error.kind() != ErrorKind::Conflict && error.kind() != ErrorKind::Placeholder) {
+                throw;
+            }
+            leaves_[table.ids].hints[id_hint::conflict] = error.what();
+        }
+    }
+
+    SourcePtr build() &&
+    {
+        SourceBuilder builder({}, {});
+        builder.checkpoint() = source_->checkpoint();
+        builder.checkpoint().leaves.clear();
+        builder.checkpoint().fingerprint = fingerprint_.text();
+        for (std::size_t i = 0; i < leaves_.size(); ++i) {
+            builder.add(
+                std::move(leaves_[i]),
+                locators_[i] ? std::move(locators_[i]) : [source = source_, i] { return source->stored(i); });
+        }
+        return std::move(builder).build();
+    }
+
+private:
+    void rebuild(const IdTableLeaves& table, const IdTableState& saved, std::int64_t hash_size)
+    {
+        if (const auto faults = integrity_faults(saved, hash_size); !faults.empty()) {
+            const auto own_faults = integrity_faults(saved);
+            fail(ErrorKind::Conflict, "{}; {}", (own_faults.empty() ? faults : own_faults).front(),
+                 own_faults.empty() ? "--id-hash-size must be the input_hash_size that it was trained with"
+                                    : "it is damaged, so skip it or use an earlier step");
+        }
+        if (table.bounds &&
+            leaves_[*table.bounds].size_bytes() / sizeof(std::int64_t) <= static_cast<std::size_t>(ranks_)) {
+            fail(ErrorKind::Conflict, "its {} has no room for the bounds of {} ranks", id_key::bounds, ranks_);
+        }
+        std::vector<std::string> notes;
+        const std::int64_t size = choose_size(saved, hash_size, notes);
+        const auto rerouting = std::make_shared<Rerouting>(reroute(saved, hash_size, ranks_, size));
+        if (const auto fault = rerouting_fault(saved, *rerouting, hash_size)) {
+            fail(ErrorKind::Conflict, "its new routing fails its proof: {}", *fault);
+        }
+        describe_outcome(table, saved, *rerouting, notes);
+
+        IdTableState& rebuilt = rerouting->table;
+        rebuilt.bounds.resize(table.bounds ? leaves_[*table.bounds].size_bytes() / sizeof(std::int64_t) : 0, -1);
+        for (const auto& [leaf, column] : {std::pair{std::optional(table.ids), &rebuilt.ids},
+                                           {table.rows, &rebuilt.rows},
+                                           {table.counts, &rebuilt.counts},
+                                           {table.last_access, &rebuilt.last_access},
+                                           {table.bounds, &rebuilt.bounds}}) {
+            if (leaf) {
+                replace(*leaf, std::ssize(*column),
+                        [rerouting, name = leaves_[*leaf].path, bytes = std::as_bytes(std::span(*column))] {
+                            return borrowed_bytes(name, bytes);
+                        });
+            }
+        }
+        for (const std::size_t leaf : table.by_row) {
+            replace(leaf, size, [source = source_, leaf, rerouting] {
+                return moved_rows(source, leaf, {rerouting, &rerouting->old_rows});
+            });
+        }
+        leaves_[table.ids].hints[id_hint::ranks] = std::to_string(ranks_);
+        leaves_[table.ids].hints[id_hint::notes] = join(notes, "\n");
+    }
+
+    std::int64_t choose_size(const IdTableState& saved, std::int64_t hash_size, std::vector<std::string>& notes) const
+    {
+        const std::int64_t size = std::ssize(saved.ids);
+        const Column sent = ids_by_rank(saved, hash_size, ranks_);
+        const Column bounds = segment_bounds(size, ranks_);
+        std::vector<std::string> overflows;
+        for (int rank = 0; rank < ranks_; ++rank) {
+            const std::int64_t room = bounds[rank + 1] - bounds[rank] - 1;
+            if (sent[rank] > room) {
+                overflows.push_back(room < 0 ? fmt::format("rank {} would have no row", rank)
+                                             : fmt::format("rank {} gets {} and has room for {}", rank,
+                                                           count_of(sent[rank], "id"), room));
+            }
+        }
+        const bool lacks_rows = bounds[ranks_ - 1] == size;
+        if (overflows.empty() || (recipe_.on_overflow == OverflowPolicy::Evict && !lacks_rows)) {
+            return size;
+        }
+        if (recipe_.on_overflow != OverflowPolicy::Grow) {
+            fail(ErrorKind::Conflict, "{}; use --on-overflow grow{}", listed(overflows), lacks_rows ? "" : " or evict");
+        }
+        const std::int64_t grown = std::max(std::ranges::max(sent) + 1, bounds[1]) * ranks_;
+        notes.push_back(
+            fmt::format("it grows from {} to {} rows, which the model's zch_size and num_embeddings must match ({})",
+                        size, grown, listed(overflows)));
+        return grown;
+    }
+
+    void describe_outcome(const IdTableLeaves& table, const IdTableState& saved, const Rerouting& rerouting,
+                          std::vector<std::string>& notes) const
+    {
+        std::vector<std::string> donors;
+        for (int rank = 0; rank < ranks_; ++rank) {
+            donors.push_back(fmt::format("{} from {}", rank, fallback_donor(rank, ranks_, saved.ranks())));
+            if (const Column& ids = rerouting.evicted[rank]; !ids.empty()) {
+                notes.push_back(
+                    fmt::format("rank {} evicts {}: {}", rank, count_of(ids.size(), "id"), join(ids, ", ")));
+            }
+        }
+        const auto kept = rerouting.table.ids.size() - std::ranges::count(rerouting.table.ids, free_id);
+        notes.insert(
+            notes.begin(),
+            fmt::format("{} proved to reach their saved rows; each rank's fallback row is copied from a saved rank: {}",
+                        count_of(kept, "id is", "ids are"), listed(donors)));
+        // An optimizer that numbers its parameters does not say whose state is whose.
+        std::vector<std::string> lookalikes;
+        for (const Leaf& leaf : source_->checkpoint().leaves) {
+            if (leaf.has_data() && leaf.type && !leaf.type->shape.empty() &&
+                leaf.type->shape[0] == std::ssize(saved.ids) &&
+                leaf.path.find("_embedding_module") == std::string::npos &&
+                leaf.path.find("_mch_") == std::string::npos && leaf.path.find(id_key::bounds) == std::string::npos) {
+                lookalikes.push_back(printable(quoted_name(leaf)));
+            }
+        }
+        if (table.by_row.empty()) {
+            notes.emplace_back("no embedding was found for it, so no row is moved");
+        }
+        if (!lookalikes.empty()) {
+            notes.push_back(
+                "these have as many rows, but their names do not tie them to it, so their rows are not moved: " +
+                listed(lookalikes));
+        }
+    }
+
+    void replace(std::size_t position, std::int64_t rows, const std::function<ByteSourcePtr()>& open)
+    {
+        Leaf& leaf = leaves_[position];
+        if (leaf.type->shape.empty() || leaf.type->shape[0] != rows) {
+            leaf.type->shape.resize(std::max<std::size_t>(leaf.type->shape.size(), 1));
+            leaf.type->shape[0] = rows;
+            leaf.layout = replicated_layout();
+        }
+        leaf.tied_to.reset();
+        locators_[position] = [shape = leaf.type->shape, open] {
+            return StoredTensor{{Box::whole(shape)}, [open](std::size_t /*i*/) { return Chunk{open()}; }};
+        };
+    }
+
+    SourcePtr source_;
+    const Recipe& recipe_;
+    int ranks_;
+    std::vector<Leaf> leaves_;
+    std::vector<SourceBuilder::Locate> locators_;
+    Fingerprint fingerprint_;
+};
+
+} // namespace
+
+SourcePtr with_id_tables_rerouted(SourcePtr source, const Recipe& recipe, int ranks)
+{
+    if (recipe.id_hash_sizes.empty()) {
+        return source;
+    }
+    const Checkpoint& checkpoint = source->checkpoint();
+    Rerouter rerouter(std::move(source), recipe, ranks);
+    for (const IdTableLeaves& table : find_id_tables(checkpoint)) {
+        const auto hash_size = id_setting(recipe.id_hash_sizes, checkpoint, table);
+        const auto is_damaged = [&](std::size_t leaf) { return !checkpoint.leaves[leaf].damage.empty(); };
+        // A table whose ids are damaged has its problem in the plan already, and can still be skipped.
+        if (hash_size && !table.is_hashed && !is_damaged(table.ids)) {
+            rerouter.add(table, *hash_size);
+        }
+    }
+    return std::move(rerouter).build();
+}
+
+} // namespace shardscope

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "core/formats/discover/whereabouts.hpp"
+#include "core/plan/plan_json.hpp"
+#include "core/session/choices.hpp"
+#include "core/view/plan/plan_preview.hpp"
+#include "core/view/tree/outline_rows.hpp"
+
+#include <mutex>
+
+namespace shardscope {
+
+/// A plan as it was read, which may be unsound, and the choices in a view that stand for it.
+struct PlanFile {
+    std::string name;
+    SavedPlan saved;
+    std::vector<SourcePtr> sources;
+    Choices choices;
+    /// The plan's recipe, with its marks as the tree spells them and its sources where the plan found them.
+    Recipe recipe;
+};
+
+/// A source and its outline. It never changes, so any thread may hold it.
+struct OpenCheckpoint {
+    /// Joins the per-rank state of `opened` by `rules`, and looks at the folders around it.
+    explicit OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules = {});
+
+    /// For the result of a job: "step-900-restored".
+    [[nodiscard]] std::string suggested_name(bool reshards) const;
+
+    /// As it was before `merge` joined anything.
+    SourcePtr apart;
+    std::vector<MergeRule> merge;
+    bool can_join;
+    Whereabouts around;
+    SourcePtr source;
+    Outline outline;
+    OutlineRows rows;
+    /// Set if it was opened through a plan.
+    std::shared_ptr<const PlanFile> plan_file;
+};
+
+using OpenCheckpointPtr = std::shared_ptr<const OpenCheckpoint>;
+using PlanPreviewPtr = std::shared_ptr<const PlanPreview>;
+
+/// Opens a checkpoint, or the source of a plan file.
+OpenCheckpointPtr open_checkpoint_or_plan(const std::filesystem::path& path);
+
+/// Keeps a recipe's fallbacks and target open from one plan to the next. Safe from any thread.
+class FurtherSources {
+public:
+    /// As with_further_sources.
+    std::vector<SourcePtr> after(SourcePtr first, const Recipe& recipe);
+
+private:
+    std::mutex mutex_;
+    std::vector<std::string> locations_;
+    std::vector<SourcePtr> sources_;
+};
+
+/// All that is needed to plan and check a recipe, as a value that any thread may hold.
+struct PlanMaker {
+    OpenCheckpointPtr opened;
+    /// If set, its plan is checked in place of a new one, as long as the recipe is its own.
+    std::shared_ptr<const PlanFile> file;
+    CheckLimits limits;
+    std::shared_ptr<FurtherSources> further = std::make_shared<FurtherSources>();
+
+    /// The first source of a plan for `recipe`.
+    [[nodiscard]] SourcePtr source_for(const Recipe& recipe) const;
+
+    /// May open files. Throws as open_checkpoint and make_plan do.
+    [[nodiscard]] PlanPreviewPtr preview(const Recipe& recipe) const;
+};
+
+} // namespace shardscope

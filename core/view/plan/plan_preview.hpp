@@ -1,0 +1,62 @@
+#pragma once
+
+#include "core/formats/source.hpp"
+#include "core/plan/checker.hpp"
+#include "core/view/plan/shard_map.hpp"
+#include "core/view/plan/traffic.hpp"
+#include "core/view/tree/outline.hpp"
+
+namespace shardscope {
+
+/// A checked plan, with the printable texts that a view shows around it.
+struct PlanPreview {
+    Plan plan;
+    /// Those of Plan::sources.
+    std::vector<SourcePtr> sources;
+    std::vector<const Checkpoint*> checkpoints;
+    CheckReport check;
+    Traffic traffic;
+    /// The name of the file that the plan was read from, if it was.
+    std::string file;
+    std::string summary;
+    /// "Keeps the saved layout: dp 2 × tp 2", or both meshes.
+    std::string meshes;
+    /// The first few, and a count of the rest.
+    std::vector<std::string> warnings;
+    /// For each of Plan::entries, the node of its origin, or the root if the outline has none.
+    std::vector<NodeId> nodes;
+    /// Positions in Plan::entries, conflicts and missing leaves first, and then in the order of the outline.
+    std::vector<std::size_t> order;
+    /// A short name for each of `sources`.
+    std::vector<std::string> source_names;
+    /// For a path, the position of its first problem in CheckReport::problems.
+    std::map<std::string, std::size_t, std::less<>> first_problems;
+};
+
+/// `outline` is that of the first source. The plan need not be sound. Throws as check_plan does.
+PlanPreview preview_plan(const Outline& outline, Plan plan, std::vector<SourcePtr> sources,
+                         const CheckLimits& limits = {});
+
+/// The entry at or below `node` that is most worth a look: one with a problem, or else the largest that is loaded.
+std::optional<std::size_t> entry_to_show(const PlanPreview& preview, const Outline& outline, NodeId node);
+
+std::optional<std::size_t> entry_of(const Plan& plan, const Problem& problem);
+
+/// The problems that have a place on the wanted map.
+std::vector<Problem> problems_within(const PlanPreview& preview, const TensorMaps& maps);
+
+struct PlanRowText {
+    std::string path;
+    std::string verdict;
+    /// "base.safetensors: encoder.w", or "no source".
+    std::string origin;
+    /// "replicated → ranks", or the one layout if it stays.
+    std::string layout;
+    std::string bytes_read;
+    /// What is done to it, or what is wrong with it.
+    std::string reason;
+};
+
+PlanRowText plan_row_text(const PlanPreview& preview, const PlanEntry& entry);
+
+} // namespace shardscope

@@ -1,0 +1,147 @@
+#include "core/view/tree/row_text.hpp"
+
+#include "core/model/text.hpp"
+#include "core/view/tree/survey.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+
+namespace shardscope {
+namespace {
+
+std::string format_duration(double seconds)
+{
+    if (seconds < 90) {
+        return fmt::format("{:.0f} s", std::ceil(seconds));
+    }
+    return seconds < 90 * 60 ? fmt::format("{:.0f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
+}
+
+std::string format_rate(std::uint64_t size_bytes, double seconds)
+{
+    return format_bytes(static_cast<std::uint64_t>(static_cast<double>(size_bytes) / seconds)) + "/s";
+}
+
+} // namespace
+
+std::string format_count(std::uint64_t count)
+{
+    if (count < 1000) {
+        return std::to_string(count);
+    }
+    constexpr std::array units{'K', 'M', 'B', 'T'};
+    double scaled = static_cast<double>(count) / 1000;
+    std::size_t unit = 0;
+    for (; scaled >= 999.95 && unit + 1 < units.size(); ++unit) {
+        scaled /= 1000;
+    }
+    return fmt::format("{:.1f} {}", scaled, units.at(unit));
+}
+
+std::string describe_counts(std::uint64_t parameters, std::uint64_t elements)
+{
+    const auto counted = [](std::uint64_t count, std::string_view noun) {
+        return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+    };
+    if (parameters == 0) {
+        return counted(elements, "element");
+    }
+    return counted(parameters, "parameter") +
+           (elements == parameters ? "" : " + " + counted(elements - parameters, "other element"));
+}
+
+std::string headline(const Outline& outline)
+{
+    const OutlineNode& root = outline[root_node];
+    const std::string& format = outline.checkpoint().format;
+    return printable(fmt::format("{} · {} · {} · {} · {}", format == "ranks" ? "per-rank files" : format,
+                                 describe(outline.checkpoint().mesh), count_of(root.leaves, "leaf", "leaves"),
+                                 describe_counts(root.parameters, root.elements), format_bytes(root.size_bytes)));
+}
+
+const std::string& RowText::cell(Column column) const
+{
+    switch (column) {
+    case Column::Type: return dtype;
+    case Column::Extent: return shape;
+    case Column::Size: return size;
+    default: return layout;
+    }
+}
+
+RowText row_text(const Outline& outline, NodeId node)
+{
+    const OutlineNode& sums = outline[node];
+    const Leaf* leaf = outline.leaf(node);
+    if (leaf == nullptr) {
+        const bool per_rank = sums.kind == OutlineNode::Kind::PerRank;
+        return {.shape = per_rank ? count_of(sums.leaves, "rank") : count_of(sums.leaves, "leaf", "leaves"),
+                .size = sums.size_bytes == 0 ? "" : format_bytes(sums.size_bytes),
+                .layout = per_rank ? "per rank" : ""};
+    }
+    RowText text;
+    if (leaf->kind == LeafKind::Value) {
+        text = {.dtype = type_name(leaf->value), .shape = describe(leaf->value)};
+    } else if (leaf->kind == LeafKind::Opaque) {
+        text = {.dtype = printable(leaf->opaque_type),
+                .shape = leaf->opaque_shape ? describe(*leaf->opaque_shape) : ""};
+    } else if (leaf->type) {
+        text = {.dtype = std::string(name_of(leaf->type->dtype)), .shape = describe(leaf->type->shape)};
+    }
+    if (leaf->has_data() && leaf->type) {
+        text.size = format_bytes(sums.size_bytes);
+        // The layout of a damaged leaf was never validated.
+        text.layout = leaf->damage.empty() ? printable(describe_layout(*leaf)) : "";
+    }
+    return text;
+}
+
+std::string row_status(const Survey& survey, const Selection& selection, NodeId node)
+{
+    const Leaf* leaf = survey.outline().leaf(node);
+    if (leaf != nullptr && leaf->kind == LeafKind::Placeholder) {
+        return "Saved Placeholder";
+    }
+    std::vector<std::string> words;
+    if (const std::size_t damaged = survey.damaged(node); damaged != 0) {
+        words.push_back(leaf != nullptr ? "Damaged" : fmt::format("{} damaged", damaged));
+    }
+    if (survey.statistics(node).nans() != 0) {
+        words.emplace_back("NaN");
+    }
+    if (survey.statistics(node).infinities() != 0) {
+        words.emplace_back("Infinity");
+    }
+    if (selection.tick(node) == Tick::Placeholder) {
+        words.emplace_back("Placeholder");
+    }
+    return join(words, ", ");
+}
+
+std::string describe(const Progress& progress, double seconds)
+{
+    const bool moves_bytes = progress.phase == Phase::Copying || progress.phase == Phase::Verifying;
+    if (!moves_bytes || progress.done_bytes == 0 || progress.done_bytes > progress.total_bytes || seconds <= 0) {
+        return fmt::format("{}…", name_of(progress.phase));
+    }
+    const auto left_bytes = static_cast<double>(progress.total_bytes - progress.done_bytes);
+    return fmt::format("{}{} · {} left", progress.phase == Phase::Verifying ? "reading " : "",
+                       format_rate(progress.done_bytes, seconds),
+                       format_duration(seconds * left_bytes / static_cast<double>(progress.done_bytes)));
+}
+
+std::string describe(const JobResult& result)
+{
+    std::string text = fmt::format("Wrote {} in {:.2f} s", format_bytes(result.bytes.written), result.seconds);
+    if (result.seconds > 0) {
+        text += fmt::format(" ({})", format_rate(result.bytes.written, result.seconds));
+    }
+    for (const std::string& warning : result.warnings) {
+        text += " · " + printable(warning);
+    }
+    return text;
+}
+
+} // namespace shardscope

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/run/job.hpp"
+#include "core/view/tree/columns.hpp"
+#include "core/view/tree/selection.hpp"
+
+/// The short texts that every graphical view shows. All are printable, and are plain text, never markup.
+namespace shardscope {
+
+class Survey;
+
+/// "950", "81.9 M", "1.1 B"
+std::string format_count(std::uint64_t count);
+
+/// "81.9 M parameters", "81.9 M parameters + 163.8 M other elements" or "163.8 M elements"
+std::string describe_counts(std::uint64_t parameters, std::uint64_t elements);
+
+/// "safetensors · 1 rank · 76 leaves · 81.9 M parameters · 312 MiB"
+std::string headline(const Outline& outline);
+
+struct RowText {
+    std::string dtype;
+    /// For a value, the value; for a folder, its count of leaves.
+    std::string shape;
+    std::string size;
+    std::string layout;
+
+    /// For the columns from Type to Placement.
+    [[nodiscard]] const std::string& cell(Column column) const;
+};
+
+RowText row_text(const Outline& outline, NodeId node);
+
+/// "Placeholder", "3 damaged", "NaN" and the like, or nothing for a sound node that is restored.
+std::string row_status(const Survey& survey, const Selection& selection, NodeId node);
+
+/// "1.9 GiB/s · 3 s left" while bytes move, else the phase. `seconds` are those of the phase.
+std::string describe(const Progress& progress, double seconds);
+
+/// "Wrote 4.4 GiB in 2.3 s (1.9 GiB/s)", and any warnings.
+std::string describe(const JobResult& result);
+
+} // namespace shardscope

@@ -1,0 +1,135 @@
+#include "core/view/values/diff_text.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace shardscope {
+namespace {
+
+std::string type_text(const Leaf& leaf)
+{
+    if (leaf.kind == LeafKind::Value) {
+        return describe(leaf.value, 40);
+    }
+    if (leaf.kind == LeafKind::Opaque) {
+        return printable(leaf.opaque_type) + ", " + format_bytes(leaf.size_bytes());
+    }
+    return leaf.type ? describe(*leaf.type) : "?";
+}
+
+std::string grouped(std::uint64_t count)
+{
+    return std::string(trim(count_of(count, " ", " ")));
+}
+
+} // namespace
+
+DiffRowText diff_row_text(const Diff& diff, const LeafDiff& row)
+{
+    const Leaf& leaf = diff.leaf_of(row);
+    DiffRowText text{.change = std::string(name_of(row.change)), .path = printable(leaf.path), .what = type_text(leaf)};
+    if (leaf.rank) {
+        text.path += fmt::format(" (rank {})", *leaf.rank);
+    }
+    const Leaf& other = row.b ? diff.b().leaves[*row.b] : leaf;
+    const bool are_tensors = leaf.kind == LeafKind::Tensor && other.kind == LeafKind::Tensor && leaf.type && other.type;
+    if (are_tensors && row.change == Change::Retyped) {
+        text.what = fmt::format("{} → {}", name_of(leaf.type->dtype), name_of(other.type->dtype));
+    } else if (are_tensors && row.change == Change::Reshaped && leaf.type->dtype == other.type->dtype) {
+        text.what = describe(leaf.type->shape) + " → " + describe(other.type->shape);
+    } else if (type_text(other) != text.what) {
+        text.what += " → " + type_text(other);
+    }
+    if (!row.errors) {
+        return text;
+    }
+    const ElementErrors& errors = *row.errors;
+    const Shape& shape = leaf.type->shape;
+    text.differing = grouped(errors.differing) + " of " + grouped(element_count(shape));
+    if (errors.not_finite > 0) {
+        text.differing += ", " + grouped(errors.not_finite) + " not finite";
+    }
+    const auto placed = [&](const ElementErrors::Largest& largest) {
+        return fmt::format("{:.3g}{}", largest.error,
+                           shape.empty() ? "" : " at " + describe(index_at(shape, largest.position)));
+    };
+    if (errors.absolute) {
+        text.absolute = placed(*errors.absolute);
+        text.relative = placed(*errors.relative);
+    } else if (errors.first) {
+        text.absolute = placed({std::nan(""), *errors.first});
+    }
+    return text;
+}
+
+std::string describe_difference(const Diff& diff, const LeafDiff& row)
+{
+    const DiffRowText text = diff_row_text(diff, row);
+    if (!row.damage.empty()) {
+        return printable(row.damage);
+    }
+    if (text.relative.empty()) {
+        return fmt::format("{} · {} · {}", text.path, text.change, text.what);
+    }
+    return fmt::format("Other − this of {} · largest relative error {}", text.path, text.relative);
+}
+
+std::string summarize(const Diff& diff)
+{
+    if (diff.is_same()) {
+        const bool is_exact =
+            std::ranges::none_of(diff.leaves(), [](const LeafDiff& row) { return row.errors && row.errors->absolute; });
+        return fmt::format("Same: {} {}.", count_of(diff.leaves().size(), "leaf", "leaves"),
+                           diff.structure_only() ? "with equal types and shapes; no value was compared"
+                           : is_exact            ? "with equal values"
+                                                 : "within the tolerance");
+    }
+    std::vector<std::string> parts;
+    for (const Change change : {Change::Unreadable, Change::Changed, Change::Retyped, Change::Reshaped, Change::Added,
+                                Change::Removed, Change::Same}) {
+        if (const std::size_t count = diff.count(change); count > 0) {
+            parts.push_back(count_of(count, name_of(change), name_of(change)));
+        }
+    }
+    return fmt::format("{}: {}.", diff.count(Change::Unreadable) > 0 ? "Damaged" : "Different", join(parts, ", "));
+}
+
+std::vector<std::size_t> differing_rows(const Diff& diff)
+{
+    std::vector<std::size_t> rows;
+    for (std::size_t i = 0; i < diff.leaves().size(); ++i) {
+        if (diff.leaves()[i].change != Change::Same) {
+            rows.push_back(i);
+        }
+    }
+    std::ranges::stable_sort(rows, natural_less,
+                             [&](std::size_t i) -> std::string_view { return diff.leaf_of(diff.leaves()[i]).path; });
+    return rows;
+}
+
+Shape index_at(const Shape& shape, std::int64_t position)
+{
+    Shape index(shape.size());
+    for (std::size_t d = shape.size(); d-- > 0; position /= shape[d]) {
+        index[d] = position % shape[d];
+    }
+    return index;
+}
+
+double parse_tolerance(std::string_view name, std::string_view text)
+{
+    const std::string_view digits = trim(text);
+    double number = 0;
+    const char* const end = std::to_address(digits.end());
+    const auto parsed = std::from_chars(std::to_address(digits.begin()), end, number);
+    if (!digits.empty() && (parsed.ec != std::errc{} || parsed.ptr != end || !std::isfinite(number) || number < 0)) {
+        fail(ErrorKind::Usage, "{} needs a number that is not negative, such as 1e-5, not '{}'", name, text);
+    }
+    return number;
+}
+
+} // namespace shardscope

@@ -1,0 +1,89 @@
+#include "gui/desktop/base/background.hpp"
+
+#include <QCoreApplication>
+#include <QThreadPool>
+
+#include <atomic>
+#include <mutex>
+
+namespace shardscope::desktop {
+namespace {
+
+/// Requests mostly wait, for a file or for their turn, so there are more threads than cores.
+class Pool : public QThreadPool {
+public:
+    Pool() { setMaxThreadCount(32); }
+};
+
+QThreadPool& pool()
+{
+    static Pool threads;
+    return threads;
+}
+
+} // namespace
+
+struct LatestRequest::Shared {
+    Overlap overlap = Overlap::Wait;
+    std::atomic<std::uint64_t> latest = 0;
+    std::mutex turn;
+};
+
+LatestRequest::LatestRequest(Overlap overlap) : shared_(std::make_shared<Shared>())
+{
+    shared_->overlap = overlap;
+}
+
+LatestRequest::~LatestRequest()
+{
+    drop();
+}
+
+void LatestRequest::drop()
+{
+    ++shared_->latest;
+}
+
+void LatestRequest::post(std::function<Delivery()> work, Failure failed)
+{
+    pool().start([shared = shared_, ticket = ++shared_->latest, work = std::move(work), failed = std::move(failed)] {
+        std::unique_lock turn(shared->turn, std::defer_lock);
+        if (shared->overlap == Overlap::Wait) {
+            turn.lock();
+        }
+        if (shared->latest != ticket) {
+            return;
+        }
+        Delivery delivery;
+        try {
+            delivery = work();
+        } catch (const std::exception& error) {
+            delivery = [failed, sentence = QString::fromUtf8(error.what())] { failed(sentence); };
+        }
+        if (shared->latest != ticket) {
+            return;
+        }
+        QMetaObject::invokeMethod(
+            QCoreApplication::instance(),
+            [shared, ticket, delivery = std::move(delivery)] {
+                if (shared->latest == ticket) {
+                    delivery();
+                }
+            },
+            Qt::QueuedConnection);
+    });
+}
+
+void release_in_background(std::shared_ptr<const void> value)
+{
+    if (value) {
+        pool().start([value = std::move(value)]() mutable { value.reset(); });
+    }
+}
+
+void finish_background_work()
+{
+    pool().waitForDone();
+}
+
+} // namespace shardscope::desktop

@@ -1,0 +1,194 @@
+#include "gui/desktop/compare/compare_page.hpp"
+
+#include "core/formats/open.hpp"
+#include "gui/desktop/base/file_chooser.hpp"
+#include "gui/desktop/base/list_table.hpp"
+#include "gui/desktop/base/plain_text.hpp"
+#include "gui/desktop/tensor/values_view.hpp"
+
+#include <QBoxLayout>
+#include <QCheckBox>
+#include <QHeaderView>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QSplitter>
+#include <QTableView>
+
+namespace shardscope::desktop {
+
+ComparePage::ComparePage(Document& document)
+    : document_(document), other_(new QLineEdit), absolute_(new QLineEdit), relative_(new QLineEdit),
+      structure_(new QCheckBox(tr("Structure only"))), planned_(new QCheckBox(tr("Apply the plan first"))),
+      start_(new QPushButton(tr("Compare"))),
+      verdict_(plain_label("diff_verdict", tr("Choose another checkpoint, of any format and sharding, to see what "
+                                              "was added, removed or changed."))),
+      model_(new DiffModel(this)), table_(new QTableView), caption_(new ElidedLabel("diff_caption")),
+      values_(new ValuesView), results_(new QSplitter(Qt::Vertical))
+{
+    set_up_table();
+    auto* picture = new QWidget;
+    auto* picture_column = new QVBoxLayout(picture);
+    picture_column->setContentsMargins({});
+    picture_column->setSpacing(2);
+    picture_column->addWidget(caption_);
+    picture_column->addWidget(values_, 1);
+    results_->setChildrenCollapsible(false);
+    results_->addWidget(table_);
+    results_->addWidget(picture);
+    results_->setSizes({2700, 7300});
+    QSizePolicy keeps_room = results_->sizePolicy();
+    keeps_room.setRetainSizeWhenHidden(true);
+    results_->setSizePolicy(keeps_room);
+
+    auto* column = new QVBoxLayout(this);
+    column->addLayout(make_other_row());
+    column->addLayout(make_option_row());
+    column->addWidget(verdict_);
+    column->addWidget(results_, 1);
+    results_->hide();
+
+    connect(&ticker_, &QTimer::timeout, this,
+            [this] { verdict_->setText(tr("Comparing… %1%").arg(percent_->load())); });
+    connect(start_, &QPushButton::clicked, this,
+            [this] { ticker_.isActive() ? finish(nullptr, tr("Cancelled.")) : compare(); });
+}
+
+ComparePage::~ComparePage()
+{
+    stop_.request_stop();
+}
+
+QLayout* ComparePage::make_other_row()
+{
+    other_->setObjectName("compare_with");
+    other_->setPlaceholderText(tr("The other checkpoint's file or folder"));
+    start_->setObjectName("compare");
+    connect(other_, &QLineEdit::returnPressed, this, &ComparePage::compare);
+    auto* label = new QLabel(tr("&With"));
+    label->setBuddy(other_);
+    auto* row = new QHBoxLayout;
+    row->addWidget(label);
+    row->addWidget(other_, 1);
+    for (const Choose what : {Choose::File, Choose::Folder}) {
+        auto* button = new QPushButton(what == Choose::File ? tr("File…") : tr("Folder…"));
+        row->addWidget(button);
+        connect(button, &QPushButton::clicked, this, [this, what] {
+            choose_path(this, what, tr("Compare with"), [this](const QString& path) {
+                other_->setText(path);
+                compare();
+            });
+        });
+    }
+    row->addWidget(start_);
+    return row;
+}
+
+QLayout* ComparePage::make_option_row()
+{
+    auto* row = new QHBoxLayout;
+    for (const auto& [field, name] : {std::pair{absolute_, "atol"}, std::pair{relative_, "rtol"}}) {
+        field->setObjectName(name);
+        field->setPlaceholderText("0");
+        field->setToolTip(tr("Elements are the same if |this − other| ≤ atol + rtol × |other|"));
+        field->setFixedWidth(fontMetrics().horizontalAdvance("0.00000000"));
+        connect(field, &QLineEdit::returnPressed, this, &ComparePage::compare);
+        auto* label = new QLabel(name);
+        label->setBuddy(field);
+        row->addWidget(label);
+        row->addWidget(field);
+    }
+    structure_->setObjectName("structure_only");
+    structure_->setToolTip(tr("Compare names, dtypes and shapes, and read no tensor"));
+    planned_->setObjectName("apply_plan");
+    planned_->setToolTip(tr("Compare what the Plan tab would write, which proves a conversion"));
+    for (QCheckBox* box : {structure_, planned_}) {
+        connect(box, &QCheckBox::toggled, this, &ComparePage::compare);
+        row->addWidget(box);
+    }
+    row->addStretch();
+    return row;
+}
+
+void ComparePage::set_up_table()
+{
+    table_->setObjectName("differences");
+    table_->setAccessibleName(tr("Leaves that differ"));
+    table_->setModel(model_);
+    set_up_as_list(*table_);
+    table_->setSelectionMode(QAbstractItemView::SingleSelection);
+    QHeaderView* header = table_->horizontalHeader();
+    header->setSectionResizeMode(DiffModel::PathColumn, QHeaderView::Stretch);
+    for (const auto& [column, widest] : {std::pair{DiffModel::ChangeColumn, "reshaped"},
+                                         {DiffModel::WhatColumn, "bfloat16[50000, 1024]"},
+                                         {DiffModel::DifferingColumn, "1,000,000 of 1,000,000"},
+                                         {DiffModel::ErrorColumn, "0.00123 at [100, 100]"}}) {
+        header->resizeSection(column, table_->fontMetrics().horizontalAdvance(widest) + 14);
+    }
+    connect(table_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, &ComparePage::show_difference);
+}
+
+void ComparePage::compare()
+{
+    const QString path = other_->text().trimmed();
+    if (path.isEmpty()) {
+        other_->setFocus();
+        return;
+    }
+    finish(nullptr, tr("Comparing…"));
+    start_->setText(tr("Cancel"));
+    ticker_.start(100);
+    stop_ = {};
+    percent_ = std::make_shared<std::atomic<int>>(0);
+    WorkOptions work{.on_progress =
+                         [percent = percent_](const Progress& now) {
+                             *percent =
+                                 static_cast<int>(100 * now.done_bytes / std::max<std::uint64_t>(now.total_bytes, 1));
+                         },
+                     .stop = stop_.get_token()};
+    DiffOptions options{.structure_only = structure_->isChecked(),
+                        .recipe = planned_->isChecked() ? std::optional(document_.recipe()) : std::nullopt};
+    comparing_.start(
+        [maker = document_.plan_maker(), other = to_path(path), options = std::move(options), work = std::move(work),
+         absolute = absolute_->text().toStdString(), relative = relative_->text().toStdString()] {
+            DiffOptions chosen = options;
+            chosen.tolerance = {parse_tolerance("atol", absolute), parse_tolerance("rtol", relative)};
+            return std::make_shared<const Compared>(chosen.recipe ? maker.source_for(*chosen.recipe)
+                                                                  : maker.opened->source,
+                                                    open_checkpoint(other), chosen, work);
+        },
+        [this](const ComparedPtr& compared) { finish(compared, to_qt(compared->summary)); },
+        [this](const QString& sentence) { finish(nullptr, sentence); });
+}
+
+void ComparePage::finish(ComparedPtr compared, const QString& sentence)
+{
+    stop_.request_stop();
+    comparing_.drop();
+    subtracting_.drop();
+    ticker_.stop();
+    start_->setText(tr("Compare"));
+    verdict_->setText(sentence);
+    values_->show_message({});
+    model_->set_compared(std::move(compared));
+    results_->setVisible(model_->rowCount() > 0);
+    table_->selectRow(0);
+}
+
+void ComparePage::show_difference(const QModelIndex& index)
+{
+    if (!index.isValid()) {
+        return;
+    }
+    values_->protect({document_.outline().checkpoint().location, model_->compared()->diff.b().location});
+    const LeafDiff& row = model_->leaf_diff(index.row());
+    caption_->set_text(to_qt(describe_difference(model_->compared()->diff, row)));
+    subtracting_.start([compared = model_->compared(), &row] { return compared->diff.difference(row); },
+                       [this](const SourcePtr& difference) {
+                           difference ? values_->show_leaf(difference, 0)
+                                      : values_->show_message(
+                                            tr("Only tensors of one shape have a picture of their difference."));
+                       },
+                       [this](const QString& sentence) { values_->show_message(sentence); });
+}
+
+} // namespace shardscope::desktop

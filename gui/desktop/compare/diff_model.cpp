@@ -1,0 +1,57 @@
+#include "gui/desktop/compare/diff_model.hpp"
+
+#include "gui/desktop/base/background.hpp"
+#include "gui/desktop/base/plain_text.hpp"
+
+#include <array>
+#include <utility>
+
+namespace shardscope::desktop {
+
+Compared::Compared(SourcePtr a, SourcePtr b, const DiffOptions& options, const WorkOptions& work)
+    : diff(std::move(a), std::move(b), options, work), rows(differing_rows(diff)), summary(summarize(diff))
+{
+}
+
+DiffModel::~DiffModel()
+{
+    release_in_background(std::move(compared_));
+}
+
+void DiffModel::set_compared(ComparedPtr compared)
+{
+    beginResetModel();
+    release_in_background(std::exchange(compared_, std::move(compared)));
+    endResetModel();
+}
+
+int DiffModel::rowCount(const QModelIndex& parent) const
+{
+    return compared_ && !parent.isValid() ? static_cast<int>(compared_->rows.size()) : 0;
+}
+
+int DiffModel::columnCount(const QModelIndex& parent) const
+{
+    return parent.isValid() ? 0 : ColumnCount;
+}
+
+QVariant DiffModel::data(const QModelIndex& index, int role) const
+{
+    if (!index.isValid() || (role != Qt::DisplayRole && role != Qt::ToolTipRole)) {
+        return {};
+    }
+    const DiffRowText text = diff_row_text(compared_->diff, leaf_diff(index.row()));
+    const QString cell =
+        to_qt(*std::array{&text.change, &text.path, &text.what, &text.differing, &text.absolute}.at(index.column()));
+    return role == Qt::DisplayRole || cell.isEmpty() ? cell : plain_tooltip(cell);
+}
+
+QVariant DiffModel::headerData(int section, Qt::Orientation orientation, int role) const
+{
+    if (orientation != Qt::Horizontal || role != Qt::DisplayRole) {
+        return {};
+    }
+    return QStringList{tr("Change"), tr("Path"), tr("This → other"), tr("Differing"), tr("Largest error")}.at(section);
+}
+
+} // namespace shardscope::desktop

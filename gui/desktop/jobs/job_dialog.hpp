@@ -1,0 +1,71 @@
+#pragma once
+
+#include "gui/desktop/document/document.hpp"
+
+#include <QDialog>
+
+class QCheckBox;
+class QComboBox;
+class QFormLayout;
+class QLineEdit;
+class QPushButton;
+
+namespace shardscope::desktop {
+
+class PlanPage;
+class RecipeEditor;
+
+/// A job that has been planned and whose destination has been checked.
+struct JobOrder {
+    OpenCheckpointPtr opened;
+    /// `recipe` without the marks of the tree.
+    Recipe settings;
+    Recipe recipe;
+    PlanPreviewPtr preview;
+    QString destination;
+    bool overwrite = false;
+    bool verify = false;
+};
+
+/// Asks where a restore or a reshard goes and how it is cut, and shows the plan of what has been typed so far.
+class JobDialog : public QDialog {
+    Q_OBJECT
+
+public:
+    enum class Kind : std::uint8_t { Restore, Reshard };
+
+    JobDialog(Kind kind, const Document& document, const QString& destination, QWidget* parent);
+
+signals:
+    void ordered(const shardscope::desktop::JobOrder& order);
+    void save_requested(const shardscope::desktop::JobOrder& order, const QString& file);
+
+private:
+    void add_destination_fields(QFormLayout* form);
+    void add_format_fields(QFormLayout* form);
+    QWidget* make_editor();
+    QLayout* make_buttons(const QString& verb);
+    [[nodiscard]] QString destination() const;
+    void replan();
+    void show_order(JobOrder order, const QString& fault);
+
+    Kind kind_;
+    PlanMaker maker_;
+    std::vector<Mark> tree_marks_;
+    /// Without the marks of the tree, and without what the format fields hold.
+    Recipe recipe_;
+    JobOrder order_;
+    QLineEdit* destination_;
+    QCheckBox* overwrite_;
+    QCheckBox* verify_;
+    QComboBox* format_ = nullptr;
+    QCheckBox* one_of_tied_ = nullptr;
+    RecipeEditor* editor_ = nullptr;
+    PlanPage* plan_;
+    QPushButton* start_ = nullptr;
+    QPushButton* copy_ = nullptr;
+    QPushButton* save_ = nullptr;
+    LatestRequest planning_;
+};
+
+} // namespace shardscope::desktop

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "gui/desktop/document/document.hpp"
+
+#include <QWidget>
+
+class QLabel;
+class QListWidget;
+class QTabWidget;
+
+namespace shardscope::desktop {
+
+class Banner;
+class LeavesPage;
+class MovesPage;
+
+/// A plan: the checker's verdict, the problems, what moves where, and each leaf's fate. It is most of the Plan tab and
+/// of the job dialog.
+class PlanPage : public QWidget {
+    Q_OBJECT
+
+public:
+    explicit PlanPage(OpenCheckpointPtr opened);
+
+    /// If `preview` is null, the last plan stays in view, greyed. `fault` is what stops a job, other than the plan.
+    void show_plan(const PlanPreviewPtr& preview, const QString& fault);
+    /// Draws the shards of that tensor, or of the one below that folder which is most worth a look.
+    void show_node(NodeId node);
+    void show_leaves();
+    void set_rank_memory(std::optional<std::uint64_t> size_bytes);
+
+signals:
+    void node_activated(shardscope::NodeId node);
+    void placeholders_requested(const std::vector<std::string>& paths);
+    void rank_memory_changed(std::optional<std::uint64_t> size_bytes);
+
+private:
+    void show_verdict(const PlanPreviewPtr& preview);
+    void list_problems(const PlanPreviewPtr& preview);
+    void show_problem(int row);
+    void go_to(std::size_t entry, std::optional<std::size_t> problem);
+
+    OpenCheckpointPtr opened_;
+    PlanPreviewPtr preview_;
+    NodeId node_ = root_node;
+    QLabel* verdict_;
+    QLabel* summary_;
+    QLabel* remarks_;
+    Banner* fault_;
+    QListWidget* problems_;
+    QTabWidget* tabs_;
+    MovesPage* moves_;
+    LeavesPage* leaves_;
+};
+
+} // namespace shardscope::desktop

@@ -1,0 +1,89 @@
+#include "gui/desktop/planning/plan_tab.hpp"
+
+#include "core/model/error.hpp"
+#include "core/model/text.hpp"
+#include "gui/desktop/base/plain_text.hpp"
+#include "gui/desktop/planning/plan_page.hpp"
+#include "gui/desktop/planning/suggestion_list.hpp"
+
+#include <QBoxLayout>
+#include <QPushButton>
+#include <QScopedValueRollback>
+
+namespace shardscope::desktop {
+
+PlanTab::PlanTab(Document& document)
+    : document_(document),
+      editor_(new RecipeEditor(tr("as saved (%1); try 6 or dp=3,tp=4")
+                                   .arg(to_qt(printable(describe(document.outline().checkpoint().mesh)))))),
+      file_note_(plain_label("plan_file")), file_bar_(make_file_bar()), page_(new PlanPage(document.opened()))
+{
+    auto* column = new QVBoxLayout(this);
+    column->addWidget(editor_);
+    column->addWidget(new SuggestionList(document));
+    column->addWidget(file_bar_);
+    column->addWidget(page_, 1);
+    show_fields();
+
+    connect(editor_, &RecipeEditor::edited, this, &PlanTab::take_fields);
+    connect(&document, &Document::settings_changed, this, &PlanTab::show_fields);
+    connect(page_, &PlanPage::placeholders_requested, editor_, &RecipeEditor::add_placeholders);
+    connect(page_, &PlanPage::rank_memory_changed, &document, &Document::set_rank_memory);
+    connect(&document, &Document::planned, this, [this](const PlanPreviewPtr& preview, const QString& fault) {
+        release_in_background(std::exchange(preview_, preview));
+        plan_fault_ = fault;
+        show_plan();
+    });
+}
+
+QWidget* PlanTab::make_file_bar()
+{
+    auto* afresh = new QPushButton(tr("Plan afresh"));
+    afresh->setObjectName("plan_afresh");
+    afresh->setToolTip(tr("Make a new plan from the same recipe"));
+    connect(afresh, &QPushButton::clicked, &document_, &Document::forget_plan_file);
+    auto* bar = new QWidget;
+    auto* row = new QHBoxLayout(bar);
+    row->setContentsMargins({});
+    row->addWidget(file_note_, 1);
+    row->addWidget(afresh);
+    bar->hide();
+    return bar;
+}
+
+void PlanTab::take_fields(RecipeEditor::Field field)
+{
+    const bool had_fault = !std::exchange(typing_fault_, {}).isEmpty();
+    try {
+        const QScopedValueRollback typing(is_typing_, true);
+        document_.set_settings(with_reshard_fields({}, editor_->fields()),
+                               field == RecipeEditor::Field::Click ? -1 : static_cast<int>(field));
+    } catch (const Error& error) {
+        typing_fault_ = to_qt(error.what());
+    }
+    if (had_fault || !typing_fault_.isEmpty()) {
+        show_plan();
+    }
+}
+
+void PlanTab::show_fields()
+{
+    if (!is_typing_) {
+        typing_fault_.clear();
+        editor_->set_fields(reshard_fields(document_.settings()));
+    }
+}
+
+void PlanTab::show_plan()
+{
+    const bool is_current = typing_fault_.isEmpty();
+    const bool is_from_file = is_current && preview_ && !preview_->file.empty();
+    if (is_from_file) {
+        file_note_->setText(tr("This is the plan in %1, as it was saved. Any change makes a new one.")
+                                .arg(to_qt(printable(preview_->file))));
+    }
+    file_bar_->setVisible(is_from_file);
+    page_->show_plan(is_current ? preview_ : nullptr, is_current ? plan_fault_ : typing_fault_);
+}
+
+} // namespace shardscope::desktop

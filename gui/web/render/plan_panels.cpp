@@ -1,0 +1,148 @@
+#include "gui/web/render/plan_panels.hpp"
+
+#include "core/model/text.hpp"
+#include "core/plan/suggestions.hpp"
+#include "core/view/plan/check_text.hpp"
+#include "gui/web/render/svg.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace shardscope::web {
+namespace {
+
+/// Makes `element` lead to an entry of the plan.
+Element& leading_to(Element& element, const PlanPreview& preview, std::size_t entry)
+{
+    return element.set("data-node", std::to_string(preview.nodes[entry]))
+        .set("data-entry", std::to_string(entry))
+        .set("tabindex", "0");
+}
+
+std::vector<AxisTick> bin_ticks(const RankBins& bins)
+{
+    // Longer numbers need more room.
+    const int most = bins.ranks() <= 100 ? 12 : 5;
+    std::vector<AxisTick> ticks;
+    for (int bin = 0; bin < bins.count(); bin += (bins.count() + most - 1) / most) {
+        ticks.push_back({(bin + 0.5) / bins.count(), std::to_string(bins.first(bin))});
+    }
+    return ticks;
+}
+
+Element traffic_plot(const Traffic& traffic)
+{
+    const auto most = static_cast<double>(std::ranges::max(traffic.bytes));
+    const double width = 1.0 / traffic.wanted.count();
+    const double height = 1.0 / traffic.saved.count();
+    Element frame = plot("traffic", "Traffic matrix: " + describe(traffic));
+    for (int saved = 0; saved < traffic.saved.count(); ++saved) {
+        for (int wanted = 0; wanted < traffic.wanted.count(); ++wanted) {
+            if (const std::uint64_t bytes = traffic.at(saved, wanted); bytes != 0) {
+                frame
+                    .add(titled(placed("rect", {wanted * width, saved * height, width, height}, "bar"),
+                                describe(traffic, saved, wanted)))
+                    .set("fill-opacity", fmt::format("{:.2f}", 0.14 + (0.86 * double(bytes) / most)));
+            }
+        }
+    }
+    frame.add(placed("rect", {}, "border"));
+    add_axis(frame, Edge::LeftFalling, bin_ticks(traffic.saved));
+    add_axis(frame, Edge::Bottom, bin_ticks(traffic.wanted));
+    return frame;
+}
+
+Element load_plot(const CheckReport& check)
+{
+    const std::vector<LoadBar> bars = load_bars(check.rank_bytes);
+    const double most = std::max(1.0, double(std::ranges::max(check.rank_bytes)));
+    const double width = 1.0 / double(bars.size());
+    Element frame = plot("loads", describe_load(check));
+    for (std::size_t i = 0; i < bars.size(); ++i) {
+        const double height = double(bars[i].most_bytes) / most;
+        const bool is_over = bars[i].most_bytes > check.limits.rank_memory_bytes.value_or(bars[i].most_bytes);
+        frame.add(titled(
+            placed("rect", {(double(i) + 0.1) * width, 1 - height, 0.8 * width, height}, is_over ? "bar over" : "bar"),
+            bars[i].sentence));
+    }
+    add_axis(frame, Edge::Bottom, bin_ticks(RankBins(static_cast<int>(check.rank_bytes.size()))));
+    return frame;
+}
+
+} // namespace
+
+Element verdict_panel(const PlanPreview& preview, std::size_t most)
+{
+    const CheckReport& check = preview.check;
+    Element panel("div");
+    panel.add(styled("p", check.passed() ? "verdict good" : "verdict alert",
+                     (check.passed() ? "✓ " : "✗ ") + verdict_of(check)));
+    if (!check.passed()) {
+        Element& list = panel.add(styled("ul", "problems"));
+        for (const Problem& problem : std::span(check.problems).first(std::min(most, check.problems.size()))) {
+            Element& item =
+                list.add(Element("li", {}, fmt::format("{}: {}", name_of(problem.kind), printable(problem.message))));
+            if (const auto entry = entry_of(preview.plan, problem)) {
+                leading_to(item, preview, *entry);
+            }
+        }
+        if (check.problems.size() > most) {
+            list.add(Element("li", {}, "… and " + count_of(check.problems.size() - most, "more problem")));
+        }
+        for (const Suggestion& suggestion : suggest_renames(preview.plan, preview.checkpoints)) {
+            panel.add(Element("p", {}, "Suggestion: " + printable(describe(suggestion))));
+        }
+    }
+    panel.add(Element("p", {}, preview.summary + " · " + preview.meshes));
+    for (const std::string& warning : preview.warnings) {
+        panel.add(Element("p", {}, "Warning: " + warning));
+    }
+    if (check.limits.free_disk_bytes) {
+        panel.add(Element("p", {}, describe_disk(check)));
+    }
+    return panel;
+}
+
+Element ranks_panel(const PlanPreview& preview)
+{
+    Element figure = styled("figure", "ranks");
+    figure.add(caption("All tensors", "strongest: " + format_bytes(std::ranges::max(preview.traffic.bytes))));
+    figure.add(styled("div", "clipped", "From saved rank ↓ to new rank →"));
+    figure.add(traffic_plot(preview.traffic));
+    if (!preview.check.rank_bytes.empty()) {
+        figure.add(styled("div", "clipped", "Load of each new rank"));
+        figure.add(load_plot(preview.check));
+    }
+    return figure;
+}
+
+Element totals_panel(const PlanPreview& preview)
+{
+    Element panel("div");
+    panel.add(Element("p", {}, describe(preview.traffic)));
+    panel.add(Element("p", {}, describe_load(preview.check)));
+    return panel;
+}
+
+Element leaves_panel(const PlanPreview& preview, std::size_t most)
+{
+    Element panel("div");
+    Element& table = panel.add(table_of({{"Leaf", "Verdict", "From", "Layout", "Reads", "Why"}}));
+    for (const std::size_t entry : std::span(preview.order).first(std::min(most, preview.order.size()))) {
+        const PlanRowText text = plan_row_text(preview, preview.plan.entries[entry]);
+        Element& row = leading_to(table.add(Element("tr")), preview, entry);
+        row.add(Element("th", {{"scope", "row"}}, text.path));
+        for (const std::string& cell : {text.verdict, text.origin, text.layout, text.bytes_read, text.reason}) {
+            row.add(Element("td", {}, cell));
+        }
+    }
+    if (preview.order.size() > most) {
+        panel.add(styled("p", "dim",
+                         fmt::format("… and {}; a dry run with --report lists them all",
+                                     count_of(preview.order.size() - most, "more leaf", "more leaves"))));
+    }
+    return panel;
+}
+
+} // namespace shardscope::web

@@ -1,0 +1,168 @@
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+#include "core/plan/resolve/output_formats.hpp"
+#include "core/plan/spelling/layout_presets.hpp"
+#include "core/plan/spelling/python_call.hpp"
+#include "core/plan/spelling/recipe_json.hpp"
+#include "core/plan/spelling/recipe_options.hpp"
+#include "core/session/reshard_fields.hpp"
+#include "core/view/tree/row_text.hpp"
+#include "core/view/tree/selection_presets.hpp"
+#include "core/view/tree/survey_text.hpp"
+#include "gui/web/server/call.hpp"
+
+#include <algorithm>
+
+namespace shardscope::web {
+namespace {
+
+template <typename Named>
+Json names_of(std::span<const Named> things)
+{
+    Json names = Json::array();
+    for (const Named& thing : things) {
+        names.push_back(thing.name);
+    }
+    return names;
+}
+
+Json answer_about(const Call& call)
+{
+    Json checkpoints = Json::array();
+    for (const Session& session : call.workspace.sessions()) {
+        const Checkpoint& checkpoint = session.outline().checkpoint();
+        checkpoints.push_back({{"title", printable(session.opened().around.title)},
+                               {"location", checkpoint.location},
+                               {"headline", headline(session.outline())},
+                               {"mesh", printable(describe(checkpoint.mesh))},
+                               {"restore_name", session.opened().suggested_name(false)},
+                               {"reshard_name", session.opened().suggested_name(true)}});
+    }
+    const auto& output_dir = call.workspace.output_dir();
+    return {{"checkpoints", std::move(checkpoints)},
+            {"output_dir", output_dir ? Json(output_dir->string()) : Json()},
+            {"presets", names_of(presets())},
+            {"layout_presets", names_of(layout_presets())},
+            {"formats", std::vector(output_format_names().begin(), output_format_names().end())},
+            {"rules_help", rules_help()}};
+}
+
+Json answer_state(const Call& call)
+{
+    constexpr std::size_t most_alarms = 100;
+    const Snapshot state = call.session().now();
+    const ReshardFields fields = reshard_fields(state.settings);
+    Json alarms = Json::array();
+    for (const Alarm& alarm : alarms_of(*state.survey, most_alarms)) {
+        alarms.push_back({{"node", alarm.node}, {"sentence", alarm.sentence}});
+    }
+    return {{"revision", state.revision},
+            {"can_undo", state.can_undo},
+            {"can_redo", state.can_redo},
+            {"damaged", state.survey->damaged(root_node)},
+            {"alarms", std::move(alarms)},
+            {"fields",
+             {{"mesh", fields.mesh},
+              {"preset", fields.preset},
+              {"cut", fields.cut},
+              {"rules", fields.rules},
+              {"like", fields.like},
+              {"strict", fields.strict}}}};
+}
+
+Json select(const Call& call, const std::function<Selection(const Snapshot&)>& choose)
+{
+    call.session().change([&](const Snapshot& state) { return Choices{choose(state).skipped(), state.settings}; });
+    return answer_state(call);
+}
+
+Json answer_toggle(const Call& call)
+{
+    Session& session = call.session();
+    const std::vector<std::int64_t> numbers = call.given.integers("nodes", 0, std::ssize(session.outline()) - 1);
+    std::vector<NodeId> nodes(numbers.begin(), numbers.end());
+    std::ranges::sort(nodes);
+    nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
+    const auto rows = session.rows(session.now(), call.given.text("filter"), {});
+    return select(call, [&](const Snapshot& state) { return state.selection->toggled(nodes, *rows); });
+}
+
+Json answer_preset(const Call& call)
+{
+    const std::string name = call.given.text("name");
+    const auto preset = std::ranges::find(presets(), name, &Preset::name);
+    if (preset == presets().end()) {
+        fail(ErrorKind::NotFound, "there is no preset '{}'; choose from {}", name, names_of(presets()).dump());
+    }
+    return select(call, [&](const Snapshot&) { return apply_preset(*preset, call.session().outline()); });
+}
+
+Json answer_skip_damaged(const Call& call)
+{
+    return select(call, [](const Snapshot& state) { return state.survey->without_damaged(*state.selection); });
+}
+
+Json answer_fields(const Call& call)
+{
+    const Fields given = call.given.object("fields");
+    const Recipe settings =
+        call.workspace.confined(with_reshard_fields({}, {.mesh = given.text("mesh"),
+                                                         .preset = given.text("preset"),
+                                                         .cut = given.text("cut"),
+                                                         .rules = given.text("rules", max_body_bytes),
+                                                         .like = given.text("like"),
+                                                         .strict = given.flag("strict")}));
+    call.session().change([&](const Snapshot& state) { return Choices{state.selection->skipped(), settings}; },
+                          call.given.text("typing"));
+    return answer_state(call);
+}
+
+Json answer_load_recipe(const Call& call)
+{
+    Session& session = call.session();
+    const Recipe recipe = call.workspace.confined(recipe_from_json(call.given.text("text", max_body_bytes)));
+    if (!recipe.merge.empty() && recipe.merge != session.opened().merge) {
+        fail(ErrorKind::Usage,
+             "this recipe joins the ranks in another way; serve the checkpoint with its --merge rules");
+    }
+    Choices choices = choices_of(session.outline(), recipe);
+    session.change([&](const Snapshot&) { return std::move(choices); });
+    return answer_state(call);
+}
+
+Json answer_recipe(const Call& call)
+{
+    const Session& session = call.session();
+    const Recipe recipe = session.now().recipe();
+    const std::string& source = session.outline().checkpoint().location;
+    const std::string destination =
+        call.workspace.output_dir().value_or("") / session.opened().suggested_name(recipe.mesh.has_value());
+    return {{"recipe", recipe_to_json(recipe)},
+            {"command", command_line(recipe, source, destination)},
+            {"python", python_call(recipe, source, destination)}};
+}
+
+template <void (Session::*Step)()>
+Json answer_step(const Call& call)
+{
+    (call.session().*Step)();
+    return answer_state(call);
+}
+
+} // namespace
+
+std::vector<Route> choice_routes()
+{
+    return {{"about", answer_about},
+            {"state", answer_state},
+            {"toggle", answer_toggle},
+            {"preset", answer_preset},
+            {"skip-damaged", answer_skip_damaged},
+            {"undo", answer_step<&Session::undo>},
+            {"redo", answer_step<&Session::redo>},
+            {"fields", answer_fields},
+            {"load-recipe", answer_load_recipe, Route::Cost::Heavy},
+            {"recipe", answer_recipe}};
+}
+
+} // namespace shardscope::web

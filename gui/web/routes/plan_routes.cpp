@@ -1,0 +1,58 @@
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+#include "gui/web/render/plan_panels.hpp"
+#include "gui/web/render/shard_figure.hpp"
+#include "gui/web/server/call.hpp"
+
+namespace shardscope::web {
+namespace {
+
+PlanPreviewPtr preview_of(const Call& call)
+{
+    CheckLimits limits;
+    if (const std::string size = call.given.text("rank_memory"); !trim(size).empty()) {
+        limits.rank_memory_bytes = with_context("Rank memory", [&] { return parse_size_bytes(size); });
+    }
+    return call.session().preview(call.session().now().recipe(), limits);
+}
+
+Json answer_plan(const Call& call)
+{
+    constexpr std::size_t most_listed = 500;
+    const PlanPreviewPtr preview = preview_of(call);
+    return {{"passed", preview->check.passed()},
+            {"summary", preview->summary},
+            {"verdict", verdict_panel(*preview, most_listed).json()},
+            {"ranks", ranks_panel(*preview).json()},
+            {"totals", totals_panel(*preview).json()},
+            {"leaves", leaves_panel(*preview, most_listed).json()}};
+}
+
+std::optional<std::size_t> entry_in(const Call& call, const PlanPreview& preview)
+{
+    return call.given.has("entry") ? call.given.position("entry", preview.plan.entries.size())
+                                   : entry_to_show(preview, call.session().outline(), call.node());
+}
+
+Json answer_shards(const Call& call)
+{
+    const PlanPreviewPtr preview = preview_of(call);
+    const auto entry = entry_in(call, *preview);
+    if (!entry) {
+        return {{"panel", styled("p", "empty", "No tensor is planned at or below this row").json()}};
+    }
+    const ShardFigure figure(*preview, *entry);
+    const std::size_t cell = call.given.has("x")
+                                 ? figure.cell_at(call.given.real("x", 0, 1, 0), call.given.real("y", 0, 1, 0))
+                                 : call.given.position("cell", figure.cell_count(), figure.usual_cell());
+    return {{"panel", figure.drawn(cell).json()}, {"cell", cell}, {"cells", figure.cell_count()}};
+}
+
+} // namespace
+
+std::vector<Route> plan_routes()
+{
+    return {{"plan", answer_plan, Route::Cost::Heavy}, {"shards", answer_shards, Route::Cost::Heavy}};
+}
+
+} // namespace shardscope::web

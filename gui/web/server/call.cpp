@@ -1,0 +1,116 @@
+#include "gui/web/server/call.hpp"
+
+#include "core/model/fail.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace shardscope::web {
+namespace {
+
+[[noreturn]] void expected(const char* name, std::string_view what)
+{
+    fail(ErrorKind::Usage, "the request's '{}' must be {}", name, what);
+}
+
+bool is_within(const Json& number, std::int64_t least, std::int64_t most)
+{
+    if (number.is_number_unsigned()) {
+        const auto value = number.get<std::uint64_t>();
+        return std::cmp_greater_equal(value, least) && std::cmp_less_equal(value, most);
+    }
+    return number.is_number_integer() && number.get<std::int64_t>() >= least && number.get<std::int64_t>() <= most;
+}
+
+} // namespace
+
+const Json* Fields::member(const char* name) const
+{
+    const auto found = object_.find(name);
+    return found == object_.end() || found->is_null() ? nullptr : &*found;
+}
+
+bool Fields::flag(const char* name) const
+{
+    const Json* found = member(name);
+    if (found != nullptr && !found->is_boolean()) {
+        expected(name, "true or false");
+    }
+    return found != nullptr && found->get<bool>();
+}
+
+std::string Fields::text(const char* name, std::size_t most_bytes) const
+{
+    const Json* found = member(name);
+    if (found != nullptr && (!found->is_string() || found->get_ref<const std::string&>().size() > most_bytes)) {
+        expected(name, fmt::format("text of at most {} bytes", most_bytes));
+    }
+    return found != nullptr ? found->get<std::string>() : "";
+}
+
+double Fields::real(const char* name, double least, double most, double otherwise) const
+{
+    const Json* found = member(name);
+    if (found != nullptr && (!found->is_number() || found->get<double>() < least || found->get<double>() > most)) {
+        expected(name, fmt::format("a number from {} to {}", least, most));
+    }
+    return found != nullptr ? found->get<double>() : otherwise;
+}
+
+std::int64_t Fields::integer(const char* name, std::int64_t least, std::int64_t most,
+                             std::optional<std::int64_t> otherwise) const
+{
+    const Json* found = member(name);
+    if (found != nullptr ? !is_within(*found, least, most) : !otherwise) {
+        expected(name, fmt::format("a whole number from {} to {}", least, most));
+    }
+    return found != nullptr ? found->get<std::int64_t>() : *otherwise;
+}
+
+std::size_t Fields::position(const char* name, std::size_t count, std::optional<std::int64_t> otherwise) const
+{
+    return static_cast<std::size_t>(integer(name, 0, static_cast<std::int64_t>(count) - 1, otherwise));
+}
+
+std::vector<std::int64_t> Fields::integers(const char* name, std::int64_t least, std::int64_t most) const
+{
+    const Json* found = member(name);
+    if (found == nullptr) {
+        return {};
+    }
+    if (!found->is_array() ||
+        !std::all_of(found->begin(), found->end(), [&](const Json& each) { return is_within(each, least, most); })) {
+        expected(name, fmt::format("a list of whole numbers from {} to {}", least, most));
+    }
+    return found->get<std::vector<std::int64_t>>();
+}
+
+Fields Fields::object(const char* name) const
+{
+    static const Json empty = Json::object();
+    const Json* found = member(name);
+    if (found != nullptr && !found->is_object()) {
+        expected(name, "an object");
+    }
+    return Fields(found != nullptr ? *found : empty);
+}
+
+Session& Call::session() const
+{
+    return workspace.sessions()[given.position("checkpoint", workspace.sessions().size(), 0)];
+}
+
+WorkOptions Call::work() const
+{
+    WorkOptions options = workspace.work();
+    std::stop_source stopper;
+    options.stop = stopper.get_token();
+    options.on_progress = [stopper, is_abandoned = request.is_abandoned](const Progress&) mutable {
+        if (is_abandoned()) {
+            stopper.request_stop();
+        }
+    };
+    return options;
+}
+
+} // namespace shardscope::web

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "gui/web/server/http.hpp"
+#include "gui/web/workspace.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace shardscope::web {
+
+/// The members of a JSON object. One that is absent has its default, and one of the wrong kind throws Usage.
+class Fields {
+public:
+    static constexpr std::size_t max_text_bytes = 4096;
+
+    /// `object` must outlive this.
+    explicit Fields(const Json& object) : object_(object) {}
+
+    [[nodiscard]] bool has(const char* name) const { return member(name) != nullptr; }
+    [[nodiscard]] bool flag(const char* name) const;
+    [[nodiscard]] std::string text(const char* name, std::size_t most_bytes = max_text_bytes) const;
+    [[nodiscard]] double real(const char* name, double least, double most, double otherwise) const;
+    /// With no `otherwise`, it must be there.
+    [[nodiscard]] std::int64_t integer(const char* name, std::int64_t least, std::int64_t most,
+                                       std::optional<std::int64_t> otherwise = {}) const;
+    /// A position among `count` things.
+    [[nodiscard]] std::size_t position(const char* name, std::size_t count,
+                                       std::optional<std::int64_t> otherwise = {}) const;
+    [[nodiscard]] std::vector<std::int64_t> integers(const char* name, std::int64_t least, std::int64_t most) const;
+    [[nodiscard]] Fields object(const char* name) const;
+
+private:
+    [[nodiscard]] const Json* member(const char* name) const;
+
+    const Json& object_;
+};
+
+/// One request to a JSON route.
+struct Call {
+    Workspace& workspace;
+    const Request& request;
+    Fields given;
+
+    /// The one that `checkpoint` names; by default the first.
+    [[nodiscard]] Session& session() const;
+    /// By default the root.
+    [[nodiscard]] NodeId node() const { return given.position("node", session().outline().size(), root_node); }
+    /// For reading that stops once the client has gone.
+    [[nodiscard]] WorkOptions work() const;
+};
+
+struct Route {
+    enum class Cost : std::uint8_t { Light, Heavy };
+
+    std::string_view name;
+    Json (*answer)(const Call& call) = nullptr;
+    /// Only a few heavy ones run at once.
+    Cost cost = Cost::Light;
+};
+
+std::vector<Route> tree_routes();
+std::vector<Route> choice_routes();
+std::vector<Route> value_routes();
+std::vector<Route> plan_routes();
+std::vector<Route> task_routes();
+
+} // namespace shardscope::web

@@ -1,0 +1,81 @@
+#include "gui/web/server/site.hpp"
+
+#include "core/model/fail.hpp"
+#include "gui/web/server/assets.hpp"
+
+#include <algorithm>
+
+namespace shardscope::web {
+namespace {
+
+std::string type_of(std::string_view name)
+{
+    if (name.ends_with(".svg")) {
+        return "image/svg+xml";
+    }
+    return fmt::format("text/{}; charset=utf-8",
+                       name.ends_with(".js") ? "javascript" : name.substr(name.rfind('.') + 1));
+}
+
+Json body_of(const Request& request)
+{
+    try {
+        Json body = request.body.empty() ? Json::object() : parse_json(request.body);
+        if (!body.is_object()) {
+            fail(ErrorKind::Usage, "it is not an object");
+        }
+        return body;
+    } catch (const Error& error) {
+        fail(ErrorKind::Usage, "the body must be one JSON object: {}", error.what());
+    }
+}
+
+void require_method(const Request& request, std::string_view method)
+{
+    if (request.method != method) {
+        throw Refusal(405, fmt::format("use {} for this address", method));
+    }
+}
+
+} // namespace
+
+Site::Site(const cli::ServeOptions& options) : workspace_(options)
+{
+    for (const auto& group : {tree_routes(), choice_routes(), value_routes(), plan_routes(), task_routes()}) {
+        routes_.insert(routes_.end(), group.begin(), group.end());
+    }
+}
+
+Response Site::answer(std::string_view path, const Request& request)
+{
+    constexpr std::string_view api = "api/";
+    if (path.starts_with(api)) {
+        if (const auto route = std::ranges::find(routes_, path.substr(api.size()), &Route::name);
+            route != routes_.end()) {
+            require_method(request, "POST");
+            return call(*route, request);
+        }
+    }
+    const std::string_view name = path.empty() ? "index.html" : path;
+    if (const auto text = asset(name)) {
+        require_method(request, "GET");
+        return {.type = type_of(name), .body = std::string(*text)};
+    }
+    fail(ErrorKind::NotFound, "there is no page or route '{}'", path.substr(0, 100));
+}
+
+Response Site::call(const Route& route, const Request& request)
+{
+    const bool is_heavy = route.cost == Route::Cost::Heavy;
+    // An abandoned request takes a moment to notice, and the one that replaces it should not be refused for that.
+    if (is_heavy && !heavy_slots_.try_acquire_for(std::chrono::seconds(2))) {
+        throw Refusal(429, fmt::format("{} requests are at work already; try again in a moment", max_heavy_requests));
+    }
+    const auto release = [](std::counting_semaphore<>* slots) { slots->release(); };
+    const std::unique_ptr<std::counting_semaphore<>, decltype(release)> slot(is_heavy ? &heavy_slots_ : nullptr);
+    const Json body = body_of(request);
+    return {.body =
+                route.answer({workspace_, request, Fields(body)}).dump(-1, ' ', false, Json::error_handler_t::replace)};
+}
+
+} // namespace shardscope::web

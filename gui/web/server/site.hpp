@@ -1,0 +1,27 @@
+#pragma once
+
+#include "gui/web/server/call.hpp"
+
+#include <semaphore>
+
+namespace shardscope::web {
+
+/// The page and its JSON routes, for requests that the gate has admitted. Safe from any thread.
+class Site {
+public:
+    static constexpr int max_heavy_requests = 4;
+
+    explicit Site(const cli::ServeOptions& options);
+
+    /// `path` is what follows the token.
+    Response answer(std::string_view path, const Request& request);
+
+private:
+    Response call(const Route& route, const Request& request);
+
+    Workspace workspace_;
+    std::vector<Route> routes_;
+    std::counting_semaphore<> heavy_slots_{max_heavy_requests};
+};
+
+} // namespace shardscope::web
