@@ -9,8 +9,6 @@
 
 namespace shardscope {
 
-namespace fs = std::filesystem;
-
 namespace {
 
 SourcePtr open_probed(const Probe& probe)
@@ -18,27 +16,24 @@ SourcePtr open_probed(const Probe& probe)
     if (SourcePtr source = find_checkpoint(probe)) {
         return source;
     }
-    const std::string name = probe.path.string();
+    const Location& name = probe.path;
     if (probe.is_folder()) {
         fail(ErrorKind::Unsupported, "{} holds no checkpoint of a known format", name);
     }
     if (probe.head.empty()) {
-        fail(ErrorKind::Corrupt, "{} is empty, so it was truncated or never written; copy it again", name);
+        fail(Cause::Truncated, "{} is empty, so it was truncated or never written; copy it again", name);
     }
     fail(ErrorKind::Unsupported, "{} is not a checkpoint of a known format", name);
 }
 
 } // namespace
 
-SourcePtr open_checkpoint(const fs::path& path, const OpenOptions& options)
+SourcePtr open_checkpoint(const std::filesystem::path& path, const OpenOptions& options)
 {
     const Probe probe = Probe::of(path);
-    for (const auto& part : resolved_path(path)) {
-        if (part.string().ends_with(staging_suffix)) {
-            fail(ErrorKind::Corrupt,
-                 "{} is an unfinished save, left by a job that is running or was killed; run that job again",
-                 path.string());
-        }
+    if ((resolved_path(path).key() + '/').find(fmt::format("{}/", staging_suffix)) != std::string::npos) {
+        fail(Cause::Unfinished,
+             "{} is an unfinished save, left by a job that is running or was killed; run that job again", probe.path);
     }
     const SourcePtr source = open_probed(probe);
     const auto whole = whole_of(source->checkpoint().location);

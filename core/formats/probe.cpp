@@ -1,29 +1,29 @@
 #include "core/formats/probe.hpp"
 
 #include "core/model/fail.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 
 namespace shardscope {
 
-Probe Probe::of(const std::filesystem::path& path)
+Probe Probe::of(const Location& path)
 {
     constexpr std::uint64_t head_bytes = 4096;
-    Probe probe{.path = path.has_filename() || !path.has_relative_path() ? path : path.parent_path()};
+    Probe probe{.path = path.without_trailing_slash()};
     if (shardscope::is_folder(probe.path)) {
         probe.names = list_folder(probe.path);
         return probe;
     }
     // A TensorFlow checkpoint goes by a prefix, which is not itself a file.
-    if (const std::string index = probe.path.string() + ".index"; !is_file(probe.path) && is_file(index)) {
+    if (const Location index = probe.path.with_suffix(".index"); !is_file(probe.path) && is_file(index)) {
         probe.path = index;
     }
     try {
         probe.file = open_input(probe.path);
     } catch (const Error& error) {
         if (error.kind() == ErrorKind::NotFound) {
-            fail(ErrorKind::NotFound, "{} does not exist; check the path", path.string());
+            fail(ErrorKind::NotFound, "{} does not exist; check the path", path);
         }
         throw;
     }

@@ -2,15 +2,14 @@
 
 #include "core/formats/source.hpp"
 #include "core/storage/byte_source.hpp"
-
-#include <filesystem>
+#include "core/storage/location.hpp"
 
 namespace shardscope {
 
 /// What was pointed at, examined once for all the readers.
 struct Probe {
     /// With no trailing slash.
-    std::filesystem::path path;
+    Location path;
     /// Null for a folder.
     ByteSourcePtr file;
     /// A file's first few KiB.
@@ -19,7 +18,7 @@ struct Probe {
     std::vector<std::string> names;
 
     /// Throws NotFound if nothing is there, and Corrupt for a Git LFS pointer.
-    static Probe of(const std::filesystem::path& path);
+    static Probe of(const Location& path);
 
     [[nodiscard]] bool is_folder() const { return file == nullptr; }
     [[nodiscard]] bool holds(std::string_view name) const;

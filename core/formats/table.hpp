@@ -22,12 +22,12 @@ struct OutputFormat {
     std::string_view name;
     Division division;
     /// Creates the file or folder `path`. It has the destination's name. `target` must outlive the writer.
-    std::unique_ptr<CheckpointWriter> (*create)(const Checkpoint& target, const std::filesystem::path& path,
+    std::unique_ptr<CheckpointWriter> (*create)(const Checkpoint& target, const Location& path,
                                                 const WriterContext& context);
     /// Why the existing thing is not exactly one checkpoint of this format, which is all that may be overwritten.
     std::optional<std::string> (*overwrite_objection)(const Probe& existing);
     /// For `--verify`: what was written, as the leaves of `target`. Null if the format's reader gives just that.
-    SourcePtr (*read_back)(const Checkpoint& target, const std::filesystem::path& path) = nullptr;
+    SourcePtr (*read_back)(const Checkpoint& target, const Location& path) = nullptr;
 };
 
 /// Throws Usage.

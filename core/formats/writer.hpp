@@ -2,8 +2,8 @@
 
 #include "core/model/box_index.hpp"
 #include "core/model/checkpoint.hpp"
+#include "core/storage/location.hpp"
 
-#include <filesystem>
 #include <functional>
 #include <span>
 
@@ -27,7 +27,7 @@ struct WriterContext {
     /// The first bytes of an opaque leaf, for a format that must understand them to lay its files out.
     std::function<std::string(std::size_t leaf, std::uint64_t size_bytes)> read_start;
     /// Checkpoint::location of the first source, beside which files that belong with the weights may lie.
-    std::filesystem::path source_location;
+    Location source_location;
     std::optional<std::uint64_t> max_shard_bytes;
     WriterShare share;
 };
@@ -55,7 +55,7 @@ public:
     virtual void finish() = 0;
 
     /// The data files that it has claimed, which its own machine must sync.
-    [[nodiscard]] virtual std::vector<std::filesystem::path> own_files() const { return {}; }
+    [[nodiscard]] virtual std::vector<Location> own_files() const { return {}; }
 
     /// What the leading writer needs to know about those, after finish().
     [[nodiscard]] virtual std::string receipt() const { return {}; }

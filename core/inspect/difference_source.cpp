@@ -32,7 +32,7 @@ public:
         }
     }
 
-    [[nodiscard]] std::string name() const override { return "the difference"; }
+    [[nodiscard]] Message name() const override { return "the difference"; }
     [[nodiscard]] std::uint64_t size_bytes() const override
     {
         return element_count(operands_->a_type.shape) * sizeof(double);

@@ -15,6 +15,7 @@ struct Fault {
     std::string sentence;
     /// Rising positions in Checkpoint::leaves. Empty if it harms none.
     std::vector<std::size_t> leaves;
+    Cause cause = Cause::None;
 };
 
 struct HealthChecks {

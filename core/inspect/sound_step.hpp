@@ -7,7 +7,7 @@ namespace shardscope {
 
 struct SoundStep {
     /// Absent if no step is sound.
-    std::optional<std::filesystem::path> path;
+    std::optional<Location> path;
     /// What checksums leave unguarded in it, a sentence each.
     std::vector<std::string> caveats;
     /// The newer steps, newest first, each with its objection.

@@ -134,7 +134,7 @@ void validate(const Checkpoint& checkpoint)
         try {
             validate_leaf(leaf, checkpoint.mesh, faults);
         } catch (const Error& error) {
-            fail(error.kind(), "{}: {}", quoted_name(leaf), error.what());
+            fail(error.kind(), "{}: {}", quoted_name(leaf), error);
         }
     }
 }

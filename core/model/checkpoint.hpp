@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/model/layout.hpp"
+#include "core/model/message.hpp"
 #include "core/model/value.hpp"
 
 #include <map>
@@ -40,6 +41,9 @@ struct Leaf {
     std::string damage;
 
     Hints hints;
+
+    /// `damage`, with its cause and its file.
+    Message damage_details;
 
     [[nodiscard]] bool has_data() const { return kind == LeafKind::Tensor || kind == LeafKind::Opaque; }
 
@@ -87,6 +91,9 @@ struct Checkpoint {
 
     /// Whether the format stores checksums over tensor data.
     bool has_checksums = false;
+
+    /// `notes`, each with its level and its facts.
+    std::vector<Notice> notices;
 
     /// Position in `leaves`. `rank` is needed only for per-rank state that several ranks have.
     /// Throws NotFound, offering the nearest names, or Usage.

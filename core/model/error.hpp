@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/model/message.hpp"
+
 #include <stdexcept>
 #include <string_view>
 
@@ -16,16 +18,20 @@ enum class ErrorKind {
     Cancelled,
 };
 
-/// Every failure of the library: a kind for programs and one sentence for people.
+/// Every failure of the library: a kind and facts for programs, and one sentence for people.
 class Error : public std::runtime_error {
 public:
     /// Control characters in `sentence` are escaped, since it often quotes a file.
     Error(ErrorKind kind, std::string_view sentence);
+    /// A message with no cause gets the usual one of its kind.
+    Error(const Message& message, ErrorKind kind);
 
     [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
+    [[nodiscard]] const Message& message() const noexcept { return message_; }
 
 private:
     ErrorKind kind_;
+    Message message_;
 };
 
 } // namespace shardscope

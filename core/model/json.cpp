@@ -113,7 +113,7 @@ std::vector<std::string> json_keys_in_order(std::string_view text, std::string_v
     return keys;
 }
 
-void interpret_json(std::string_view name, const std::function<void()>& body)
+void interpret_json(const Message& name, const std::function<void()>& body)
 {
     try {
         with_context(name, body);

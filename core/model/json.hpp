@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/model/say.hpp"
+
 #include <nlohmann/json_fwd.hpp>
 
 #include <cstdint>
@@ -27,7 +29,13 @@ Json parse_json(std::string_view text, JsonKeys keys = JsonKeys::LastWins);
 std::vector<std::string> json_keys_in_order(std::string_view text, std::string_view member = {});
 
 /// Runs `body`, which picks JSON apart. A missing member or a wrong type becomes Corrupt, and every Error gets `name`.
-void interpret_json(std::string_view name, const std::function<void()>& body);
+void interpret_json(const Message& name, const std::function<void()>& body);
+
+template <HasFacts File>
+void interpret_json(const File& file, const std::function<void()>& body)
+{
+    interpret_json(as_message(file), body);
+}
 
 /// An object with the members `first` first, and a line for each item of its lists: readable, and good to grep.
 std::string json_in_lines(const Json& object, std::initializer_list<std::string_view> first);

@@ -76,6 +76,8 @@ struct Problem {
     /// The target rank and the box of the leaf that it is about, if it is that exact.
     std::optional<int> rank;
     std::optional<Box> box;
+    /// `message`, with its cause and its remedies.
+    Message details;
 };
 
 std::string_view name_of(Problem::Kind kind);
@@ -98,6 +100,8 @@ struct Plan {
     /// Sentences about what the job does that a person may not expect. They do not stop it.
     std::vector<std::string> warnings;
     ByteCounts totals;
+    /// `warnings`, each with its level and its facts.
+    std::vector<Notice> notices;
 
     [[nodiscard]] std::size_t count(Verdict verdict) const;
 };

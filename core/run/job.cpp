@@ -7,12 +7,13 @@
 #include "core/model/text.hpp"
 #include "core/plan/planner.hpp"
 #include "core/run/plan_file.hpp"
+#include "core/run/write/checked_job.hpp"
 #include "core/run/write/copying.hpp"
 #include "core/run/write/read_back.hpp"
 #include "core/run/write/team_setup.hpp"
 #include "core/run/write/team_steps.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 
 #include <algorithm>
@@ -119,9 +120,9 @@ public:
 class Job {
 public:
     Job(Team& team, const Plan& plan, const std::vector<SourcePtr>& sources, const fs::path& destination,
-        const JobOptions& options, std::span<const int> owners)
+        const JobOptions& options, std::span<const int> owners, const CheckReport* checked)
         : team_(team), steps_(team, options.work), plan_(plan), sources_(sources), pointers_(sources.size()),
-          destination_(destination), options_(options), owners_(owners)
+          destination_(destination), options_(options), owners_(owners), checked_(checked)
     {
         std::ranges::transform(sources, pointers_.begin(), &SourcePtr::get);
     }
@@ -157,7 +158,7 @@ private:
     /// Gives what all members must agree on.
     std::string check()
     {
-        check_ = check_plan(plan_, checkpoints_of(sources_));
+        check_ = checked_ != nullptr ? *checked_ : check_plan(plan_, checkpoints_of(sources_));
         require_no_problems(check_.problems);
         format_ = &output_format(plan_.target.format);
         workers_.emplace(steps_.work());
@@ -177,7 +178,7 @@ private:
             check_destination(plan_, destination_, options_.overwrite);
             require_free_disk(check_, destination_);
             id_ = random_id();
-            staged_ = staging_->path();
+            staged_ = staging_->path().key();
             return team_.size() == 1 ? "" : create_team_folder(staged_, destination_, id_);
         });
         if (team_.size() > 1) {
@@ -232,9 +233,9 @@ private:
     {
         writer_->finish();
         // The leader syncs everything, but that does not reach what another machine has in its cache.
-        for (const fs::path& file : leads() ? std::vector<fs::path>{} : writer_->own_files()) {
+        for (const Location& file : leads() ? std::vector<Location>{} : writer_->own_files()) {
             workers_->poll();
-            sync_path(file);
+            sync_path(file.key());
         }
         return writer_->receipt();
     }
@@ -247,8 +248,8 @@ private:
         if (owners_.empty() && team_.size() > 1 && std::cmp_less(files_, team_.size())) {
             remarks.push_back(idle_note(plan_.target.format, files_, team_.size()));
         }
-        if (staged_ != staging_->path()) {
-            leave_team_folder(staged_, staging_->path());
+        if (staged_ != staging_->path().key()) {
+            leave_team_folder(staged_, staging_->path().key());
         }
         staging_->sync();
         return join(remarks, std::string_view("\0", 1));
@@ -263,8 +264,8 @@ private:
         if (leads()) {
             staging_->evict();
         }
-        for (const fs::path& file : leads() ? std::vector<fs::path>{} : writer_->own_files()) {
-            evict_file(file == staged_ ? result : result / file.lexically_relative(staged_));
+        for (const Location& file : leads() ? std::vector<Location>{} : writer_->own_files()) {
+            evict_file(file == staged_ ? result : result / fs::path(file.key()).lexically_relative(staged_));
         }
         require_result_matches(plan_, pointers_, *open_staged(*format_, plan_.target, result), *workers_,
                                [&](std::size_t leaf) { return own_regions(plan_, *writer_, leaf); });
@@ -277,7 +278,7 @@ private:
         }
         if (options_.overwrite) {
             check_destination(plan_, destination_, true); // Files may have been put there meanwhile.
-            require_companions_kept(staging_->path(), destination_);
+            require_companions_kept(staging_->path().key(), destination_);
         }
         staging_->publish(options_.overwrite);
         staging_.reset();
@@ -306,6 +307,7 @@ private:
     const fs::path& destination_;
     const JobOptions& options_;
     std::span<const int> owners_;
+    const CheckReport* checked_;
 
     CheckReport check_;
     const OutputFormat* format_ = nullptr;
@@ -322,15 +324,28 @@ private:
     std::vector<std::string> warnings_;
 };
 
+JobResult run_timed(Team& team, const Plan& plan, const std::vector<SourcePtr>& sources, const fs::path& destination,
+                    const JobOptions& options, std::span<const int> owners, const CheckReport* checked)
+{
+    const auto start = std::chrono::steady_clock::now();
+    std::vector<std::string> warnings = Job(team, plan, sources, destination, options, owners, checked).run();
+    return {plan.totals, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+            std::move(warnings)};
+}
+
 } // namespace
+
+JobResult run_checked_job(Team* team, const Plan& plan, const CheckReport& check, const std::vector<SourcePtr>& sources,
+                          const Location& destination, const JobOptions& options, std::span<const int> owners)
+{
+    Alone alone;
+    return run_timed(team != nullptr ? *team : alone, plan, sources, destination.text(), options, owners, &check);
+}
 
 JobResult run_job_together(Team& team, const Plan& plan, const std::vector<SourcePtr>& sources,
                            const fs::path& destination, const JobOptions& options, std::span<const int> owners)
 {
-    const auto start = std::chrono::steady_clock::now();
-    std::vector<std::string> warnings = Job(team, plan, sources, destination, options, owners).run();
-    return {plan.totals, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
-            std::move(warnings)};
+    return run_timed(team, plan, sources, destination, options, owners, nullptr);
 }
 
 JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const fs::path& destination,

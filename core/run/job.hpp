@@ -21,6 +21,8 @@ struct JobResult {
     double seconds = 0;
     /// Sentences about what the job met on its way.
     std::vector<std::string> warnings;
+    /// `warnings`, each with its level and its facts.
+    std::vector<Notice> notices;
 };
 
 /// Throws Usage if run_job would refuse `destination`. Changes nothing.

@@ -4,7 +4,7 @@
 #include "core/model/fail.hpp"
 #include "core/plan/resolve/output_formats.hpp"
 #include "core/run/reroute/rerouted_source.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 
 namespace shardscope {

@@ -2,7 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/plan/spelling/recipe_json.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 
 namespace shardscope {

@@ -16,6 +16,8 @@ struct Finding {
     std::string message;
     /// The file that is missing, short or corrupt; empty if no one file is at fault.
     std::string file;
+    /// What is wrong, with its cause, and without the name of the leaf.
+    Message reason;
 };
 
 struct VerifyReport {

@@ -47,7 +47,7 @@ T field(const LoaderValues& values, std::string_view key)
 {
     const auto found = values.find(key);
     if (found == values.end()) {
-        fail(ErrorKind::Corrupt, "the value '{}' is missing", key);
+        fail(Cause::Missing, "the value '{}' is missing", key);
     }
     // In Orbax, numbers and flags are kept as text.
     if (const auto* text = std::get_if<std::string>(&found->second)) {

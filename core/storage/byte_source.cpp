@@ -20,7 +20,7 @@ public:
         }
     }
 
-    [[nodiscard]] std::string name() const override { return whole_->name(); }
+    [[nodiscard]] Message name() const override { return whole_->name(); }
     [[nodiscard]] std::uint64_t size_bytes() const override { return size_bytes_; }
     [[nodiscard]] std::size_t cached_bytes() const override { return whole_->cached_bytes(); }
     void check_whole() const override { whole_->check_whole(); }
@@ -29,6 +29,16 @@ public:
     {
         require_range(offset_bytes, out.size());
         whole_->read_at(offset_bytes_ + offset_bytes, out);
+    }
+
+    void read_ranges(std::span<const RangeRead> reads) const override
+    {
+        std::vector<RangeRead> shifted(reads.begin(), reads.end());
+        for (RangeRead& read : shifted) {
+            require_range(read.offset_bytes, read.out.size());
+            read.offset_bytes += offset_bytes_;
+        }
+        whole_->read_ranges(shifted);
     }
 
     [[nodiscard]] std::unique_ptr<ByteSource> open_cursor() const override
@@ -45,13 +55,12 @@ private:
 
 class Memory final : public ByteSource {
 public:
-    Memory(std::string name, std::string bytes)
-        : name_(std::move(name)), owned_(std::move(bytes)), bytes_(bytes_of(owned_))
+    Memory(Message name, std::string bytes) : name_(std::move(name)), owned_(std::move(bytes)), bytes_(bytes_of(owned_))
     {
     }
-    Memory(std::string name, std::span<const std::byte> bytes) : name_(std::move(name)), bytes_(bytes) {}
+    Memory(Message name, std::span<const std::byte> bytes) : name_(std::move(name)), bytes_(bytes) {}
 
-    [[nodiscard]] std::string name() const override { return name_; }
+    [[nodiscard]] Message name() const override { return name_; }
     [[nodiscard]] std::uint64_t size_bytes() const override { return bytes_.size(); }
 
     void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const override
@@ -61,12 +70,19 @@ public:
     }
 
 private:
-    std::string name_;
+    Message name_;
     std::string owned_;
     std::span<const std::byte> bytes_;
 };
 
 } // namespace
+
+void ByteSource::read_ranges(std::span<const RangeRead> reads) const
+{
+    for (const RangeRead& read : reads) {
+        read_at(read.offset_bytes, read.out);
+    }
+}
 
 std::string ByteSource::read_string(std::uint64_t offset_bytes, std::uint64_t size_bytes) const
 {
@@ -83,7 +99,7 @@ void ByteSource::require_range(std::uint64_t offset_bytes, std::uint64_t size_by
 {
     const std::uint64_t available = this->size_bytes();
     if (offset_bytes > available || size_bytes > available - offset_bytes) {
-        fail(ErrorKind::Corrupt, "{} is truncated: {} bytes are needed at offset {}, but it has only {}; copy it again",
+        fail(Cause::Truncated, "{} is truncated: {} bytes are needed at offset {}, but it has only {}; copy it again",
              name(), size_bytes, offset_bytes, available);
     }
 }
@@ -102,12 +118,12 @@ ByteSourcePtr byte_range(ByteSourcePtr whole, std::uint64_t offset_bytes, std::u
     return std::make_shared<Range>(std::move(whole), offset_bytes, size_bytes);
 }
 
-ByteSourcePtr owned_bytes(std::string name, std::string bytes)
+ByteSourcePtr owned_bytes(Message name, std::string bytes)
 {
     return std::make_shared<Memory>(std::move(name), std::move(bytes));
 }
 
-ByteSourcePtr borrowed_bytes(std::string name, std::span<const std::byte> bytes)
+ByteSourcePtr borrowed_bytes(Message name, std::span<const std::byte> bytes)
 {
     return std::make_shared<Memory>(std::move(name), bytes);
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/model/message.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -7,6 +9,11 @@
 #include <string>
 
 namespace shardscope {
+
+struct RangeRead {
+    std::uint64_t offset_bytes = 0;
+    std::span<std::byte> out;
+};
 
 /// Stored bytes: a file, a range of one, or a decoded view of one. Safe to read from several threads at once.
 class ByteSource {
@@ -16,13 +23,16 @@ public:
     ByteSource& operator=(const ByteSource&) = delete;
     virtual ~ByteSource() = default;
 
-    /// For messages: the file's path.
-    [[nodiscard]] virtual std::string name() const = 0;
+    /// For messages: the file, and the member of it if need be.
+    [[nodiscard]] virtual Message name() const = 0;
     [[nodiscard]] virtual std::uint64_t size_bytes() const = 0;
 
     /// Fills all of `out`, or throws Error: Corrupt if the range passes the end or fails a checksum, Io if the
     /// device fails. `out` is unspecified after a throw.
     virtual void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const = 0;
+
+    /// read_at for each. A store with a long round trip sends them all at once.
+    virtual void read_ranges(std::span<const RangeRead> reads) const;
 
     /// A view for one thread that remembers enough (a decoder's state, a checked block) to make rising reads cheap,
     /// or null if there is nothing to remember. It must not outlive this source.
@@ -49,10 +59,10 @@ std::string read_all(const ByteSource& source, std::uint64_t limit_bytes);
 /// A range of `whole`. A range that passes its end fails when it is read.
 ByteSourcePtr byte_range(ByteSourcePtr whole, std::uint64_t offset_bytes, std::uint64_t size_bytes);
 
-ByteSourcePtr owned_bytes(std::string name, std::string bytes);
+ByteSourcePtr owned_bytes(Message name, std::string bytes);
 
 /// `bytes` must outlive the result.
-ByteSourcePtr borrowed_bytes(std::string name, std::span<const std::byte> bytes);
+ByteSourcePtr borrowed_bytes(Message name, std::span<const std::byte> bytes);
 
 inline std::span<const std::byte> bytes_of(std::string_view text)
 {

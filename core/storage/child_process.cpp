@@ -82,7 +82,7 @@ int isolate(int socket)
         try {
             send_message(socket, 0, handler(request));
         } catch (const Error& error) {
-            send_message(socket, 1 + static_cast<std::uint64_t>(error.kind()), error.what());
+            send_message(socket, 1 + static_cast<std::uint64_t>(error.kind()), encode_message(error.message()));
         } catch (...) {
             break;
         }
@@ -125,7 +125,7 @@ std::optional<std::string> ChildProcess::call(std::string_view request, std::chr
         return std::nullopt;
     }
     if (header.status != 0) {
-        throw Error(static_cast<ErrorKind>(header.status - 1), answer);
+        throw Error(decode_message(answer), static_cast<ErrorKind>(header.status - 1));
     }
     return answer;
 }

@@ -1,7 +1,6 @@
 #include "core/storage/digest.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <xxhash.h>
 
 #ifdef SHARDSCOPE_XXH3_DISPATCH
@@ -38,13 +37,16 @@ Fingerprint& Fingerprint::add(std::string_view metadata)
     return *this;
 }
 
-Fingerprint& Fingerprint::add_file(const std::filesystem::path& file)
+Fingerprint& Fingerprint::add_file(const Location& file)
 {
-    struct stat status{};
-    if (::stat(file.c_str(), &status) != 0) {
-        return add("missing");
-    }
-    return add(fmt::format("{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec));
+    return add_entry(file.store().examine(file));
+}
+
+Fingerprint& Fingerprint::add_entry(const std::optional<StoreEntry>& file)
+{
+    return add(!file || file->kind == StoreEntry::Kind::BrokenLink
+                   ? "missing"
+                   : fmt::format("{} {}", file->size_bytes, file->version));
 }
 
 } // namespace shardscope

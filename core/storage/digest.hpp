@@ -1,9 +1,8 @@
 #pragma once
 
-#include "core/storage/byte_source.hpp"
+#include "core/storage/store.hpp"
 
 #include <cstdint>
-#include <filesystem>
 #include <span>
 #include <string>
 
@@ -21,8 +20,9 @@ class Fingerprint {
 public:
     Fingerprint& add(std::string_view metadata);
 
-    /// Its size and modification time, or that it is missing.
-    Fingerprint& add_file(const std::filesystem::path& file);
+    /// Its size and version, or that it is missing.
+    Fingerprint& add_file(const Location& file);
+    Fingerprint& add_entry(const std::optional<StoreEntry>& file);
 
     [[nodiscard]] std::string text() const { return "files:" + digest_text(digest_); }
 

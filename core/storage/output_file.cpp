@@ -1,7 +1,7 @@
 #include "core/storage/output_file.hpp"
 
 #include "core/storage/byte_source.hpp"
-#include "core/storage/copy_detour.hpp"
+#include "core/storage/local/copy_detour.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -45,18 +45,18 @@ void drop_behind(Written latest)
 
 } // namespace
 
-OutputFile::OutputFile(const std::filesystem::path& path, std::uint64_t size_bytes)
-    : file_(std::make_shared<PooledFile>(path, O_WRONLY | O_CREAT))
+OutputFile::OutputFile(const Location& path, std::uint64_t size_bytes)
+    : file_(std::make_shared<PooledFile>(path.key(), O_WRONLY | O_CREAT))
 {
     const auto file = file_->lease();
     const auto size = static_cast<off_t>(size_bytes);
     if (size == 0 ||
-        (hook_allows(FileOperation::Allocate, path, size_bytes) && ::fallocate(file->get(), 0, 0, size) == 0)) {
+        (hook_allows(FileOperation::Allocate, path.key(), size_bytes) && ::fallocate(file->get(), 0, 0, size) == 0)) {
         return;
     }
     const bool cannot_reserve = errno == EOPNOTSUPP || errno == ENOSYS || errno == EINTR;
     if (!cannot_reserve || ::ftruncate(file->get(), size) != 0) {
-        fail_system("write", path, errno);
+        fail_system("write", path.key(), errno);
     }
 }
 
@@ -96,19 +96,32 @@ void OutputFile::close() const
     }
 }
 
-void create_folder(const std::filesystem::path& path)
+void create_folder(const Location& path)
 {
     std::error_code error;
-    std::filesystem::create_directories(path, error);
+    std::filesystem::create_directories(path.key(), error);
     if (error) {
-        fail_system("create the folder", path, error.value());
+        fail_system("create the folder", path.key(), error.value());
     }
 }
 
-void write_whole_file(const std::filesystem::path& path, std::string_view bytes)
+void write_whole_file(const Location& path, std::string_view bytes)
 {
     const OutputFile file(path, 0);
     file.write_at(0, bytes_of(bytes));
+    file.close();
+}
+
+void write_copy(const Location& path, const ByteSource& bytes, const std::function<void()>& poll)
+{
+    constexpr std::uint64_t step_bytes = std::uint64_t{1} << 20U;
+    const OutputFile file(path, bytes.size_bytes());
+    for (std::uint64_t at = 0; at < bytes.size_bytes(); at += step_bytes) {
+        if (poll) {
+            poll();
+        }
+        file.write_at(at, bytes_of(bytes.read_string(at, std::min(step_bytes, bytes.size_bytes() - at))));
+    }
     file.close();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/storage/pooled_file.hpp"
+#include "core/storage/local/pooled_file.hpp"
+#include "core/storage/store.hpp"
 
 #include <span>
 
@@ -10,7 +11,7 @@ namespace shardscope {
 class OutputFile {
 public:
     /// Creates the file if need be, and reserves `size_bytes`, so that a full disk shows at once.
-    OutputFile(const std::filesystem::path& path, std::uint64_t size_bytes);
+    OutputFile(const Location& path, std::uint64_t size_bytes);
 
     /// Long writes start on their way to the disk at once, so that the final sync has little left to wait for, and
     /// leave the page cache soon after.
@@ -24,9 +25,12 @@ private:
 };
 
 /// With any parents that it lacks.
-void create_folder(const std::filesystem::path& path);
+void create_folder(const Location& path);
 
 /// Writes a new, small file in one go.
-void write_whole_file(const std::filesystem::path& path, std::string_view bytes);
+void write_whole_file(const Location& path, std::string_view bytes);
+
+/// Writes all of `bytes` to a new file, a little at a time. `poll` is called between the steps, and may throw.
+void write_copy(const Location& path, const ByteSource& bytes, const std::function<void()>& poll = {});
 
 } // namespace shardscope

@@ -3,7 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/storage/byte_source.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 #include "core/storage/output_file.hpp"
 
 #include <fcntl.h>
@@ -71,19 +71,8 @@ void rename_path(const fs::path& from, const fs::path& to)
 
 } // namespace
 
-fs::path resolved_path(const fs::path& path)
-{
-    std::error_code error;
-    const fs::path absolute = fs::absolute(path, error);
-    const fs::path resolved = error ? absolute : fs::weakly_canonical(absolute, error);
-    if (error) {
-        fail_system("use the path", path, error.value());
-    }
-    return resolved.has_filename() ? resolved : resolved.parent_path();
-}
-
-Staging::Staging(const fs::path& destination)
-    : destination_(resolved_path(destination)), folder_(staging_folder(destination_)),
+Staging::Staging(const Location& destination)
+    : destination_(resolved_path(destination).key()), folder_(staging_folder(destination_)),
       staged_(folder_ / "new" / destination_.filename())
 {
     create_folders(destination_.parent_path());
@@ -204,10 +193,10 @@ void Staging::publish_in_steps(bool replace)
     rename_path(staged_, destination_);
 }
 
-void replace_file(const fs::path& file, std::string_view bytes)
+void replace_file(const Location& file, std::string_view bytes)
 {
-    if (is_present(file) && !is_file(file)) {
-        fail(ErrorKind::Usage, "{} is not an ordinary file; give the name of one", file.string());
+    if (is_present(file.key()) && !is_file(file)) {
+        fail(ErrorKind::Usage, "{} is not an ordinary file; give the name of one", file);
     }
     Staging staging(file);
     write_whole_file(staging.path(), bytes);

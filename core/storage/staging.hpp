@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/storage/files.hpp"
 #include "core/storage/system.hpp"
 
 namespace shardscope {
@@ -12,13 +13,13 @@ inline constexpr std::string_view staging_suffix = ".shardscope-tmp";
 class Staging {
 public:
     /// Creates the destination's parent folders. Throws Usage if another job holds the lock.
-    explicit Staging(const std::filesystem::path& destination);
+    explicit Staging(const Location& destination);
     Staging(const Staging&) = delete;
     Staging& operator=(const Staging&) = delete;
     ~Staging();
 
     /// Where to create the new file or folder. It has the destination's name.
-    [[nodiscard]] const std::filesystem::path& path() const { return staged_; }
+    [[nodiscard]] Location path() const { return staged_; }
 
     /// Makes everything under path() durable.
     void sync() const;
@@ -40,13 +41,10 @@ private:
     Descriptor lock_;
 };
 
-/// `path` as an absolute one with no symbolic link, `..` or trailing slash. It need not exist.
-std::filesystem::path resolved_path(const std::filesystem::path& path);
-
 /// As Staging::evict, for one synced file.
 void evict_file(const std::filesystem::path& path);
 
 /// Puts a small file in place, whole or not at all.
-void replace_file(const std::filesystem::path& file, std::string_view bytes);
+void replace_file(const Location& file, std::string_view bytes);
 
 } // namespace shardscope

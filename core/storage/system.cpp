@@ -14,6 +14,19 @@ FileHook& hook()
     return instance;
 }
 
+Cause cause_of(int error_number)
+{
+    switch (error_number) {
+    case ENOENT: return Cause::Missing;
+    case EACCES:
+    case EPERM:
+    case EROFS: return Cause::Denied;
+    case ENOSPC:
+    case EDQUOT: return Cause::NoSpace;
+    default: return Cause::Unavailable;
+    }
+}
+
 } // namespace
 
 void set_file_hook(FileHook new_hook)
@@ -29,13 +42,14 @@ bool hook_allows(FileOperation operation, const std::filesystem::path& path, std
 
 void fail_system(std::string_view action, const std::filesystem::path& path, int error_number)
 {
-    std::string cause = std::generic_category().message(error_number);
-    if (error_number == ENOSPC || error_number == EDQUOT) {
-        cause = fmt::format("the {} is full; free some space or choose another destination",
-                            error_number == ENOSPC ? "disk" : "disk quota");
+    const Cause cause = cause_of(error_number);
+    std::string reason = std::generic_category().message(error_number);
+    if (cause == Cause::NoSpace) {
+        reason = fmt::format("the {} is full; free some space or choose another destination",
+                             error_number == ENOSPC ? "disk" : "disk quota");
     }
-    fail(error_number == ENOENT ? ErrorKind::NotFound : ErrorKind::Io, "cannot {} {}: {}", action, path.string(),
-         cause);
+    throw Error(say(cause, "cannot {} {}: {}", action, file_name(path), reason),
+                cause == Cause::Missing ? ErrorKind::NotFound : ErrorKind::Io);
 }
 
 Descriptor& Descriptor::operator=(Descriptor&& other) noexcept

@@ -9,7 +9,7 @@
 /// The thin layer over system calls, and the seam through which tests watch and fail them.
 namespace shardscope {
 
-enum class FileOperation : std::uint8_t { Open, Read, Allocate, Write, Sync, Rename, RenameWithFlags };
+enum class FileOperation : std::uint8_t { Examine, Open, Read, Allocate, Write, Sync, Rename, RenameWithFlags };
 
 /// Called, from any thread, before each operation; a result other than 0 is the errno with which it then fails.
 using FileHook = std::function<int(FileOperation, const std::filesystem::path&, std::uint64_t size_bytes)>;

@@ -31,7 +31,7 @@ Workspace::Workspace(const cli::ServeOptions& options) : work_(options.work)
         if (!fs::is_directory(*options.output_dir, ignored)) {
             fail(ErrorKind::Usage, "--output-dir: {} is not a folder; create it first", *options.output_dir);
         }
-        output_dir_ = resolved_path(*options.output_dir);
+        output_dir_ = resolved_path(*options.output_dir).key();
         for (const auto& [spelling, location] : locations_) {
             with_context("--output-dir", [&] { require_apart_from_source(*output_dir_ / ".new", location); });
         }

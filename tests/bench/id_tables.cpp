@@ -4,7 +4,7 @@
 #include "core/run/id_table_io.hpp"
 #include "core/run/job.hpp"
 #include "core/state/id_table.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <fmt/core.h>
 

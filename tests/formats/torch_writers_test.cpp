@@ -2,7 +2,7 @@
 #include "core/formats/codecs/zip.hpp"
 #include "core/formats/codecs/zip_writer.hpp"
 #include "core/formats/memory_source.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 #include "tests/formats/fixture_copy.hpp"
 #include "tests/support/letter_files.hpp"
 #include "tests/support/suite.hpp"

@@ -2,7 +2,7 @@
 #include "core/model/error.hpp"
 #include "core/plan/checker.hpp"
 #include "core/plan/planner.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 #include "core/view/tree/row_text.hpp"
 #include "tests/fuzz/target.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "core/model/text.hpp"
 #include "core/shardscope.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <list>
 

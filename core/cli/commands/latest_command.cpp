@@ -29,13 +29,13 @@ void print_json(Output& out, const SoundStep& found)
     JsonWriter json(out);
     json.begin_object().key("ok").boolean(found.path.has_value()).key("path");
     if (found.path) {
-        json.string(found.path->string());
+        json.string(found.path->text());
     } else {
         json.literal("null");
     }
     json.key("caveats").strings(found.caveats).key("passed_over").begin_array();
     for (const StepCandidate& step : found.passed_over) {
-        json.begin_object().key("path").string(step.path.string()).key("reason").string(step.objection).end();
+        json.begin_object().key("path").string(step.path.text()).key("reason").string(step.objection).end();
     }
     json.end().end();
 }
@@ -44,12 +44,12 @@ int run_latest(const Invocation& call)
 {
     const SoundStep found = search(call);
     for (const StepCandidate& step : found.passed_over) {
-        report(call.console, printable(fmt::format("passed over {}: {}", step.path.string(), step.objection)));
+        report(call.console, printable(fmt::format("passed over {}: {}", step.path.text(), step.objection)));
     }
     if (call.wants_json()) {
         print_json(call.out, found);
     } else if (found.path) {
-        const std::string path = found.path->string();
+        const std::string path = found.path->text();
         if (printable(path) != path) {
             fail(ErrorKind::Usage,
                  "the path {} is not plain text, so it cannot be printed as it is; rename it, or use --json", path);

@@ -4,7 +4,7 @@
 #include "core/inspect/health.hpp"
 #include "core/model/fail.hpp"
 #include "core/run/engine/part_faults.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 namespace shardscope::cli {
 namespace {

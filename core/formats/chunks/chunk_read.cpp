@@ -123,7 +123,7 @@ void require_chunk_fits(const Chunk& chunk, const Shape& shape, std::size_t item
     }
     const std::uint64_t needed = chunk.offset_bytes + elements * item_bytes;
     if (needed > chunk.bytes->size_bytes()) {
-        fail(ErrorKind::Corrupt, "{} is truncated: a part of shape {} needs {} bytes, but only {} are there",
+        fail(Cause::Truncated, "{} is truncated: a part of shape {} needs {} bytes, but only {} are there",
              chunk.bytes->name(), describe(shape), needed, chunk.bytes->size_bytes());
     }
 }

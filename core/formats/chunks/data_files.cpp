@@ -1,7 +1,7 @@
 #include "core/formats/chunks/data_files.hpp"
 
 #include "core/model/fail.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 namespace shardscope {
 

@@ -2,8 +2,8 @@
 
 #include "core/storage/byte_source.hpp"
 #include "core/storage/digest.hpp"
+#include "core/storage/location.hpp"
 
-#include <filesystem>
 #include <map>
 #include <vector>
 
@@ -19,7 +19,7 @@ public:
         std::uint32_t file = 0;
     };
 
-    explicit DataFiles(std::filesystem::path folder) : folder_(std::move(folder)) {}
+    explicit DataFiles(Location folder) : folder_(std::move(folder)) {}
 
     /// The number of the file; new names count up from 0. Throws Corrupt for a name outside the folder.
     std::uint32_t add(std::string_view name);
@@ -42,7 +42,7 @@ private:
         std::string damage;
     };
 
-    std::filesystem::path folder_;
+    Location folder_;
     std::map<std::string, std::uint32_t, std::less<>> numbers_;
     std::vector<File> files_;
 };

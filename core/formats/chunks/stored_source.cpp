@@ -30,8 +30,8 @@ private:
 
 } // namespace
 
-SourceBuilder::SourceBuilder(std::string format, std::string location)
-    : checkpoint_{.format = std::move(format), .location = std::move(location)}
+SourceBuilder::SourceBuilder(std::string format, const Location& location)
+    : checkpoint_{.format = std::move(format), .location = location.text()}
 {
 }
 
@@ -47,7 +47,7 @@ void SourceBuilder::add(Leaf leaf, Chunk chunk, bool sequential)
     try {
         validate(*leaf.type);
     } catch (const Error& error) {
-        fail(error.kind(), "{}: {}: {}", checkpoint_.location, quoted_name(leaf), error.what());
+        fail(error.kind(), "{}: {}: {}", checkpoint_.location, quoted_name(leaf), error);
     }
     if (chunk.strides.empty()) {
         chunk.strides = dense_strides(shape);

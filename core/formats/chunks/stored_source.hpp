@@ -2,6 +2,7 @@
 
 #include "core/formats/chunks/stored_tensor.hpp"
 #include "core/formats/source.hpp"
+#include "core/storage/location.hpp"
 
 namespace shardscope {
 
@@ -10,7 +11,7 @@ class SourceBuilder {
 public:
     using Locate = std::function<StoredTensor()>;
 
-    SourceBuilder(std::string format, std::string location);
+    SourceBuilder(std::string format, const Location& location);
 
     /// Everything but the leaves is filled in through this.
     Checkpoint& checkpoint() { return checkpoint_; }

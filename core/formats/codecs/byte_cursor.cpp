@@ -33,7 +33,7 @@ std::uint64_t ByteCursor::varint()
 
 void ByteCursor::fail_short() const
 {
-    fail(ErrorKind::Corrupt, "{} is truncated or corrupt: a field runs past its end", what_);
+    fail(Cause::Truncated, "{} is truncated or corrupt: a field runs past its end", what_);
 }
 
 std::function<void(std::span<std::byte>)> byte_swapper(DType dtype)

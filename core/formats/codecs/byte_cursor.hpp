@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/model/dtype.hpp"
+#include "core/model/message.hpp"
 
 #include <cstring>
 #include <functional>
@@ -11,8 +12,8 @@ namespace shardscope {
 /// Takes fields from bytes in memory. Running past their end throws Corrupt: "`what` is truncated or corrupt".
 class ByteCursor {
 public:
-    /// Both must outlive this.
-    ByteCursor(std::string_view bytes, std::string_view what) : rest_(bytes), what_(what) {}
+    /// `bytes` must outlive this.
+    ByteCursor(std::string_view bytes, Message what) : rest_(bytes), what_(std::move(what)) {}
 
     [[nodiscard]] std::string_view rest() const { return rest_; }
 
@@ -42,7 +43,7 @@ private:
     [[noreturn]] void fail_short() const;
 
     std::string_view rest_;
-    std::string_view what_;
+    Message what_;
 };
 
 /// A Chunk::decode for big-endian elements; the halves of a complex number are swapped each on its own.

@@ -52,7 +52,7 @@ public:
         }
         if (!runs_.empty() && runs_.begin()->first == 0 && runs_.begin()->second.end == source.size_bytes() &&
             runs_.begin()->second.crc != expected_) {
-            fail(ErrorKind::Corrupt,
+            fail(Cause::Checksum,
                  "{} is corrupt: {} fails its checksum (expected {:08x}, found {:08x}); copy the file again",
                  source.name(), what_, expected_, runs_.begin()->second.crc);
         }
@@ -116,7 +116,7 @@ public:
     {
     }
 
-    [[nodiscard]] std::string name() const override { return bytes_->name(); }
+    [[nodiscard]] Message name() const override { return bytes_->name(); }
     [[nodiscard]] std::uint64_t size_bytes() const override { return bytes_->size_bytes(); }
 
     void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const override

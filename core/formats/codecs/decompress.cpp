@@ -55,7 +55,7 @@ public:
             const std::size_t produced =
                 zstd_ != nullptr ? step_zstd(out.subspan(filled)) : step_zlib(out.subspan(filled));
             if (produced == 0 && !had_input && !at_end_) {
-                fail(ErrorKind::Corrupt, "{} is truncated: its compressed data ends early; copy it again",
+                fail(Cause::Truncated, "{} is truncated: its compressed data ends early; copy it again",
                      compressed_.name());
             }
             filled += produced;
@@ -124,7 +124,7 @@ public:
     {
     }
 
-    [[nodiscard]] std::string name() const override { return compressed_->name(); }
+    [[nodiscard]] Message name() const override { return compressed_->name(); }
     [[nodiscard]] std::uint64_t size_bytes() const override { return size_bytes_; }
     void check_whole() const override { compressed_->check_whole(); }
 
@@ -161,7 +161,7 @@ private:
         const std::size_t filled = decoder_->decode(out);
         position_ += filled;
         if (filled < out.size()) {
-            fail(ErrorKind::Corrupt, "{} is truncated: its compressed data holds {} bytes, but {} are expected", name(),
+            fail(Cause::Truncated, "{} is truncated: its compressed data holds {} bytes, but {} are expected", name(),
                  position_, size_bytes_);
         }
     }

@@ -45,11 +45,11 @@ std::pair<std::string, std::size_t> read_end(const ByteSource& file)
             }
         }
     }
-    fail(ErrorKind::Corrupt, "{} is truncated: the zip directory at its end is not there; copy or download it again",
+    fail(Cause::Truncated, "{} is truncated: the zip directory at its end is not there; copy or download it again",
          file.name());
 }
 
-Directory find_directory(const ByteSource& file, const std::string& name)
+Directory find_directory(const ByteSource& file, const Message& name)
 {
     const auto [tail, at] = read_end(file);
     if (at >= zip64_locator_bytes &&
@@ -67,7 +67,7 @@ Directory find_directory(const ByteSource& file, const std::string& name)
 }
 
 /// The zip64 extra field holds only the fields that overflowed, in this order.
-void widen(ZipArchive::Member& member, ByteCursor extras, const std::string& name)
+void widen(ZipArchive::Member& member, ByteCursor extras, const Message& name)
 {
     while (extras.rest().size() >= 4) {
         const auto id = extras.number<std::uint16_t>();
@@ -80,7 +80,7 @@ void widen(ZipArchive::Member& member, ByteCursor extras, const std::string& nam
     }
 }
 
-ZipArchive::Member read_member(ByteCursor& directory, const std::string& name)
+ZipArchive::Member read_member(ByteCursor& directory, const Message& name)
 {
     if (directory.take(4) != central_signature) {
         fail(ErrorKind::Corrupt, "{} is corrupt: its zip directory is malformed; copy it again", name);
@@ -113,7 +113,7 @@ bool ZipArchive::has_signature(std::string_view head)
 
 ZipArchive::ZipArchive(ByteSourcePtr file) : file_(std::move(file))
 {
-    const std::string name = file_->name();
+    const Message name = file_->name();
     const Directory directory = find_directory(*file_, name);
     const std::string bytes =
         read_all(*byte_range(file_, directory.offset_bytes, directory.size_bytes), max_directory_bytes);
@@ -163,7 +163,7 @@ ByteSourcePtr ZipArchive::open(const Member& member) const
     }
     const std::uint64_t offset_bytes = data_offset_bytes(member);
     if (member.stored_bytes > file_->size_bytes() - std::min(offset_bytes, file_->size_bytes())) {
-        fail(ErrorKind::Corrupt, "{} is truncated: the member '{}' runs past its end; copy it again", file_->name(),
+        fail(Cause::Truncated, "{} is truncated: the member '{}' runs past its end; copy it again", file_->name(),
              member.name);
     }
     ByteSourcePtr bytes = byte_range(file_, offset_bytes, member.stored_bytes);

@@ -4,14 +4,12 @@
 #include "core/formats/kit/tree_order.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <set>
 
 namespace shardscope::dcp {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr std::string_view metadata_name = ".metadata";
 
@@ -62,16 +60,16 @@ public:
     }
 
 private:
-    void read_metadata(const fs::path& path, int rank)
+    void read_metadata(const Location& path, int rank)
     {
         const ByteSourcePtr file = open_input(path);
         reject_lfs_pointer(*file);
         const std::string bytes = read_all(*file, pickle::max_pickle_bytes);
         if (!has_signature(bytes)) {
-            fail(ErrorKind::Corrupt, "{} is truncated or is not DCP's metadata; copy it again", path.string());
+            fail(Cause::Truncated, "{} is truncated or is not DCP's metadata; copy it again", path);
         }
         fingerprint_.add(bytes);
-        Metadata metadata = with_context(path.string(), [&] { return parse_metadata(bytes, *files_); });
+        Metadata metadata = with_context(path, [&] { return parse_metadata(bytes, *files_); });
         ranks_ = std::max({ranks_, metadata.ranks, rank + 1});
         builder_.checkpoint().metadata = std::move(metadata.properties);
         for (const std::string& list : metadata.lists) {
@@ -91,8 +89,8 @@ private:
     {
         for (const std::string& name : folder_.names) {
             const int rank = is_data_file(name) ? rank_in(name).value_or(0) : 0;
-            std::error_code ignored;
-            if (rank >= ranks_ && fs::file_size(folder_.path / name, ignored) == 0) {
+            const auto file = rank >= ranks_ ? examine(folder_.path / name) : std::nullopt;
+            if (file && file->size_bytes == 0) {
                 ranks_ = rank + 1;
             }
         }
@@ -181,10 +179,10 @@ std::vector<std::string> metadata_files_in(const Probe& folder)
         return {std::string(metadata_name)};
     }
     if (std::ranges::none_of(folder.names, is_rank_metadata)) {
-        fail(ErrorKind::Corrupt,
+        fail(Cause::Unfinished,
              "{} is an unfinished save: it has data files, but .metadata is missing; if it was copied, copy that "
              "hidden file too",
-             folder.path.string());
+             folder.path);
     }
     int last = 0;
     for (const std::string& name : folder.names) {
@@ -194,7 +192,7 @@ std::vector<std::string> metadata_files_in(const Probe& folder)
     std::vector<std::string> names;
     for (int rank = 0; rank <= last; ++rank) {
         if (!present.contains(names.emplace_back(fmt::format("__{}{}", rank, metadata_name)))) {
-            fail(ErrorKind::Corrupt, "{} is an unfinished save: {} is missing", folder.path.string(), names.back());
+            fail(Cause::Unfinished, "{} is an unfinished save: {} is missing", folder.path, names.back());
         }
     }
     return names;
@@ -202,7 +200,7 @@ std::vector<std::string> metadata_files_in(const Probe& folder)
 
 bool is_checkpoint(const Probe& folder)
 {
-    const fs::path metadata = folder.path / metadata_name;
+    const Location metadata = folder.path / metadata_name;
     return std::ranges::any_of(folder.names, is_data_file) || std::ranges::any_of(folder.names, is_rank_metadata) ||
            (is_file(metadata) && has_signature(Probe::of(metadata).head));
 }
@@ -214,7 +212,7 @@ SourcePtr try_open(const Probe& probe)
     if (probe.is_folder()) {
         return is_checkpoint(probe) ? Reader(probe).open(metadata_files_in(probe), {}) : nullptr;
     }
-    const std::string name = probe.path.filename();
+    const std::string name = probe.path.name();
     const bool is_metadata = has_signature(probe.head);
     if (!is_metadata && !is_data_file(name) && name != metadata_name) {
         return nullptr;

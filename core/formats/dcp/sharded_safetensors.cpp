@@ -7,7 +7,7 @@
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -67,7 +67,7 @@ public:
                 }
                 if (ranks > 0 && parsed->groups != groups) {
                     fail(ErrorKind::Corrupt, "{} holds files of two saves: {} does not belong with those before it",
-                         folder_.path.string(), name);
+                         folder_.path, name);
                 }
                 ranks = std::max(ranks, parsed->rank + 1);
                 groups = parsed->groups;
@@ -84,7 +84,7 @@ public:
                         count_of(ranks, "rank")));
         if (std::ssize(groups_seen) < groups) {
             const std::string fault = fmt::format("{} has files of only {} of its {} groups, so tensors may be missing",
-                                                  folder_.path.string(), groups_seen.size(), groups);
+                                                  folder_.path, groups_seen.size(), groups);
             checkpoint.notes.push_back(fault + ".");
             builder_.add_fault(fault);
         }
@@ -125,7 +125,7 @@ private:
     }
 
     /// A header that cannot be read stops the opening, since without it no shape is certain.
-    bool read_file(const std::filesystem::path& path, int rank, bool is_first)
+    bool read_file(const Location& path, int rank, bool is_first)
     {
         safetensors::Header header = safetensors::read_header(open_input(path));
         const auto offsets = std::ranges::find(header.metadata, offsets_key, &std::pair<std::string, Value>::first);
@@ -133,9 +133,9 @@ private:
             if (is_first) {
                 return false;
             }
-            fail(ErrorKind::Corrupt, "{} lacks {}, which says where its pieces belong", path.string(), offsets_key);
+            fail(ErrorKind::Corrupt, "{} lacks {}, which says where its pieces belong", path, offsets_key);
         }
-        interpret_json(path.string(), [&] {
+        interpret_json(path, [&] {
             const Json json = parse_json(std::get<std::string>(offsets->second));
             for (safetensors::Entry& entry : header.entries) {
                 with_context("'" + entry.name + "'",
@@ -208,7 +208,7 @@ SourcePtr try_open_safetensors(const Probe& probe)
         const bool has_pieces = std::ranges::any_of(probe.names, [](const auto& name) { return !!parse_name(name); });
         return has_pieces && !is_consolidated ? ShardedReader(probe).open({}) : nullptr;
     }
-    const std::string name = probe.path.filename();
+    const std::string name = probe.path.name();
     if (!parse_name(name)) {
         return nullptr;
     }

@@ -5,17 +5,15 @@
 #include "core/formats/kit/stored_shards.hpp"
 #include "core/formats/torch/saved_writer.hpp"
 #include "core/model/fail.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 namespace shardscope::dcp {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// Each chunk is a torch.save in the file of the lowest rank that holds it. Whatever is no tensor goes to rank 0.
 class DcpWriter final : public CheckpointWriter {
 public:
-    DcpWriter(const Checkpoint& target, fs::path folder, const WriterContext& context)
+    DcpWriter(const Checkpoint& target, Location folder, const WriterContext& context)
         : folder_(std::move(folder)), poll_(context.poll), branches_(target), entries_(flatten(branches_.top())),
           shards_(stored_shards(target)), leaves_(target.leaves.size()), ends_(target.mesh.ranks()),
           files_(ends_.size())
@@ -83,7 +81,7 @@ public:
         }
     }
 
-    [[nodiscard]] std::vector<fs::path> own_files() const override { return paths_; }
+    [[nodiscard]] std::vector<Location> own_files() const override { return paths_; }
 
     void write_index(std::span<const std::string> /*receipts*/) override
     {
@@ -162,7 +160,7 @@ private:
         return items;
     }
 
-    fs::path folder_;
+    Location folder_;
     std::function<void()> poll_;
     torch::Branches branches_;
     std::vector<FlatEntry> entries_;
@@ -174,13 +172,13 @@ private:
     std::map<const torch::Branch*, torch::SavedWriter> objects_;
     /// By rank; null unless it is this writer's.
     std::vector<std::unique_ptr<OutputFile>> files_;
-    std::vector<fs::path> paths_;
+    std::vector<Location> paths_;
     std::set<std::string> unsafe_;
 };
 
-bool is_part(const fs::path& path)
+bool is_part(const Location& path)
 {
-    const std::string name = path.filename();
+    const std::string name = path.name();
     if (!is_file(path)) {
         return false;
     }
@@ -192,7 +190,7 @@ bool is_part(const fs::path& path)
 
 } // namespace
 
-std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const fs::path& path,
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
                                                 const WriterContext& context)
 {
     return std::make_unique<DcpWriter>(target, path, context);

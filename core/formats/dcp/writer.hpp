@@ -6,7 +6,7 @@
 /// The parts of an OutputFormat.
 namespace shardscope::dcp {
 
-std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
                                                 const WriterContext& context);
 
 std::optional<std::string> overwrite_objection(const Probe& existing);

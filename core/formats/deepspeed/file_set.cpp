@@ -2,11 +2,9 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 namespace shardscope::deepspeed {
-
-namespace fs = std::filesystem;
 
 namespace {
 
@@ -26,7 +24,7 @@ std::string_view prefix_of(std::string_view name)
     return name.substr(0, name.find(zero_word));
 }
 
-void refuse_other_parallelism(const fs::path& folder, const std::vector<std::string>& names)
+void refuse_other_parallelism(const Location& folder, const std::vector<std::string>& names)
 {
     for (const std::string& name : names) {
         if (name == "offloaded_tensors") {
@@ -63,15 +61,15 @@ bool is_zero_file(std::string_view name)
     return is_state_file(name) && number_after(name, zero_word).has_value();
 }
 
-void refuse(const fs::path& folder, std::string_view kind, std::string_view sign)
+void refuse(const Location& folder, std::string_view kind, std::string_view sign)
 {
     fail(ErrorKind::Unsupported,
          "{} is a DeepSpeed checkpoint that is {} ({}), which is not supported; consolidate it with the tools of its "
          "training code, or copy one file to another folder to open that alone",
-         folder.string(), kind, sign);
+         folder, kind, sign);
 }
 
-FileSet::FileSet(fs::path folder, const std::vector<std::string>& names) : folder_(std::move(folder))
+FileSet::FileSet(Location folder, const std::vector<std::string>& names) : folder_(std::move(folder))
 {
     refuse_other_parallelism(folder_, names);
     const std::string* first = nullptr;
@@ -88,13 +86,13 @@ FileSet::FileSet(fs::path folder, const std::vector<std::string>& names) : folde
             prefix_ = prefix_of(*first);
             if (prefix_of(name) != prefix_) {
                 fail(ErrorKind::Corrupt, "{} holds both {} and {}, which are of different saves; move one set away",
-                     folder_.string(), *first, name);
+                     folder_, *first, name);
             }
         }
     }
 }
 
-fs::path FileSet::optimizer_file(int rank) const
+Location FileSet::optimizer_file(int rank) const
 {
     return existing(optimizer_name(rank), rank);
 }
@@ -115,13 +113,13 @@ void FileSet::name_lost_ranks(int ranks) const
         }
     }
     if (lost.size() > 1) {
-        fail(ErrorKind::Corrupt, "{} is missing, and so {} {}{}; copy them from the machines of those ranks",
-             (folder_ / lost.front()).string(), lost.size() > 2 ? "are" : "is", join(std::span(lost).subspan(1), ", "),
+        fail(Cause::Missing, "{} is missing, and so {} {}{}; copy them from the machines of those ranks",
+             (folder_ / lost.front()), lost.size() > 2 ? "are" : "is", join(std::span(lost).subspan(1), ", "),
              lost.size() == max_named ? " and perhaps more" : "");
     }
 }
 
-fs::path FileSet::model_file(int rank, bool is_stage_3) const
+Location FileSet::model_file(int rank, bool is_stage_3) const
 {
     return existing((is_stage_3 ? fmt::format("{}{}_", zero_word, rank) : "") + "mp_rank_00_model_states.pt", rank);
 }
@@ -130,14 +128,14 @@ void FileSet::require_no_more_than(int ranks) const
 {
     if (last_rank_ >= ranks) {
         fail(ErrorKind::Corrupt, "{} was saved by {}, but also holds {}, which is left from another save; move it away",
-             folder_.string(), count_of(ranks, "rank"), last_name_);
+             folder_, count_of(ranks, "rank"), last_name_);
     }
 }
 
-fs::path FileSet::existing(const std::string& name, int rank) const
+Location FileSet::existing(const std::string& name, int rank) const
 {
     if (!is_file(folder_ / name)) {
-        fail(ErrorKind::Corrupt, "{} is missing; copy it from the machine of rank {}", (folder_ / name).string(), rank);
+        fail(Cause::Missing, "{} is missing; copy it from the machine of rank {}", (folder_ / name), rank);
     }
     return folder_ / name;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <filesystem>
+#include "core/storage/location.hpp"
+
 #include <string>
 #include <vector>
 
@@ -13,19 +14,19 @@ bool is_state_file(std::string_view name);
 bool is_zero_file(std::string_view name);
 
 /// Throws Unsupported. `kind` is an adjective such as "pipeline-parallel", and `sign` says what shows it.
-[[noreturn]] void refuse(const std::filesystem::path& folder, std::string_view kind, std::string_view sign);
+[[noreturn]] void refuse(const Location& folder, std::string_view kind, std::string_view sign);
 
 /// The files in the folder of one tag.
 class FileSet {
 public:
     /// Refuses what the names show to be more than data-parallel, or a mix of two saves.
-    FileSet(std::filesystem::path folder, const std::vector<std::string>& names);
+    FileSet(Location folder, const std::vector<std::string>& names);
 
-    [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
+    [[nodiscard]] const Location& folder() const { return folder_; }
 
     /// These throw Corrupt if the file is missing. Only stage 3 has a model file for each rank.
-    [[nodiscard]] std::filesystem::path optimizer_file(int rank) const;
-    [[nodiscard]] std::filesystem::path model_file(int rank, bool is_stage_3) const;
+    [[nodiscard]] Location optimizer_file(int rank) const;
+    [[nodiscard]] Location model_file(int rank, bool is_stage_3) const;
 
     /// Throws Corrupt if there is a file of a rank past these.
     void require_no_more_than(int ranks) const;
@@ -35,9 +36,9 @@ public:
 
 private:
     [[nodiscard]] std::string optimizer_name(std::int64_t rank) const;
-    [[nodiscard]] std::filesystem::path existing(const std::string& name, int rank) const;
+    [[nodiscard]] Location existing(const std::string& name, int rank) const;
 
-    std::filesystem::path folder_;
+    Location folder_;
     /// Of the optimizer files: "", "bf16_" or "fp16_".
     std::string prefix_;
     std::int64_t last_rank_ = 0;

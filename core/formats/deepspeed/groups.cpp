@@ -145,7 +145,7 @@ void read_rank(std::vector<GroupReader>& readers, torch::SavedFile& file, const 
 
 } // namespace
 
-Scheme scheme_of(const torch::SavedFile& optimizer_file, const std::filesystem::path& folder)
+Scheme scheme_of(const torch::SavedFile& optimizer_file, const Location& folder)
 {
     bool has_experts = false;
     const Scheme scheme = with_context(optimizer_file.name(), [&] {

@@ -43,7 +43,7 @@ struct Scheme {
 inline constexpr std::string_view zero_key = "optimizer_state_dict";
 
 /// Refuses expert parallelism.
-Scheme scheme_of(const torch::SavedFile& optimizer_file, const std::filesystem::path& folder);
+Scheme scheme_of(const torch::SavedFile& optimizer_file, const Location& folder);
 
 /// The flat buffers of all ranks, in groups that have no parameters yet. `first` is rank 0's optimizer file.
 std::vector<Group> read_groups(const FileSet& set, StateFiles& files, torch::SavedFile& first, const Scheme& scheme);

@@ -3,11 +3,11 @@
 #include "core/formats/codecs/zip.hpp"
 #include "core/formats/deepspeed/file_set.hpp"
 #include "core/model/error.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 namespace shardscope::deepspeed {
 
-std::vector<std::string> model_file_faults(const std::filesystem::path& folder, const std::function<void()>& poll)
+std::vector<std::string> model_file_faults(const Location& folder, const std::function<void()>& poll)
 {
     std::vector<std::string> faults;
     for (const std::string& name : list_folder(folder)) {

@@ -4,15 +4,13 @@
 #include "core/formats/deepspeed/optimizer.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <array>
 #include <set>
 
 namespace shardscope::deepspeed {
-
-namespace fs = std::filesystem;
 
 namespace {
 
@@ -26,7 +24,7 @@ constexpr auto consumed_keys = std::to_array<std::string_view>(
 constexpr auto metadata_keys = std::to_array<std::string_view>({"ds_version", "dp_world_size", "mp_world_size"});
 
 /// Catches what the files' names do not show once some of them are lost.
-void require_data_parallel(const SavedTree& tree, const fs::path& folder)
+void require_data_parallel(const SavedTree& tree, const Location& folder)
 {
     const auto exceeds_one = [&](const std::string& path) {
         const Leaf* leaf = tree.leaf(path);
@@ -65,7 +63,7 @@ void add_other_state(SourceBuilder& builder, SavedTree& tree)
 }
 
 /// Null unless `folder` holds a ZeRO checkpoint.
-SourcePtr open_tag(const fs::path& folder, const std::vector<std::string>& names)
+SourcePtr open_tag(const Location& folder, const std::vector<std::string>& names)
 {
     if (std::ranges::none_of(names, is_zero_file)) {
         return nullptr;
@@ -105,15 +103,14 @@ SourcePtr open_tag(const fs::path& folder, const std::vector<std::string>& names
 }
 
 /// The folder that a `latest` file names, if its text can be a tag.
-std::optional<fs::path> folder_named_by(const Probe& pointer)
+std::optional<Location> folder_named_by(const Probe& pointer)
 {
     const std::string_view text = pointer.head;
     const std::string_view tag = trim(text.substr(0, text.find_last_not_of("\r\n") + 1));
     if (tag.empty() || tag.size() > max_tag_bytes || printable(tag) != tag) {
         return std::nullopt;
     }
-    const fs::path name(tag);
-    if (name.is_absolute() || std::ranges::count(name, fs::path("..")) > 0) {
+    if (tag.starts_with('/') || std::ranges::count(split(tag, '/'), "..") > 0) {
         return std::nullopt;
     }
     return member_path(folder_of(pointer.path), tag);
@@ -123,9 +120,7 @@ SourcePtr open_pointer(const Probe& pointer)
 {
     const auto folder = folder_named_by(pointer);
     const SourcePtr source = folder && is_folder(*folder) ? open_tag(*folder, list_folder(*folder)) : nullptr;
-    return source ? with_note(source, fmt::format("Opened {}, which {} names", folder->filename().string(),
-                                                  pointer.path.string()))
-                  : nullptr;
+    return source ? with_note(source, fmt::format("Opened {}, which {} names", folder->name(), pointer.path)) : nullptr;
 }
 
 } // namespace
@@ -135,28 +130,27 @@ SourcePtr try_open(const Probe& probe)
     if (probe.is_folder()) {
         return open_tag(probe.path, probe.names);
     }
-    const std::string name = probe.path.filename();
+    const std::string name = probe.path.name();
     if (name == pointer_name) {
         if (const auto folder = folder_named_by(probe); folder && !is_folder(*folder)) {
             fail(ErrorKind::NotFound, "{} names the folder {}, which is missing; name the folder of another tag",
-                 probe.path.string(), folder->string());
+                 probe.path, *folder);
         }
         return open_pointer(probe);
     }
     if (!is_state_file(name)) {
         return nullptr;
     }
-    const fs::path folder = folder_of(probe.path);
+    const Location folder = folder_of(probe.path);
     const std::vector<std::string> names = list_folder(folder);
     // A file that was put somewhere by itself is an ordinary torch.save.
     const SourcePtr source = std::ranges::count_if(names, is_state_file) > 1 ? open_tag(folder, names) : nullptr;
-    return source ? with_note(source, fmt::format("Opened all of {}, of which {} is a part", folder.string(), name))
-                  : nullptr;
+    return source ? with_note(source, fmt::format("Opened all of {}, of which {} is a part", folder, name)) : nullptr;
 }
 
 SourcePtr try_open_run(const Probe& probe)
 {
-    const fs::path pointer = probe.path / pointer_name;
+    const Location pointer = probe.path / pointer_name;
     return probe.holds(pointer_name) && is_file(pointer) ? open_pointer(Probe::of(pointer)) : nullptr;
 }
 

@@ -4,7 +4,7 @@
 #include "core/formats/torch/tree.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 
@@ -54,7 +54,7 @@ std::vector<std::pair<std::string_view, Node>> named_entries(const std::optional
     return named;
 }
 
-std::unique_ptr<torch::SavedFile> StateFiles::open(const std::filesystem::path& path)
+std::unique_ptr<torch::SavedFile> StateFiles::open(const Location& path)
 {
     const ByteSourcePtr bytes = open_input(path);
     reject_lfs_pointer(*bytes);
@@ -72,7 +72,7 @@ void StateFiles::describe(Checkpoint& checkpoint) const
 
 SavedTree::SavedTree(torch::SavedFile& file)
 {
-    SourceBuilder builder("torch", file.name());
+    SourceBuilder builder("torch", file.name().facts().file);
     torch::graft(builder, file, std::nullopt, std::nullopt);
     source_ = std::move(builder).build();
     for (const Leaf& leaf : checkpoint().leaves) {

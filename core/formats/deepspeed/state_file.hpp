@@ -2,8 +2,8 @@
 
 #include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/torch/saved_file.hpp"
+#include "core/storage/location.hpp"
 
-#include <filesystem>
 #include <unordered_map>
 
 namespace shardscope::deepspeed {
@@ -18,7 +18,7 @@ std::vector<std::pair<std::string_view, pickle::Node>> named_entries(const std::
 /// Opens the torch.save files of one checkpoint, and keeps account of them.
 class StateFiles {
 public:
-    std::unique_ptr<torch::SavedFile> open(const std::filesystem::path& path);
+    std::unique_ptr<torch::SavedFile> open(const Location& path);
 
     /// Sets its fingerprint and has_checksums from the files opened so far.
     void describe(Checkpoint& checkpoint) const;

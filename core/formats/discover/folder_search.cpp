@@ -6,14 +6,12 @@
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <exception>
 
 namespace shardscope {
-
-namespace fs = std::filesystem;
 
 namespace {
 
@@ -67,14 +65,14 @@ SourcePtr search(const Probe& probe, int depth);
 
 OpenEntry entry_opener(int depth)
 {
-    return [depth](const fs::path& path) { return search(Probe::of(path), depth); };
+    return [depth](const Location& path) { return search(Probe::of(path), depth); };
 }
 
 Candidates loose_checkpoints(const Probe& folder, const std::vector<std::string>& names, int depth)
 {
     Candidates found;
     for (const std::string& name : names) {
-        const fs::path path = folder.path / name;
+        const Location path = folder.path / name;
         if (found.size() < max_names_offered && (is_file(path) || is_folder(path))) {
             // Other folders are not searched: someone's home holds checkpoints too, somewhere.
             const bool leads_on = name == "checkpoints" || name == "snapshots";
@@ -89,7 +87,7 @@ SourcePtr search_folder(const Probe& folder, int depth)
     const SortedNames names = sort_names(folder.path, folder.names);
     if (names.others.size() > max_loose_entries) {
         fail(ErrorKind::Unsupported, "{} has {}, past the limit of {} that are searched; name the checkpoint to open",
-             folder.path.string(), count_of(names.others.size(), "entry", "entries"), max_loose_entries);
+             folder.path, count_of(names.others.size(), "entry", "entries"), max_loose_entries);
     }
     Candidates found;
     for (const Series& steps : names.steps) {
@@ -102,13 +100,12 @@ SourcePtr search_folder(const Probe& folder, int depth)
     }
     const Candidates loose = loose_checkpoints(folder, names.others, depth);
     if (has_steps && found.size() == 1 && !loose.empty()) {
-        return with_note(found.front().take(), fmt::format("{} also holds {}, which can be opened by name",
-                                                           folder.path.string(), labels_of(loose)));
+        return with_note(found.front().take(),
+                         fmt::format("{} also holds {}, which can be opened by name", folder.path, labels_of(loose)));
     }
     found.insert(found.end(), loose.begin(), loose.end());
     if (found.size() > 1) {
-        fail(ErrorKind::Usage, "{} holds several checkpoints: {}; name the one to open", folder.path.string(),
-             labels_of(found));
+        fail(ErrorKind::Usage, "{} holds several checkpoints: {}; name the one to open", folder.path, labels_of(found));
     }
     return found.empty() ? nullptr : found.front().take();
 }
@@ -130,14 +127,14 @@ SourcePtr find_checkpoint(const Probe& probe)
     return search(probe, 0);
 }
 
-SourcePtr open_rank_siblings(const fs::path& part)
+SourcePtr open_rank_siblings(const Location& part)
 {
-    const fs::path folder = folder_of(part);
+    const Location folder = folder_of(part);
     const SortedNames names = sort_names(folder, list_folder(folder));
-    const Series* parts = series_with(names.ranks, part.filename());
+    const Series* parts = series_with(names.ranks, part.name());
     SourcePtr source = parts != nullptr ? ranks::open_rank_files(folder, *parts, entry_opener(1), part) : nullptr;
     if (!source) {
-        fail(ErrorKind::NotFound, "{} is not one of the files of several ranks", part.string());
+        fail(ErrorKind::NotFound, "{} is not one of the files of several ranks", part);
     }
     return source;
 }

@@ -9,6 +9,6 @@ namespace shardscope {
 SourcePtr find_checkpoint(const Probe& probe);
 
 /// The files of all the ranks, given the file or folder of one of them.
-SourcePtr open_rank_siblings(const std::filesystem::path& part);
+SourcePtr open_rank_siblings(const Location& part);
 
 } // namespace shardscope

@@ -13,9 +13,9 @@ namespace {
 constexpr std::size_t max_steps_explained = 5;
 
 /// `sentence` with the run's path left out, which is shorter and keeps the path's words from being taken for a reason.
-std::string within(const std::filesystem::path& run, std::string sentence)
+std::string within(const Location& run, std::string sentence)
 {
-    const std::string prefix = (run / "").string();
+    const std::string prefix = (run / "").text();
     for (std::size_t at = sentence.find(prefix); at != std::string::npos; at = sentence.find(prefix, at)) {
         sentence.erase(at, prefix.size());
     }
@@ -35,7 +35,7 @@ struct Attempt {
     bool is_checkpoint = true;
 };
 
-Attempt attempt(const std::filesystem::path& run, const NumberedName& step, const OpenEntry& open)
+Attempt attempt(const Location& run, const NumberedName& step, const OpenEntry& open)
 {
     if (step.is_temporary) {
         return {nullptr, "its name marks an unfinished save"};
@@ -69,7 +69,7 @@ std::string explain(std::span<const std::string> passed)
 
 } // namespace
 
-SourcePtr open_latest_step(const std::filesystem::path& run, const Series& steps, const OpenEntry& open)
+SourcePtr open_latest_step(const Location& run, const Series& steps, const OpenEntry& open)
 {
     std::vector<std::string> passed;
     SourcePtr damaged;
@@ -80,8 +80,8 @@ SourcePtr open_latest_step(const std::filesystem::path& run, const Series& steps
         if (tried.objection.empty()) {
             return with_note(tried.source,
                              fmt::format("Opened {}, the latest {}of {} in {}{}", step->name,
-                                         passed.empty() ? "" : "finished one ", count_of(steps.size(), "step"),
-                                         run.string(), passed.empty() ? "" : "; passed over " + explain(passed)));
+                                         passed.empty() ? "" : "finished one ", count_of(steps.size(), "step"), run,
+                                         passed.empty() ? "" : "; passed over " + explain(passed)));
         }
         if (tried.source && !damaged) {
             damaged = tried.source;
@@ -91,11 +91,11 @@ SourcePtr open_latest_step(const std::filesystem::path& run, const Series& steps
         passed.push_back(fmt::format("{} ({})", step->name, tried.objection));
     }
     if (damaged) {
-        return with_note(damaged, fmt::format("Opened {}, although no step in {} is whole: {}", damaged_name,
-                                              run.string(), explain(passed)));
+        return with_note(
+            damaged, fmt::format("Opened {}, although no step in {} is whole: {}", damaged_name, run, explain(passed)));
     }
     if (any_checkpoint) {
-        fail(ErrorKind::Corrupt, "{} holds no finished step: {}", run.string(), explain(passed));
+        fail(ErrorKind::Corrupt, "{} holds no finished step: {}", run, explain(passed));
     }
     return nullptr;
 }

@@ -8,10 +8,10 @@
 namespace shardscope {
 
 /// Null if there is no checkpoint at that path, and an Error if there is one that cannot be opened.
-using OpenEntry = std::function<SourcePtr(const std::filesystem::path&)>;
+using OpenEntry = std::function<SourcePtr(const Location&)>;
 
 /// The latest of `steps` that is finished, with a note that names it and the newer ones. Failing that, the latest that
 /// opens at all. Null if none of them is a checkpoint. A fault that an interrupted save cannot explain is thrown.
-SourcePtr open_latest_step(const std::filesystem::path& run, const Series& steps, const OpenEntry& open);
+SourcePtr open_latest_step(const Location& run, const Series& steps, const OpenEntry& open);
 
 } // namespace shardscope

@@ -1,7 +1,7 @@
 #include "core/formats/discover/numbered_names.hpp"
 
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 
 #include <algorithm>
@@ -129,7 +129,7 @@ std::vector<Series> in_order(std::map<std::string, Series> families)
 
 } // namespace
 
-SortedNames sort_names(const std::filesystem::path& folder, const std::vector<std::string>& names)
+SortedNames sort_names(const Location& folder, const std::vector<std::string>& names)
 {
     SortedNames sorted;
     std::map<std::string, Series> ranks;

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "core/storage/location.hpp"
+
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,7 +32,7 @@ struct SortedNames {
 };
 
 /// `names` are the entries of `folder`.
-SortedNames sort_names(const std::filesystem::path& folder, const std::vector<std::string>& names);
+SortedNames sort_names(const Location& folder, const std::vector<std::string>& names);
 
 bool is_rank_name(const std::string& name);
 

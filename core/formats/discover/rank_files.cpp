@@ -6,14 +6,12 @@
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <unordered_map>
 
 namespace shardscope::ranks {
-
-namespace fs = std::filesystem;
 
 namespace {
 
@@ -35,34 +33,34 @@ std::string other_lost_ranks(const Series& parts, std::int64_t first)
                        shardscope::join(lost, ", "), lost.size() == max_named ? " and perhaps more" : "");
 }
 
-void require_every_rank(const fs::path& folder, const Series& parts)
+void require_every_rank(const Location& folder, const Series& parts)
 {
     std::int64_t expected = 0;
     for (const NumberedName& part : parts) {
         if (part.is_temporary) {
-            fail(ErrorKind::Corrupt, "{} is an unfinished save: {} has a temporary name", folder.string(), part.name);
+            fail(Cause::Unfinished, "{} is an unfinished save: {} has a temporary name", folder, part.name);
         }
         if (part.numbers.front() < expected) {
-            fail(ErrorKind::Usage, "{} holds both {} and {} for rank {}; move one away", folder.string(),
+            fail(ErrorKind::Usage, "{} holds both {} and {} for rank {}; move one away", folder,
                  parts[expected - 1].name, part.name, expected - 1);
         }
         if (part.numbers.front() > expected) {
-            fail(ErrorKind::Corrupt,
+            fail(Cause::Missing,
                  "{} holds {}, but the file of rank {} is missing{}; copy it too, or name one file to open it alone",
-                 folder.string(), part.name, expected, other_lost_ranks(parts, expected));
+                 folder, part.name, expected, other_lost_ranks(parts, expected));
         }
         ++expected;
     }
     if (const auto world = parts.front().world_size; world && *world > expected) {
-        fail(ErrorKind::Corrupt, "{} is one of {} files, but that of rank {} is missing{}; copy it too",
-             (folder / parts.front().name).string(), *world, expected, other_lost_ranks(parts, expected));
+        fail(Cause::Missing, "{} is one of {} files, but that of rank {} is missing{}; copy it too",
+             (folder / parts.front().name), *world, expected, other_lost_ranks(parts, expected));
     }
 }
 
 /// Megatron keeps the state of a distributed optimizer beside the model's file.
-fs::path checkpoint_in(const fs::path& part)
+Location checkpoint_in(const Location& part)
 {
-    const fs::path megatron = part / "model_optim_rng.pt";
+    const Location megatron = part / "model_optim_rng.pt";
     return is_file(megatron) ? megatron : part;
 }
 
@@ -85,7 +83,7 @@ std::vector<std::vector<std::pair<int, std::size_t>>> leaves_by_path(const std::
     return groups;
 }
 
-SourcePtr side_by_side(const std::vector<SourcePtr>& sources, const fs::path& location)
+SourcePtr side_by_side(const std::vector<SourcePtr>& sources, const Location& location)
 {
     SourceBuilder builder("ranks", location);
     Checkpoint& all = builder.checkpoint();
@@ -122,7 +120,7 @@ SourcePtr side_by_side(const std::vector<SourcePtr>& sources, const fs::path& lo
 
 } // namespace
 
-SourcePtr open_rank_files(const fs::path& folder, const Series& parts, const OpenEntry& open, const fs::path& location)
+SourcePtr open_rank_files(const Location& folder, const Series& parts, const OpenEntry& open, const Location& location)
 {
     std::vector<SourcePtr> sources;
     for (const NumberedName& part : parts) {
@@ -133,8 +131,8 @@ SourcePtr open_rank_files(const fs::path& folder, const Series& parts, const Ope
     }
     require_every_rank(folder, parts);
     if (const auto lost = std::ranges::find(sources, nullptr); lost != sources.end()) {
-        fail(ErrorKind::Corrupt, "{} is no checkpoint, unlike those of the other ranks, so the save is unfinished",
-             (folder / parts[lost - sources.begin()].name).string());
+        fail(Cause::Unfinished, "{} is no checkpoint, unlike those of the other ranks, so the save is unfinished",
+             (folder / parts[lost - sources.begin()].name));
     }
     return sources.size() == 1 ? sources.front() : side_by_side(sources, location);
 }

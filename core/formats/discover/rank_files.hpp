@@ -6,7 +6,6 @@ namespace shardscope::ranks {
 
 /// The checkpoints `parts` of `folder`, one for each rank, as one in which every leaf is per-rank state; a lone rank 0
 /// is opened as itself. Null if they are no checkpoints. Throws Corrupt if a rank is missing.
-SourcePtr open_rank_files(const std::filesystem::path& folder, const Series& parts, const OpenEntry& open,
-                          const std::filesystem::path& location);
+SourcePtr open_rank_files(const Location& folder, const Series& parts, const OpenEntry& open, const Location& location);
 
 } // namespace shardscope::ranks

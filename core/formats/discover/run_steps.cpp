@@ -10,7 +10,7 @@
 #include "core/formats/tensorflow/tensorflow.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <array>
@@ -18,19 +18,17 @@
 
 namespace shardscope {
 
-namespace fs = std::filesystem;
-
 namespace {
 
 constexpr int max_part_depth = 2;
 /// Hugging Face's Trainer writes it after the weights and the optimizer.
 constexpr std::string_view trainer_state_name = "trainer_state.json";
 
-bool has_checkpoint_extension(const fs::path& file)
+bool has_checkpoint_extension(const Location& file)
 {
     constexpr auto extensions = std::to_array<std::string_view>(
         {".pt", ".pth", ".bin", ".ckpt", ".safetensors", ".msgpack", ".npz", ".npy", ".h5", ".keras", ".gguf"});
-    return std::ranges::count(extensions, file.extension().string()) > 0;
+    return std::ranges::count(extensions, file.extension()) > 0;
 }
 
 /// These formats have numbered folders of their own, which are not steps.
@@ -46,11 +44,11 @@ bool is_one_checkpoint(const Probe& folder)
 /// It can hold a DeepSpeed step, which is only a part of it.
 bool is_trainer_step(const Probe& folder)
 {
-    return folder.holds(trainer_state_name) && folder.path.filename().string().starts_with("checkpoint-");
+    return folder.holds(trainer_state_name) && folder.path.name().starts_with("checkpoint-");
 }
 
 /// Numbered logs and pictures are not steps.
-bool is_of_checkpoints(const fs::path& run, const Series& series)
+bool is_of_checkpoints(const Location& run, const Series& series)
 {
     return std::any_of(series.rbegin(), series.rend(), [&](const NumberedName& step) {
         try {
@@ -62,7 +60,7 @@ bool is_of_checkpoints(const fs::path& run, const Series& series)
     });
 }
 
-std::vector<StepCandidate> newest_first(const fs::path& run, const Series& series)
+std::vector<StepCandidate> newest_first(const Location& run, const Series& series)
 {
     std::vector<StepCandidate> steps;
     bool is_of_trainer = false;
@@ -76,7 +74,7 @@ std::vector<StepCandidate> newest_first(const fs::path& run, const Series& serie
             step.objection =
                 fmt::format("it is unfinished: {} is missing, which earlier steps have", trainer_state_name);
         } else if (step.path.extension() == ".index") {
-            step.path.replace_extension();
+            step.path = step.path.with_extension("");
         }
     }
     std::ranges::reverse(steps);
@@ -92,16 +90,16 @@ std::vector<StepCandidate> numbered_steps(const Probe& run, std::string_view pre
     });
     if (all.size() > 1) {
         fail(ErrorKind::Usage, "{} holds several series of steps, such as {} and {}; choose one with --prefix",
-             run.path.string(), all[0].back().name, all[1].back().name);
+             run.path, all[0].back().name, all[1].back().name);
     }
     return all.empty() ? std::vector<StepCandidate>{} : newest_first(run.path, all.front());
 }
 
 /// The steps that TensorFlow's `checkpoint` file or DeepSpeed's `latest` names, newest first.
-std::vector<fs::path> named_steps(const Probe& run)
+std::vector<Location> named_steps(const Probe& run)
 {
     try {
-        std::vector<fs::path> steps = tensorflow::listed_prefixes(run.path);
+        std::vector<Location> steps = tensorflow::listed_prefixes(run.path);
         std::ranges::reverse(steps);
         if (const SourcePtr tag = steps.empty() ? deepspeed::try_open_run(run) : nullptr) {
             steps.emplace_back(tag->checkpoint().location);
@@ -114,7 +112,7 @@ std::vector<fs::path> named_steps(const Probe& run)
 
 /// The file that names the current step is written last, so a higher step is unfinished, or is left from before the run
 /// was set back. Such a one is passed over at first, and is tried only if no other is sound.
-std::vector<StepCandidate> in_named_order(std::vector<StepCandidate> numbered, const std::vector<fs::path>& named)
+std::vector<StepCandidate> in_named_order(std::vector<StepCandidate> numbered, const std::vector<Location>& named)
 {
     if (named.empty()) {
         return numbered;
@@ -124,11 +122,11 @@ std::vector<StepCandidate> in_named_order(std::vector<StepCandidate> numbered, c
     std::vector<StepCandidate> steps(numbered.begin(), current);
     for (StepCandidate& higher : steps) {
         if (higher.objection.empty()) {
-            higher.objection = fmt::format("the run names {} as its current step", named.front().filename().string());
+            higher.objection = fmt::format("the run names {} as its current step", named.front().name());
         }
     }
-    std::ranges::transform(named, std::back_inserter(steps), [](const fs::path& path) { return StepCandidate{path}; });
-    const std::set<fs::path> listed(named.begin(), named.end());
+    std::ranges::transform(named, std::back_inserter(steps), [](const Location& path) { return StepCandidate{path}; });
+    const std::set<Location> listed(named.begin(), named.end());
     std::copy_if(current, numbered.end(), std::back_inserter(steps),
                  [&](const StepCandidate& step) { return !listed.contains(step.path); });
     std::copy_if(numbered.begin(), current, std::back_inserter(steps),
@@ -136,13 +134,13 @@ std::vector<StepCandidate> in_named_order(std::vector<StepCandidate> numbered, c
     return steps;
 }
 
-void add_parts(const fs::path& path, int depth, std::vector<SourcePtr>& parts);
+void add_parts(const Location& path, int depth, std::vector<SourcePtr>& parts);
 
 /// `main` is what the folder opens as, and null if it holds several checkpoints.
 void add_neighbours(const Probe& folder, const Checkpoint* main, int depth, std::vector<SourcePtr>& parts)
 {
     for (const std::string& name : folder.names) {
-        const fs::path entry = folder.path / name;
+        const Location entry = folder.path / name;
         const bool is_covered = main != nullptr && (entry == main->location || is_rank_name(name));
         if (name.starts_with('.') || is_covered) {
             continue;
@@ -151,14 +149,14 @@ void add_neighbours(const Probe& folder, const Checkpoint* main, int depth, std:
             add_parts(entry, depth + 1, parts);
         } else if (has_checkpoint_extension(entry) && (main == nullptr || !whole_of(entry))) {
             if (open_input(entry)->size_bytes() == 0) {
-                open_checkpoint(entry); // Says that it is empty.
+                open_checkpoint(entry.text()); // Says that it is empty.
             }
             add_parts(entry, depth, parts);
         }
     }
 }
 
-void add_parts(const fs::path& path, int depth, std::vector<SourcePtr>& parts)
+void add_parts(const Location& path, int depth, std::vector<SourcePtr>& parts)
 {
     if (depth > max_part_depth) {
         return;
@@ -196,7 +194,7 @@ void add_parts(const fs::path& path, int depth, std::vector<SourcePtr>& parts)
 
 } // namespace
 
-std::vector<StepCandidate> step_candidates(const fs::path& run, std::string_view prefix)
+std::vector<StepCandidate> step_candidates(const Location& run, std::string_view prefix)
 {
     const Probe probe = Probe::of(run);
     if (!probe.is_folder() || is_trainer_step(probe) || is_one_checkpoint(probe)) {
@@ -207,14 +205,14 @@ std::vector<StepCandidate> step_candidates(const fs::path& run, std::string_view
         return steps;
     }
     steps = in_named_order(std::move(steps), named_steps(probe));
-    const fs::path inner = probe.path / "checkpoints";
-    if (steps.empty() && is_folder(inner) && !fs::equivalent(inner, probe.path)) {
+    const Location inner = probe.path / "checkpoints";
+    if (steps.empty() && is_folder(inner) && !is_same_file(inner, probe.path)) {
         return step_candidates(inner);
     }
     return steps.empty() ? std::vector<StepCandidate>{{probe.path}} : steps;
 }
 
-std::vector<SourcePtr> open_step_parts(const fs::path& step)
+std::vector<SourcePtr> open_step_parts(const Location& step)
 {
     std::vector<SourcePtr> parts;
     add_parts(step, 0, parts);

@@ -4,7 +4,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/json.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -14,15 +14,13 @@
 
 namespace shardscope {
 
-namespace fs = std::filesystem;
-
 namespace {
 
 constexpr std::uint64_t max_weight_map_bytes = std::uint64_t{256} << 20U;
 /// A step's checkpoint may be as deep as step-900/mp_rank_00/model.pt.
 constexpr int max_levels_below_run = 3;
 
-std::vector<std::string> names_or_none(const fs::path& folder)
+std::vector<std::string> names_or_none(const Location& folder)
 {
     try {
         return list_folder(folder);
@@ -31,23 +29,23 @@ std::vector<std::string> names_or_none(const fs::path& folder)
     }
 }
 
-std::vector<RunStep> steps_of(const fs::path& run, const Series& series)
+std::vector<RunStep> steps_of(const Location& run, const Series& series)
 {
     std::vector<RunStep> steps;
     for (const NumberedName& entry : series) {
-        if (const fs::path path = run / entry.name; !entry.is_temporary) {
-            steps.push_back({path.extension() == ".index" ? path.stem().string() : entry.name, path});
+        if (const Location path = run / entry.name; !entry.is_temporary) {
+            steps.push_back({path.extension() == ".index" ? path.stem() : entry.name, path});
         }
     }
     return steps;
 }
 
 /// The files that a Hugging Face index names; none if it is no such index.
-std::set<std::string> files_of_index(const fs::path& index)
+std::set<std::string> files_of_index(const Location& index)
 {
     std::set<std::string> files;
     try {
-        interpret_json(index.string(), [&] {
+        interpret_json(index, [&] {
             const Json json = parse_json(read_all(*open_input(index), max_weight_map_bytes));
             for (const Json& file : json.at("weight_map")) {
                 files.insert(file.get<std::string>());
@@ -59,62 +57,62 @@ std::set<std::string> files_of_index(const fs::path& index)
     return files;
 }
 
-std::optional<Whole> indexed_whole(const fs::path& file)
+std::optional<Whole> indexed_whole(const Location& file)
 {
-    const fs::path folder = folder_of(file);
+    const Location folder = folder_of(file);
     for (const std::string& name : names_or_none(folder)) {
-        if (!name.ends_with(file.extension().string() + ".index.json")) {
+        if (!name.ends_with(file.extension() + ".index.json")) {
             continue;
         }
-        if (const auto files = files_of_index(folder / name); files.size() > 1 && files.contains(file.filename())) {
+        if (const auto files = files_of_index(folder / name); files.size() > 1 && files.contains(file.name())) {
             return Whole{folder / name, file, false,
                          fmt::format("This is only one of {}; open {} for the whole checkpoint",
-                                     count_of(files.size(), "shard file"), (folder / name).string())};
+                                     count_of(files.size(), "shard file"), (folder / name))};
         }
     }
     return std::nullopt;
 }
 
-std::optional<Whole> per_rank_whole(const fs::path& part)
+std::optional<Whole> per_rank_whole(const Location& part)
 {
-    if (!is_rank_name(part.filename())) {
+    if (!is_rank_name(part.name())) {
         return std::nullopt;
     }
-    const fs::path folder = folder_of(part);
+    const Location folder = folder_of(part);
     const SortedNames names = sort_names(folder, names_or_none(folder));
-    const Series* parts = series_with(names.ranks, part.filename());
+    const Series* parts = series_with(names.ranks, part.name());
     if (parts == nullptr || parts->size() < 2) {
         return std::nullopt;
     }
     return Whole{folder, part, true,
-                 fmt::format("{} is the part of only one of {}; open {} for all of them", part.filename().string(),
-                             count_of(parts->size(), "rank"), folder.string())};
+                 fmt::format("{} is the part of only one of {}; open {} for all of them", part.name(),
+                             count_of(parts->size(), "rank"), folder)};
 }
 
 /// Whether a file's name is one that every model of its kind has.
-bool is_stock_name(const fs::path& file)
+bool is_stock_name(const Location& file)
 {
     constexpr auto stems = std::to_array<std::string_view>(
         {"model", "pytorch_model", "tf_model", "flax_model", "adapter_model", "diffusion_pytorch_model"});
-    const fs::path folder = folder_of(file);
-    return std::ranges::count(stems, file.stem().string()) > 0 &&
+    const Location folder = folder_of(file);
+    return std::ranges::count(stems, file.stem()) > 0 &&
            (is_file(folder / "config.json") || is_file(folder / "adapter_config.json"));
 }
 
-std::string title_of(const fs::path& location)
+std::string title_of(const Location& location)
 {
-    const fs::path named = is_file(location) && is_stock_name(location) ? location.parent_path() : location;
+    const Location named = is_file(location) && is_stock_name(location) ? location.parent() : location;
     // The Hugging Face cache keeps a model in models--OWNER--NAME/snapshots/COMMIT.
-    const std::string repository = named.parent_path().parent_path().filename();
-    if (named.parent_path().filename() == "snapshots" && repository.starts_with("models--")) {
+    const std::string repository = named.parent().parent().name();
+    if (named.parent().name() == "snapshots" && repository.starts_with("models--")) {
         return repository.substr(repository.rfind("--") + 2);
     }
-    return named.filename();
+    return named.name();
 }
 
 } // namespace
 
-std::optional<Whole> whole_of(const fs::path& location)
+std::optional<Whole> whole_of(const Location& location)
 {
     if (!is_file(location)) {
         return std::nullopt;
@@ -122,19 +120,19 @@ std::optional<Whole> whole_of(const fs::path& location)
     if (auto whole = indexed_whole(location)) {
         return whole;
     }
-    return per_rank_whole(is_rank_name(location.filename()) ? location : location.parent_path());
+    return per_rank_whole(is_rank_name(location.name()) ? location : location.parent());
 }
 
-Whereabouts whereabouts_of(const fs::path& location)
+Whereabouts whereabouts_of(const Location& location)
 {
     if (location.empty()) {
         return {};
     }
-    fs::path at = (fs::absolute(location) / "").lexically_normal().parent_path();
+    Location at = (location.absolute() / "").normal().parent();
     Whereabouts found{.title = title_of(at), .whole = whole_of(at)};
-    for (int level = 0; level < max_levels_below_run && found.steps.empty(); ++level, at = at.parent_path()) {
-        const fs::path run = at.parent_path();
-        const std::string name = at.filename().string() + (is_file(at) || is_folder(at) ? "" : ".index");
+    for (int level = 0; level < max_levels_below_run && found.steps.empty(); ++level, at = at.parent()) {
+        const Location run = at.parent();
+        const std::string name = at.name() + (is_file(at) || is_folder(at) ? "" : ".index");
         if (sort_names(run, {name}).steps.empty() && name.find_first_of("0123456789") != 0) {
             continue; // Spares listing a folder that may be huge.
         }

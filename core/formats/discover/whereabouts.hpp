@@ -1,6 +1,7 @@
 #pragma once
 
-#include <filesystem>
+#include "core/storage/location.hpp"
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,20 +12,20 @@ namespace shardscope {
 struct RunStep {
     /// As a person knows it: "step-900", or "ckpt-9" for a TensorFlow prefix.
     std::string name;
-    std::filesystem::path path;
+    Location path;
 };
 
 /// The checkpoint of which an open one is only a part.
 struct Whole {
-    std::filesystem::path path;
+    Location path;
     /// The file or folder of the part.
-    std::filesystem::path part;
+    Location part;
     /// Whether the parts are those of ranks, rather than the shard files that an index lists.
     bool is_per_rank = false;
     std::string note;
 };
 
-std::optional<Whole> whole_of(const std::filesystem::path& location);
+std::optional<Whole> whole_of(const Location& location);
 
 struct Whereabouts {
     /// The name that a person knows it by: of the model's folder, say, rather than "model.safetensors".
@@ -36,6 +37,6 @@ struct Whereabouts {
 };
 
 /// `location` is a Checkpoint::location. Folders that cannot be listed count as empty.
-Whereabouts whereabouts_of(const std::filesystem::path& location);
+Whereabouts whereabouts_of(const Location& location);
 
 } // namespace shardscope

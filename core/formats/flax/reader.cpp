@@ -4,14 +4,14 @@
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 namespace shardscope::flax {
 namespace {
 
 constexpr const char* format = "flax";
 
-SourcePtr open_file(const std::filesystem::path& path)
+SourcePtr open_file(const Location& path)
 {
     const ByteSourcePtr file = open_input(path);
     reject_lfs_pointer(*file);
@@ -22,8 +22,8 @@ SourcePtr open_file(const std::filesystem::path& path)
         const auto* text = std::get_if<std::string>(&leaf.value);
         if (text != nullptr && text->starts_with("//GDAPlaceholder:")) {
             fail(ErrorKind::Unsupported,
-                 "{}: {} is in the '_gda' folder of Flax's multi-process checkpoints, which is not supported",
-                 path.string(), quoted_name(leaf));
+                 "{}: {} is in the '_gda' folder of Flax's multi-process checkpoints, which is not supported", path,
+                 quoted_name(leaf));
         }
         fingerprint.add(leaf.path).add(plain_json(leaf.value));
     }

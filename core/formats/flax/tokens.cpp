@@ -12,7 +12,7 @@ std::string TokenReader::take(std::uint64_t size_bytes)
     constexpr std::uint64_t window_bytes = 4096;
     const std::uint64_t end = position_ + size_bytes;
     if (end > file_.size_bytes()) {
-        fail(ErrorKind::Corrupt, "it is truncated: it has {} bytes, but its tree needs at least {}; copy it again",
+        fail(Cause::Truncated, "it is truncated: it has {} bytes, but its tree needs at least {}; copy it again",
              file_.size_bytes(), end);
     }
     if (end > window_start_ + window_.size()) {

@@ -61,7 +61,7 @@ private:
     {
         const std::uint64_t left = file_.size_bytes() - position_;
         if (size_bytes > left) {
-            fail(ErrorKind::Corrupt,
+            fail(Cause::Truncated,
                  "it is truncated: its header needs {} bytes at offset {}, but only {} are there; copy it again",
                  size_bytes, position_, left);
         }

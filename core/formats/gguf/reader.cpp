@@ -5,15 +5,13 @@
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <set>
 
 namespace shardscope::gguf {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// The parts of a split model are named STEM-00001-of-00003.gguf.
 struct SplitName {
@@ -41,11 +39,11 @@ struct SplitName {
 
 class Model {
 public:
-    explicit Model(const fs::path& location) : builder_("gguf", location) {}
+    explicit Model(const Location& location) : builder_("gguf", location) {}
 
-    void add(const ByteSourcePtr& file, Header header)
+    void add(const Location& path, const ByteSourcePtr& file, Header header)
     {
-        fingerprint_.add(std::to_string(header.data_offset_bytes)).add_file(file->name());
+        fingerprint_.add(std::to_string(header.data_offset_bytes)).add_file(path);
         Checkpoint& checkpoint = builder_.checkpoint();
         for (Pair& pair : header.pairs) {
             if (checkpoint.root->hints.emplace("gguf.type:" + printable(pair.key), pair.type).second) {
@@ -87,7 +85,7 @@ public:
 
 private:
     static void mark_overlaps(const std::vector<TensorRecord>& records, std::vector<Leaf>& leaves,
-                              std::string_view file_name)
+                              const Message& file_name)
     {
         std::vector<std::pair<std::uint64_t, std::size_t>> starts;
         for (std::size_t i = 0; i < leaves.size(); ++i) {
@@ -110,7 +108,7 @@ private:
     Fingerprint fingerprint_;
 };
 
-SourcePtr open_split(const fs::path& folder, const SplitName& split)
+SourcePtr open_split(const Location& folder, const SplitName& split)
 {
     Model model(folder / split.part(1));
     model.note(fmt::format("The model is split over {}, which were opened together.", count_of(split.parts, "file")));
@@ -128,7 +126,7 @@ SourcePtr open_split(const fs::path& folder, const SplitName& split)
             model.add_lost_part(split.part(number), error.what());
             continue;
         }
-        model.add(file, std::move(header));
+        model.add(folder / split.part(number), file, std::move(header));
     }
     return std::move(model).build();
 }
@@ -140,10 +138,10 @@ SourcePtr open_file(const Probe& probe)
     }
     Header header = read_header(*probe.file);
     const std::int64_t parts = header.integer("split.count").value_or(1);
-    const auto split = SplitName::parse(probe.path.filename().string());
+    const auto split = SplitName::parse(probe.path.name());
     // The first part is the location, so it must be there.
-    if (parts > 1 && split && is_file(probe.path.parent_path() / split->part(1))) {
-        return open_split(probe.path.parent_path(), *split);
+    if (parts > 1 && split && is_file(probe.path.parent() / split->part(1))) {
+        return open_split(probe.path.parent(), *split);
     }
     Model model(probe.path);
     if (parts > 1) {
@@ -151,11 +149,10 @@ SourcePtr open_file(const Probe& probe)
                                "all, put them in one folder, named like NAME-00001-of-{:05}.gguf.",
                                count_of(parts, "part"), parts));
         model.add_fault(
-            split ? fmt::format("{} is missing; copy or download it again",
-                                (probe.path.parent_path() / split->part(1)).string())
-                  : fmt::format("{} is only one of {} of a split model", probe.path.string(), count_of(parts, "part")));
+            split ? fmt::format("{} is missing; copy or download it again", (probe.path.parent() / split->part(1)))
+                  : fmt::format("{} is only one of {} of a split model", probe.path, count_of(parts, "part")));
     }
-    model.add(probe.file, std::move(header));
+    model.add(probe.path, probe.file, std::move(header));
     return std::move(model).build();
 }
 

@@ -44,7 +44,7 @@ std::optional<DType> plain_type(std::uint32_t id)
 
 } // namespace
 
-Leaf leaf_of(const TensorRecord& record, std::string_view file_name)
+Leaf leaf_of(const TensorRecord& record, const Message& file_name)
 {
     Leaf leaf{.path = escape_key(record.name)};
     if (const auto dtype = plain_type(record.type)) {

@@ -93,7 +93,7 @@ public:
     {
     }
 
-    [[nodiscard]] std::string name() const override { return readers_->source->checkpoint().location; }
+    [[nodiscard]] Message name() const override { return readers_->source->checkpoint().location; }
     [[nodiscard]] std::uint64_t size_bytes() const override
     {
         const TensorType& type = readers_->copies.front().type();

@@ -4,7 +4,7 @@
 #include "core/model/json.hpp"
 #include "core/model/pattern.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -48,16 +48,15 @@ std::int64_t model_width(const Checkpoint& checkpoint)
         }
     }
     constexpr std::uint64_t max_params_bytes = std::uint64_t{1} << 20U;
-    const std::filesystem::path location = checkpoint.location;
+    const Location location = checkpoint.location;
     const auto params = (is_folder(location) ? location : folder_of(location)) / "params.json";
     if (!is_file(params)) {
         fail(ErrorKind::Usage, "{} has neither a norm nor a params.json to give the model's width; use --merge P=DIM",
              checkpoint.location);
     }
     std::int64_t width = 0;
-    interpret_json(params.string(), [&] {
-        width = json_integer(parse_json(read_all(*open_input(params), max_params_bytes)).at("dim"));
-    });
+    interpret_json(
+        params, [&] { width = json_integer(parse_json(read_all(*open_input(params), max_params_bytes)).at("dim")); });
     return width;
 }
 

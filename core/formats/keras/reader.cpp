@@ -5,19 +5,17 @@
 #include "core/formats/kit/weight_map.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 
 namespace shardscope::keras {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::string_view weights_member = "model.weights.h5";
 constexpr std::uint64_t max_config_bytes = std::uint64_t{256} << 20U;
 
-WeightsFile list_once(const fs::path& path, ByteSourcePtr bytes, hdf5::Extent extent = {})
+WeightsFile list_once(const Location& path, ByteSourcePtr bytes, hdf5::Extent extent = {})
 {
     const auto library = std::make_shared<hdf5::IsolatedReader>();
     WeightsFile file(library, path, std::move(bytes), extent);
@@ -25,7 +23,7 @@ WeightsFile list_once(const fs::path& path, ByteSourcePtr bytes, hdf5::Extent ex
     return file;
 }
 
-SourceBuilder builder_of(WeightsFile file, const fs::path& path, std::string format)
+SourceBuilder builder_of(WeightsFile file, const Location& path, std::string format)
 {
     SourceBuilder builder(std::move(format), path);
     Fingerprint fingerprint;
@@ -42,29 +40,29 @@ SourcePtr open_archive(const Probe& probe)
     const ZipArchive archive(probe.file);
     // A repack may have put everything in a folder.
     const auto weights = std::ranges::find_if(archive.members(), [](const ZipArchive::Member& member) {
-        return fs::path(member.name).filename() == weights_member;
+        return member.name.substr(member.name.rfind('/') + 1) == weights_member;
     });
     if (weights == archive.members().end()) {
         if (archive.find("model.weights.npz") != nullptr) {
             fail(ErrorKind::Unsupported, "{} keeps its weights as NumPy arrays; unzip it and open model.weights.npz",
-                 probe.path.string());
+                 probe.path);
         }
         return nullptr;
     }
     if (weights->is_compressed()) {
         fail(ErrorKind::Unsupported,
-             "{} was repacked with {} compressed, which Keras does not do; unzip it and open that file",
-             probe.path.string(), weights->name);
+             "{} was repacked with {} compressed, which Keras does not do; unzip it and open that file", probe.path,
+             weights->name);
     }
     const ByteSourcePtr bytes = archive.open(*weights);
     if (!is_hdf5(*bytes)) {
-        fail(ErrorKind::Corrupt, "{} is corrupt: its {} is not an HDF5 file", probe.path.string(), weights->name);
+        fail(ErrorKind::Corrupt, "{} is corrupt: its {} is not an HDF5 file", probe.path, weights->name);
     }
     SourceBuilder builder = builder_of(
         list_once(probe.path, bytes, {archive.data_offset_bytes(*weights), bytes->size_bytes()}), probe.path, "keras");
     builder.checkpoint().has_checksums = true;
     for (const char* const name : {"metadata.json", "config.json"}) {
-        if (const auto* const member = archive.find(fs::path(weights->name).replace_filename(name).string())) {
+        if (const auto* const member = archive.find(weights->name.substr(0, weights->name.rfind('/') + 1) + name)) {
             try {
                 builder.checkpoint().metadata.emplace_back(
                     name, text_or_bytes(read_all(*archive.open(*member), max_config_bytes)));
@@ -83,13 +81,13 @@ bool is_map_name(const std::string& name)
 }
 
 /// Keras names a shard STEM_00000.weights.h5, and transformers STEM-00001-of-00002.h5.
-SourcePtr open_whole_of(const fs::path& shard)
+SourcePtr open_whole_of(const Location& shard)
 {
-    const std::string name = shard.filename();
+    const std::string name = shard.name();
     const std::size_t of = name.rfind("-of-");
     for (const std::string& map : {name.substr(0, name.rfind('_')) + ".weights.json",
                                    name.substr(0, name.rfind('-', of - 1)) + ".h5.index.json"}) {
-        if (const fs::path index = shard.parent_path() / map; is_file(index)) {
+        if (const Location index = shard.parent() / map; is_file(index)) {
             return open_sharded(index, name);
         }
     }

@@ -6,7 +6,7 @@
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -15,15 +15,13 @@
 namespace shardscope::keras {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::uint64_t max_map_bytes = std::uint64_t{256} << 20U;
 
 /// By file, the paths that it has a share of.
-std::map<std::string, std::vector<std::string>> parse_map(const fs::path& index, std::string_view text)
+std::map<std::string, std::vector<std::string>> parse_map(const Location& index, std::string_view text)
 {
     std::map<std::string, std::vector<std::string>> paths;
-    interpret_json(index.string(), [&] {
+    interpret_json(index, [&] {
         const Json json = parse_json(text);
         for (const auto& [group, files] : json.at("weight_map").get_ref<const Json::object_t&>()) {
             const auto keys = split(std::string_view(group).substr(group.starts_with('/') ? 1 : 0), '/');
@@ -43,7 +41,7 @@ bool has_path_below(const std::set<std::string>& paths, const std::string& paren
 
 } // namespace
 
-SourcePtr open_sharded(const fs::path& index, const std::string& member)
+SourcePtr open_sharded(const Location& index, const std::string& member)
 {
     const auto index_file = open_input(index);
     reject_lfs_pointer(*index_file);
@@ -54,8 +52,8 @@ SourcePtr open_sharded(const fs::path& index, const std::string& member)
         if (!paths_by_file.contains(member)) {
             return nullptr;
         }
-        builder.checkpoint().notes.push_back(fmt::format("{} is one file of the checkpoint {}, which was opened whole.",
-                                                         member, index.filename().string()));
+        builder.checkpoint().notes.push_back(
+            fmt::format("{} is one file of the checkpoint {}, which was opened whole.", member, index.name()));
     }
 
     const auto library = std::make_shared<hdf5::IsolatedReader>();
@@ -65,7 +63,7 @@ SourcePtr open_sharded(const fs::path& index, const std::string& member)
     std::set<std::string> all_paths;
     std::map<std::string, std::string> lost;
     for (const auto& [name, paths] : paths_by_file) {
-        const fs::path path = member_path(folder_of(index), name);
+        const Location path = member_path(folder_of(index), name);
         fingerprint.add_file(path);
         try {
             const auto bytes = open_input(path);

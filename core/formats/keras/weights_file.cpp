@@ -23,8 +23,8 @@ bool is_hdf5(const ByteSource& file)
     return false;
 }
 
-WeightsFile::WeightsFile(std::shared_ptr<hdf5::IsolatedReader> library, const std::filesystem::path& path,
-                         ByteSourcePtr bytes, hdf5::Extent extent)
+WeightsFile::WeightsFile(std::shared_ptr<hdf5::IsolatedReader> library, const Location& path, ByteSourcePtr bytes,
+                         hdf5::Extent extent)
     : library_(std::move(library)), path_(path), bytes_(std::move(bytes)), extent_(extent),
       listing_(library_->list(path, extent))
 {
@@ -68,7 +68,7 @@ void WeightsFile::add_to(SourceBuilder& builder, const std::function<bool(const 
 void WeightsFile::add_leaf(SourceBuilder& builder, Leaf leaf, const hdf5::Storage& storage) const
 {
     if (!leaf.damage.empty()) {
-        leaf.damage = fmt::format("{}: {}", printable(path_.string()), leaf.damage);
+        leaf.damage = fmt::format("{}: {}", path_, leaf.damage);
     }
     if (!leaf.has_data() || !leaf.damage.empty()) {
         builder.add(std::move(leaf));

@@ -12,7 +12,7 @@ bool is_hdf5(const ByteSource& file);
 class WeightsFile {
 public:
     /// `bytes` are those of `extent` of `path`.
-    WeightsFile(std::shared_ptr<hdf5::IsolatedReader> library, const std::filesystem::path& path, ByteSourcePtr bytes,
+    WeightsFile(std::shared_ptr<hdf5::IsolatedReader> library, const Location& path, ByteSourcePtr bytes,
                 hdf5::Extent extent = {});
 
     [[nodiscard]] const Checkpoint& tree() const { return listing_.tree; }
@@ -25,7 +25,7 @@ private:
     void add_leaf(SourceBuilder& builder, Leaf leaf, const hdf5::Storage& storage) const;
 
     std::shared_ptr<hdf5::IsolatedReader> library_;
-    std::filesystem::path path_;
+    Location path_;
     ByteSourcePtr bytes_;
     hdf5::Extent extent_;
     hdf5::Listing listing_;

@@ -5,7 +5,7 @@
 #include "core/model/json.hpp"
 #include "core/model/path.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -24,8 +24,7 @@ struct Part {
     std::unordered_map<std::string, std::string> first_tied;
 };
 
-Part load_part(const std::filesystem::path& file,
-               const std::function<SourcePtr(const std::filesystem::path&)>& open_part)
+Part load_part(const Location& file, const std::function<SourcePtr(const Location&)>& open_part)
 {
     Part part;
     try {
@@ -47,15 +46,15 @@ bool is_weight_map(const Probe& probe)
     return probe.head.find('\0') == std::string::npos && probe.head.find("\"weight_map\"") != std::string::npos;
 }
 
-SourcePtr open_weight_map(const std::filesystem::path& index, const std::string& format,
-                          const std::function<SourcePtr(const std::filesystem::path&)>& open_part,
+SourcePtr open_weight_map(const Location& index, const std::string& format,
+                          const std::function<SourcePtr(const Location&)>& open_part,
                           std::string (*path_of_name)(std::string_view))
 {
     const auto index_file = open_input(index);
     reject_lfs_pointer(*index_file);
     const std::string text = read_all(*index_file, max_index_bytes);
     std::vector<std::pair<std::string, std::string>> files_by_name;
-    interpret_json(index.string(), [&] {
+    interpret_json(index, [&] {
         const Json json = parse_json(text);
         const Json& map = json.at("weight_map");
         for (const std::string& name : json_keys_in_order(text, "weight_map")) {
@@ -63,7 +62,7 @@ SourcePtr open_weight_map(const std::filesystem::path& index, const std::string&
         }
     });
 
-    const std::filesystem::path folder = folder_of(index);
+    const Location folder = folder_of(index);
     SourceBuilder builder(format, folder);
     Fingerprint fingerprint;
     fingerprint.add(text);
@@ -96,7 +95,7 @@ SourcePtr open_weight_map(const std::filesystem::path& index, const std::string&
         } else {
             builder.add({.path = path,
                          .damage = part.source ? fmt::format("{} lacks it, although {} says that it is there",
-                                                             (folder / file).string(), index.filename().string())
+                                                             (folder / file), index.name())
                                                : part.damage});
         }
     }

@@ -12,8 +12,8 @@ bool is_weight_map(const Probe& probe);
 
 /// The tensors that the index at `index` lists, each from the file that it names, which `open_part` opens.
 /// A file that cannot be opened leaves its tensors damaged. `path_of_name` turns a name in the index into a path.
-SourcePtr open_weight_map(const std::filesystem::path& index, const std::string& format,
-                          const std::function<SourcePtr(const std::filesystem::path&)>& open_part,
+SourcePtr open_weight_map(const Location& index, const std::string& format,
+                          const std::function<SourcePtr(const Location&)>& open_part,
                           std::string (*path_of_name)(std::string_view) = escape_key);
 
 } // namespace shardscope

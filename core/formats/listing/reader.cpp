@@ -122,7 +122,7 @@ SourcePtr try_open(const Probe& probe)
     SourceBuilder builder("listing", probe.path);
     builder.checkpoint().fingerprint = Fingerprint().add(text).text();
     bool is_listing = true;
-    interpret_json(probe.path.string(), [&] {
+    interpret_json(probe.path, [&] {
         const Json json = parse_json(text);
         is_listing = json.contains("leaves") && !json.contains("totals");
         if (!is_listing) {

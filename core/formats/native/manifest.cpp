@@ -4,7 +4,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -61,13 +61,13 @@ std::string manifest_text(const Checkpoint& checkpoint, const FileList& files)
     return text;
 }
 
-Manifest read_manifest(const std::filesystem::path& file)
+Manifest read_manifest(const Location& file)
 {
     const auto input = open_input(file);
     reject_lfs_pointer(*input);
     std::string text = read_all(*input, max_manifest_bytes);
     Manifest manifest;
-    interpret_json(file.string(), [&] {
+    interpret_json(file, [&] {
         Json json = parse_json(std::exchange(text, {}));
         if (const std::int64_t version = json_integer(json.at("version")); version > format_version) {
             fail(ErrorKind::Unsupported,
@@ -77,7 +77,7 @@ Manifest read_manifest(const std::filesystem::path& file)
         const auto recorded = json.at("digest").get<std::string>();
         json.erase("digest");
         if (recorded != content_digest(json) || json.at("format") != format_tag) {
-            fail(ErrorKind::Corrupt, "it fails its checksum, so it was damaged or edited; copy it again");
+            fail(Cause::Checksum, "it fails its checksum, so it was damaged or edited; copy it again");
         }
         manifest = {tree_from_json(json), files_from(json)};
         manifest.checkpoint.fingerprint = "xxh3:" + recorded;
@@ -89,7 +89,7 @@ Manifest read_manifest(const std::filesystem::path& file)
     return manifest;
 }
 
-bool is_manifest(const std::filesystem::path& file)
+bool is_manifest(const Location& file)
 {
     constexpr std::uint64_t head_bytes = 512;
     if (!is_file(file)) {

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/model/checkpoint.hpp"
-
-#include <filesystem>
+#include "core/storage/location.hpp"
 
 namespace shardscope::native {
 
@@ -35,10 +34,10 @@ struct Manifest {
 std::string manifest_text(const Checkpoint& checkpoint, const FileList& files);
 
 /// Checks the version and the digest, which becomes the fingerprint.
-Manifest read_manifest(const std::filesystem::path& file);
+Manifest read_manifest(const Location& file);
 
 /// Whether the file looks like a manifest, even a damaged one.
-bool is_manifest(const std::filesystem::path& file);
+bool is_manifest(const Location& file);
 
 std::string rank_file_name(int rank, std::string_view id);
 bool is_rank_file_name(std::string_view name);

@@ -9,7 +9,7 @@ namespace shardscope::native {
 /// The folder, or any of its files.
 SourcePtr try_open(const Probe& probe);
 
-std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
                                                 const WriterContext& context);
 
 std::optional<std::string> overwrite_objection(const Probe& existing);

@@ -4,6 +4,7 @@
 #include "core/formats/native/rank_index.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 
@@ -46,17 +47,17 @@ std::uint64_t offset_of(const Handle& dataset)
 
 } // namespace
 
-RankFileWriter::RankFileWriter(std::filesystem::path path, const Checkpoint& checkpoint, std::vector<Slot> slots,
+RankFileWriter::RankFileWriter(Location path, const Checkpoint& checkpoint, std::vector<Slot> slots,
                                const std::function<void()>& poll)
     : path_(std::move(path)), checkpoint_(checkpoint), slots_(std::move(slots)),
-      file_(path_, with_context(path_.string(), [&] { return lay_out(poll); }))
+      file_(path_, with_context(path_, [&] { return lay_out(poll); }))
 {
 }
 
 std::uint64_t RankFileWriter::lay_out(const std::function<void()>& poll)
 {
     const auto library = hdf5::lock_library();
-    Handle file(H5Fcreate(path_.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, rank_file_access()));
+    Handle file(H5Fcreate(path_.key().c_str(), H5F_ACC_EXCL, H5P_DEFAULT, rank_file_access()));
     {
         DatasetMaker maker;
         const Handle creation = contiguous_unfilled();
@@ -68,7 +69,7 @@ std::uint64_t RankFileWriter::lay_out(const std::function<void()>& poll)
         }
     }
     file.close();
-    return std::filesystem::file_size(path_);
+    return open_input(path_)->size_bytes();
 }
 
 void RankFileWriter::write(std::size_t leaf, std::size_t shard, std::uint64_t offset_bytes,
@@ -117,17 +118,17 @@ RankFileInfo RankFileWriter::finish()
     const std::vector<std::uint64_t> words = take_index();
     const auto index = std::as_bytes(std::span(words));
     RankFileInfo info{
-        .name = path_.filename(), .index_size_bytes = index.size(), .index_digest = digest_text(digest_of(index))};
-    with_context(path_.string(), [&] {
+        .name = path_.name(), .index_size_bytes = index.size(), .index_digest = digest_text(digest_of(index))};
+    with_context(path_, [&] {
         const auto library = hdf5::lock_library();
-        Handle file(H5Fopen(path_.c_str(), H5F_ACC_RDWR, rank_file_access()));
+        Handle file(H5Fopen(path_.key().c_str(), H5F_ACC_RDWR, rank_file_access()));
         info.index_offset_bytes = offset_of(DatasetMaker().create(
             file, index_dataset_name, {DType::UInt64, {std::ssize(words)}}, contiguous_unfilled()));
         file.close();
     });
     file_.write_at(info.index_offset_bytes, index);
     file_.close();
-    info.size_bytes = std::filesystem::file_size(path_);
+    info.size_bytes = open_input(path_)->size_bytes();
     return info;
 }
 

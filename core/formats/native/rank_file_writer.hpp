@@ -20,7 +20,7 @@ public:
     };
 
     /// `slots` are by rising leaf and shard; their offsets are filled in here. `checkpoint` must outlive this.
-    RankFileWriter(std::filesystem::path path, const Checkpoint& checkpoint, std::vector<Slot> slots,
+    RankFileWriter(Location path, const Checkpoint& checkpoint, std::vector<Slot> slots,
                    const std::function<void()>& poll);
 
     /// Safe from several threads.
@@ -40,7 +40,7 @@ private:
     std::uint64_t lay_out(const std::function<void()>& poll);
     std::vector<std::uint64_t> take_index();
 
-    std::filesystem::path path_;
+    Location path_;
     const Checkpoint& checkpoint_;
     std::vector<Slot> slots_;
     OutputFile file_;

@@ -17,7 +17,7 @@ public:
     {
     }
 
-    [[nodiscard]] std::string name() const override { return bytes_->name(); }
+    [[nodiscard]] Message name() const override { return bytes_->name(); }
     [[nodiscard]] std::uint64_t size_bytes() const override { return blocks_.empty() ? 0 : blocks_.back().end_bytes; }
     [[nodiscard]] std::size_t cached_bytes() const override { return cache_.capacity(); }
 
@@ -65,7 +65,7 @@ private:
         bytes_->read_at(begin_of(first), out);
         for (std::size_t i = first; i < stop; ++i) {
             if (digest_of(out.subspan(begin_of(i) - begin_of(first), size_of(i))) != blocks_[i].digest) {
-                fail(ErrorKind::Corrupt,
+                fail(Cause::Checksum,
                      "{} is corrupt: bytes {} to {} of the shard fail their checksum; copy the file again, or skip "
                      "this tensor",
                      name(), begin_of(i), blocks_[i].end_bytes);

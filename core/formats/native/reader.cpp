@@ -6,13 +6,11 @@
 #include "core/formats/native/rank_index.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 
 namespace shardscope::native {
-
-namespace fs = std::filesystem;
 
 namespace {
 
@@ -26,7 +24,7 @@ std::string digest_of_text(const std::string& bytes)
 /// Loads its index when a shard is first read.
 class RankFile {
 public:
-    RankFile(fs::path path, RankFileInfo info, std::shared_ptr<hdf5::IsolatedReader> library)
+    RankFile(Location path, RankFileInfo info, std::shared_ptr<hdf5::IsolatedReader> library)
         : path_(std::move(path)), info_(std::move(info)), library_(std::move(library))
     {
         try {
@@ -59,7 +57,7 @@ public:
 private:
     [[noreturn]] void fail_truncated() const
     {
-        fail(ErrorKind::Corrupt, "{} is truncated: it has {} bytes, but {} were written; copy it again", file_->name(),
+        fail(Cause::Truncated, "{} is truncated: it has {} bytes, but {} were written; copy it again", file_->name(),
              file_->size_bytes(), info_.size_bytes);
     }
 
@@ -106,7 +104,7 @@ private:
             }
         }
         if (digest_of_text(bytes) != info_.index_digest) {
-            fail(ErrorKind::Corrupt,
+            fail(Cause::Checksum,
                  "{} is corrupt or from another checkpoint: its index fails the manifest's checksum; copy it again",
                  file_->name());
         }
@@ -114,7 +112,7 @@ private:
         return bytes;
     }
 
-    fs::path path_;
+    Location path_;
     RankFileInfo info_;
     std::shared_ptr<hdf5::IsolatedReader> library_;
     ByteSourcePtr file_;
@@ -168,10 +166,10 @@ public:
             attempt([&] { file->check(); });
         }
         attempt([&] {
-            const fs::path file = fs::path(checkpoint().location) / virtual_file_name;
+            const Location file = Location(checkpoint().location) / virtual_file_name;
             if (!virtual_file_digest_.empty() && digest_text(digest_of(*open_input(file))) != virtual_file_digest_) {
-                fail(ErrorKind::Corrupt,
-                     "{} fails its checksum; no tensor depends on it, and a restore writes a new one", file.string());
+                fail(Cause::Checksum, "{} fails its checksum; no tensor depends on it, and a restore writes a new one",
+                     file);
             }
         });
         return faults;
@@ -201,11 +199,11 @@ ShardsByLeaf mark_lost_leaves(Checkpoint& checkpoint, const RankFiles& files)
     return shards;
 }
 
-SourcePtr open_folder(const fs::path& folder)
+SourcePtr open_folder(const Location& folder)
 {
     Manifest manifest = read_manifest(folder / manifest_name);
     manifest.checkpoint.format = "hdf5";
-    manifest.checkpoint.location = folder;
+    manifest.checkpoint.location = folder.text();
     manifest.checkpoint.has_checksums = true;
     const auto library = std::make_shared<hdf5::IsolatedReader>();
     RankFiles files;
@@ -225,8 +223,8 @@ SourcePtr try_open(const Probe& probe)
             std::ranges::any_of(probe.names, is_rank_file_name) || is_manifest(probe.path / manifest_name);
         return ours ? open_folder(probe.path) : nullptr;
     }
-    const std::string name = probe.path.filename();
-    const fs::path folder = folder_of(probe.path);
+    const std::string name = probe.path.name();
+    const Location folder = folder_of(probe.path);
     const bool is_part = name == manifest_name || name == virtual_file_name || is_rank_file_name(name);
     return is_part ? try_open(Probe::of(folder)) : nullptr;
 }

@@ -78,7 +78,7 @@ Handle virtual_layout(const Leaf& leaf, const StoredShards& shards, const FileLi
 
 } // namespace
 
-void write_virtual_file(const std::filesystem::path& file, const Checkpoint& checkpoint,
+void write_virtual_file(const Location& file, const Checkpoint& checkpoint,
                         std::span<const std::shared_ptr<const StoredShards>> shards, const FileList& files,
                         const std::function<void()>& poll)
 {
@@ -96,7 +96,7 @@ void write_virtual_file(const std::filesystem::path& file, const Checkpoint& che
     const auto library = hdf5::lock_library();
     const Handle access = hdf5::file_access();
     check(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
-    Handle root(H5Fcreate(file.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, access));
+    Handle root(H5Fcreate(file.key().c_str(), H5F_ACC_EXCL, H5P_DEFAULT, access));
     {
         DatasetMaker maker;
         for (const std::string& group : groups) {

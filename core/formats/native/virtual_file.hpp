@@ -11,7 +11,7 @@ namespace shardscope::native {
 inline constexpr int max_ranks_with_virtual_file = 128;
 
 /// Writes checkpoint.h5: each tensor whole, at its path, as a virtual dataset over the rank files.
-void write_virtual_file(const std::filesystem::path& file, const Checkpoint& checkpoint,
+void write_virtual_file(const Location& file, const Checkpoint& checkpoint,
                         std::span<const std::shared_ptr<const StoredShards>> shards, const FileList& files,
                         const std::function<void()>& poll);
 

@@ -4,7 +4,7 @@
 #include "core/formats/native/virtual_file.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <sstream>
 
@@ -13,7 +13,7 @@ namespace {
 
 class NativeWriter final : public CheckpointWriter {
 public:
-    NativeWriter(const Checkpoint& target, std::filesystem::path folder, const WriterContext& context)
+    NativeWriter(const Checkpoint& target, Location folder, const WriterContext& context)
         : target_(target), folder_(std::move(folder)), poll_(context.poll), shards_(stored_shards(target)),
           id_(context.share.id), own_(context.share.claim(bytes_by_rank(target, shards_))), ranks_(own_.size())
     {
@@ -59,7 +59,7 @@ public:
         }
     }
 
-    [[nodiscard]] std::vector<std::filesystem::path> own_files() const override { return paths_; }
+    [[nodiscard]] std::vector<Location> own_files() const override { return paths_; }
     [[nodiscard]] std::string receipt() const override { return receipt_; }
 
     void write_index(std::span<const std::string> receipts) override
@@ -81,7 +81,7 @@ public:
         }
         if (target_.mesh.ranks() <= max_ranks_with_virtual_file) {
             const auto file = folder_ / virtual_file_name;
-            with_context(file.string(), [&] { write_virtual_file(file, target_, shards_, files, poll_); });
+            with_context(file, [&] { write_virtual_file(file, target_, shards_, files, poll_); });
             files.virtual_file_digest = digest_text(digest_of(*open_input(file)));
         }
         write_whole_file(folder_ / manifest_name, manifest_text(target_, files));
@@ -89,11 +89,11 @@ public:
 
 private:
     const Checkpoint& target_;
-    std::filesystem::path folder_;
+    Location folder_;
     std::function<void()> poll_;
     std::vector<std::shared_ptr<const StoredShards>> shards_;
     std::string id_;
-    std::vector<std::filesystem::path> paths_;
+    std::vector<Location> paths_;
     std::string receipt_;
     // By rank.
     std::vector<bool> own_;
@@ -102,7 +102,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
                                                 const WriterContext& context)
 {
     return std::make_unique<NativeWriter>(target, path, context);

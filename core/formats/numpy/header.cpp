@@ -107,7 +107,7 @@ Header read_header(const ByteSource& file)
     }
     const std::uint64_t offset_bytes = preamble.size() - cursor.rest().size();
     if (offset_bytes + size_bytes > file.size_bytes()) {
-        fail(ErrorKind::Corrupt, "it is truncated within its header; copy it again");
+        fail(Cause::Truncated, "it is truncated within its header; copy it again");
     }
     Header header = parse_header(file.read_string(offset_bytes, size_bytes));
     header.data_offset_bytes = offset_bytes + size_bytes;

@@ -34,7 +34,7 @@ std::optional<Value> strings_of(const ByteSource& file, const Header& header)
     auto items =
         strings_in(std::string_view(bytes).substr(header.data_offset_bytes), header.descr, element_count(header.shape));
     if (!items) {
-        fail(ErrorKind::Corrupt, "{} is truncated or corrupt: it does not hold {} of type {}", file.name(),
+        fail(Cause::Truncated, "{} is truncated or corrupt: it does not hold {} of type {}", file.name(),
              count_of(element_count(header.shape), "string"), header.descr);
     }
     return StringArray{header.shape, *std::move(items)};
@@ -61,10 +61,10 @@ void add_array(SourceBuilder& builder, Leaf leaf, const ByteSourcePtr& file, con
 
 SourcePtr open_array(const Probe& probe)
 {
-    const Header header = with_context(probe.path.string(), [&] { return read_header(*probe.file); });
+    const Header header = with_context(probe.path, [&] { return read_header(*probe.file); });
     if (header.descr == "|O") {
         fail(ErrorKind::Unsupported,
-             "{} holds pickled Python objects, which are not supported; save an array of numbers", probe.path.string());
+             "{} holds pickled Python objects, which are not supported; save an array of numbers", probe.path);
     }
     SourceBuilder builder("npy", probe.path);
     builder.checkpoint().root.reset();

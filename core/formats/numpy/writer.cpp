@@ -46,8 +46,7 @@ std::shared_ptr<const ZipLayout> layout_of(const Checkpoint& target)
 /// The planner leaves only tensors, under flat names, so each leaf is the member at its position.
 class NpzWriter final : public CheckpointWriter {
 public:
-    NpzWriter(const Checkpoint& target, const std::filesystem::path& path)
-        : zip_(layout_of(target)), file_(path, zip_.size_bytes())
+    NpzWriter(const Checkpoint& target, const Location& path) : zip_(layout_of(target)), file_(path, zip_.size_bytes())
     {
         boxes_.reserve(target.leaves.size());
         for (const Leaf& leaf : target.leaves) {
@@ -77,7 +76,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
                                                 const WriterContext& /*context*/)
 {
     return std::make_unique<NpzWriter>(target, path);

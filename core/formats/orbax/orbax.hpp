@@ -14,7 +14,7 @@ namespace shardscope::orbax {
 SourcePtr try_open(const Probe& probe);
 
 /// Writes one pytree, with a zarr folder for each array.
-std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
                                                 const WriterContext& context);
 std::optional<std::string> overwrite_objection(const Probe& existing);
 

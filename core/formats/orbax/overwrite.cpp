@@ -2,7 +2,7 @@
 #include "core/formats/orbax/pytree_metadata.hpp"
 #include "core/formats/orbax/step.hpp"
 #include "core/model/fail.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,8 +10,6 @@
 
 namespace shardscope::orbax {
 namespace {
-
-namespace fs = std::filesystem;
 
 bool consists_of(std::string_view text, std::string_view letters)
 {
@@ -41,6 +39,23 @@ bool is_own_file(std::string_view file, const std::set<std::string, std::less<>>
     return false;
 }
 
+/// The first file under `top`/`within` that Orbax would not have written. A link to a folder counts as a file.
+std::optional<std::string> strange_file(const Location& top, const std::string& within,
+                                        const std::set<std::string, std::less<>>& arrays)
+{
+    for (const StoreEntry& entry : top.store().list(top / within)) {
+        const std::string name = within + entry.name;
+        if (entry.kind == StoreEntry::Kind::Folder && !entry.is_link) {
+            if (auto found = strange_file(top, name + '/', arrays)) {
+                return found;
+            }
+        } else if (!is_own_file(name, arrays)) {
+            return name;
+        }
+    }
+    return std::nullopt;
+}
+
 } // namespace
 
 std::optional<std::string> overwrite_objection(const Probe& existing)
@@ -53,14 +68,11 @@ std::optional<std::string> overwrite_objection(const Probe& existing)
         for (const SavedLeaf& leaf : read_pytree_metadata(existing.path / "_METADATA").leaves) {
             arrays.insert(leaf.name);
         }
-        for (const fs::directory_entry& entry : fs::recursive_directory_iterator(existing.path)) {
-            const std::string name = entry.path().lexically_relative(existing.path);
-            if ((entry.is_symlink() || !entry.is_directory()) && !is_own_file(name, arrays)) {
-                return fmt::format("it holds '{}', which is no part of the Orbax checkpoint", name);
-            }
+        if (const auto name = strange_file(existing.path, "", arrays)) {
+            return fmt::format("it holds '{}', which is no part of the Orbax checkpoint", *name);
         }
-    } catch (const std::exception& error) {
-        return fmt::format("it cannot be examined ({})", error.what());
+    } catch (const Error& error) {
+        return fmt::format("it cannot be examined ({})", error);
     }
     return std::nullopt;
 }

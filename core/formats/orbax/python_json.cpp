@@ -2,7 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -14,7 +14,7 @@ namespace {
 
 using flax::Tree;
 
-std::string read_text(const std::filesystem::path& path)
+std::string read_text(const Location& path)
 {
     const ByteSourcePtr file = open_input(path);
     reject_lfs_pointer(*file);
@@ -91,7 +91,7 @@ public:
 
     bool parse_error(std::size_t /*position*/, const std::string& token, const Json::exception& /*error*/) override
     {
-        fail(ErrorKind::Corrupt, "it is truncated or not valid JSON, near '{:.40}'", token);
+        fail(Cause::Truncated, "it is truncated or not valid JSON, near '{:.40}'", token);
     }
 
 private:
@@ -132,7 +132,7 @@ private:
 
 } // namespace
 
-Tree read_json_tree(const std::filesystem::path& file)
+Tree read_json_tree(const Location& file)
 {
     std::deque<Value> nulls;
     const std::string text = replace_words(read_text(file), [&](std::string_view word) {
@@ -145,17 +145,16 @@ Tree read_json_tree(const std::filesystem::path& file)
         return std::string("null");
     });
     TreeBuilder builder(std::move(nulls));
-    with_context(file.string(), [&] { Json::sax_parse(text, static_cast<Json::json_sax_t*>(&builder)); });
+    with_context(file, [&] { Json::sax_parse(text, static_cast<Json::json_sax_t*>(&builder)); });
     return builder.take();
 }
 
-void interpret_json_file(const std::filesystem::path& file,
-                         const std::function<void(const Json& json, std::string_view text)>& body)
+void interpret_json_file(const Location& file, const std::function<void(const Json& json, std::string_view text)>& body)
 {
     const std::string text = replace_words(read_text(file), [](std::string_view word) {
         return python_only(word) ? fmt::format("\"{}\"", word) : std::string(word);
     });
-    interpret_json(file.string(), [&] { body(parse_json(text), text); });
+    interpret_json(file, [&] { body(parse_json(text), text); });
 }
 
 } // namespace shardscope::orbax

@@ -5,7 +5,7 @@
 #include "core/formats/orbax/pytree_metadata.hpp"
 #include "core/formats/probe.hpp"
 #include "core/model/fail.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <unordered_map>
 
@@ -70,7 +70,7 @@ std::optional<std::string> referenced_name(const Tree& node)
 
 class PytreeReader {
 public:
-    PytreeReader(Collected& collected, fs::path folder, TreePath path)
+    PytreeReader(Collected& collected, Location folder, TreePath path)
         : collected_(collected), checkpoint_(collected.builder.checkpoint()), folder_(std::move(folder)),
           path_(std::move(path)), has_metadata_(is_file(folder_ / metadata_file))
     {
@@ -132,7 +132,7 @@ private:
         flax::walk_tree(checkpoint_, aggregate_.get(), path_, [&](const TreePath& path, const Tree& node) {
             if (path && path->ends_with("/kvstore/driver")) {
                 fail(ErrorKind::Unsupported, "{} holds TensorStore specs, as T5X writes them, which are not supported",
-                     (folder_ / aggregate_file).string());
+                     (folder_ / aggregate_file));
             }
             add_or_mark(path, [&](Leaf& leaf) {
                 if (const auto name = referenced_name(node)) {
@@ -170,7 +170,7 @@ private:
             flax::add_leaf(collected_.builder, leaf, aggregated(leaf));
         } else if (name_uses_[{saved.name, saved.value_type == "string"}] > 1) {
             fail(ErrorKind::Corrupt,
-                 "{}: Orbax stored it and another leaf under the one name '{}', so its data is lost", folder_.string(),
+                 "{}: Orbax stored it and another leaf under the one name '{}', so its data is lost", folder_,
                  saved.name);
         } else if (saved.value_type == "string") {
             flax::add_leaf(collected_.builder, leaf, {.value = string_named(saved.name)});
@@ -183,7 +183,7 @@ private:
     {
         const auto found = strings_.get().find(name);
         if (found == strings_.get().end()) {
-            fail(ErrorKind::Corrupt, "{}: the string '{}' is missing from _strings.json", folder_.string(), name);
+            fail(Cause::Missing, "{}: the string '{}' is missing from _strings.json", folder_, name);
         }
         return found->second;
     }
@@ -198,7 +198,7 @@ private:
         }
         const auto found = aggregated_leaves_.find(leaf.path);
         if (found == aggregated_leaves_.end() || referenced_name(*found->second)) {
-            fail(ErrorKind::Corrupt, "it is missing from {}", (folder_ / aggregate_file).string());
+            fail(Cause::Missing, "it is missing from {}", (folder_ / aggregate_file));
         }
         return *found->second;
     }
@@ -232,7 +232,7 @@ private:
 
     Collected& collected_;
     Checkpoint& checkpoint_;
-    fs::path folder_;
+    Location folder_;
     TreePath path_;
     bool has_metadata_;
 
@@ -249,13 +249,13 @@ private:
 
 } // namespace
 
-bool is_pytree(const fs::path& folder)
+bool is_pytree(const Location& folder)
 {
     return is_file(folder / metadata_file) ||
            (is_file(folder / aggregate_file) && flax::has_signature(Probe::of(folder / aggregate_file).head));
 }
 
-void add_pytree(Collected& collected, const fs::path& folder, const TreePath& path)
+void add_pytree(Collected& collected, const Location& folder, const TreePath& path)
 {
     PytreeReader(collected, folder, path).read();
 }

@@ -14,8 +14,8 @@ struct Collected {
 };
 
 /// Whether `folder` has a `_METADATA`, or the msgpack file in which the first releases kept the tree.
-bool is_pytree(const std::filesystem::path& folder);
+bool is_pytree(const Location& folder);
 
-void add_pytree(Collected& collected, const std::filesystem::path& folder, const flax::TreePath& path);
+void add_pytree(Collected& collected, const Location& folder, const flax::TreePath& path);
 
 } // namespace shardscope::orbax

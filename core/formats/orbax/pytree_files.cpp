@@ -175,8 +175,7 @@ std::string custom_metadata(const Checkpoint& target)
 
 } // namespace
 
-void write_pytree_files(const std::filesystem::path& folder, const Checkpoint& target,
-                        const std::vector<WrittenLeaf>& leaves)
+void write_pytree_files(const Location& folder, const Checkpoint& target, const std::vector<WrittenLeaf>& leaves)
 {
     const std::string mesh = mesh_members(target.mesh);
     TreeEntries tree(target);

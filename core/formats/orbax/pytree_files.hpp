@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/model/checkpoint.hpp"
-
-#include <filesystem>
+#include "core/storage/location.hpp"
 
 namespace shardscope::orbax {
 
@@ -21,7 +20,6 @@ struct WrittenLeaf {
 
 /// Writes `_METADATA` and whichever of `_sharding`, `_strings.json` and `array_metadatas` the leaves need.
 /// `leaves` has an entry for each of `target`.
-void write_pytree_files(const std::filesystem::path& folder, const Checkpoint& target,
-                        const std::vector<WrittenLeaf>& leaves);
+void write_pytree_files(const Location& folder, const Checkpoint& target, const std::vector<WrittenLeaf>& leaves);
 
 } // namespace shardscope::orbax

@@ -3,14 +3,12 @@
 #include "core/formats/orbax/python_json.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <nlohmann/json.hpp>
 
 namespace shardscope::orbax {
 namespace {
-
-namespace fs = std::filesystem;
 
 std::string text_of(const Json& json)
 {
@@ -100,7 +98,7 @@ ShardingPtr sharding_from(const Json& json)
 
 } // namespace
 
-PytreeMetadata read_pytree_metadata(const fs::path& file)
+PytreeMetadata read_pytree_metadata(const Location& file)
 {
     PytreeMetadata metadata;
     interpret_json_file(file, [&](const Json& json, std::string_view text) {
@@ -127,7 +125,7 @@ bool is_json_object(std::string_view text)
     return text.starts_with('{') && Json::accept(text);
 }
 
-TextByName read_strings(const fs::path& folder)
+TextByName read_strings(const Location& folder)
 {
     TextByName strings;
     interpret_json_file(folder / "_strings.json",
@@ -135,10 +133,10 @@ TextByName read_strings(const fs::path& folder)
     return strings;
 }
 
-TextByName read_random_key_impls(const fs::path& folder)
+TextByName read_random_key_impls(const Location& folder)
 {
     // Every process that holds a key says the same of it, and a key's array is on all of them.
-    const fs::path file = folder / "array_metadatas" / "process_0";
+    const Location file = folder / "array_metadatas" / "process_0";
     TextByName impls;
     if (!is_file(file)) {
         return impls;
@@ -154,7 +152,7 @@ TextByName read_random_key_impls(const fs::path& folder)
     return impls;
 }
 
-std::map<std::string, ShardingPtr> read_shardings(const fs::path& folder)
+std::map<std::string, ShardingPtr> read_shardings(const Location& folder)
 {
     std::map<std::string, ShardingPtr> shardings;
     if (!is_file(folder / "_sharding")) {

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/formats/orbax/sharding.hpp"
-
-#include <filesystem>
+#include "core/storage/location.hpp"
 
 namespace shardscope::orbax {
 
@@ -38,16 +37,16 @@ struct PytreeMetadata {
     std::string custom;
 };
 
-PytreeMetadata read_pytree_metadata(const std::filesystem::path& file);
+PytreeMetadata read_pytree_metadata(const Location& file);
 
 /// Whether `text` could be PytreeMetadata::custom.
 bool is_json_object(std::string_view text);
 
 /// From the optional files beside `_METADATA`. All are keyed by SavedLeaf::name.
 using TextByName = std::map<std::string, std::string>;
-TextByName read_strings(const std::filesystem::path& folder);
-TextByName read_random_key_impls(const std::filesystem::path& folder);
+TextByName read_strings(const Location& folder);
+TextByName read_random_key_impls(const Location& folder);
 /// Leaves on one device have no entry. Equal shardings share a pointer.
-std::map<std::string, ShardingPtr> read_shardings(const std::filesystem::path& folder);
+std::map<std::string, ShardingPtr> read_shardings(const Location& folder);
 
 } // namespace shardscope::orbax

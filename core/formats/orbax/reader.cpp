@@ -2,7 +2,7 @@
 #include "core/formats/orbax/pytree.hpp"
 #include "core/formats/orbax/step.hpp"
 #include "core/model/fail.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,14 +10,12 @@
 namespace shardscope::orbax {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// An old release leaves only the items to know a step by. A name with a digit is taken for a step of a run instead.
 bool is_unmarked_step(const Probe& folder)
 {
     bool has_pytree = false;
     for (const std::string& name : folder.names) {
-        const fs::path item = folder.path / name;
+        const Location item = folder.path / name;
         if (name.starts_with('.') || name == "commit_success.txt") {
             continue;
         }
@@ -38,14 +36,14 @@ bool is_own_name(std::string_view name)
 }
 
 /// The checkpoint that `path` is a part of. A stranger's file that merely lies in one is not.
-std::optional<fs::path> enclosing_checkpoint(const fs::path& path)
+std::optional<Location> enclosing_checkpoint(const Location& path)
 {
     bool in_array = false;
-    fs::path part = fs::absolute(path).lexically_normal();
-    for (; part.has_relative_path(); part = part.parent_path()) {
-        fs::path folder = part.parent_path();
+    Location part = path.absolute().normal();
+    for (; !part.is_top(); part = part.parent()) {
+        Location folder = part.parent();
         in_array = in_array || is_file(part / ".zarray") || is_file(part / "zarr.json");
-        const bool is_own = in_array || is_own_name(part.filename().string());
+        const bool is_own = in_array || is_own_name(part.name());
         if (is_own ? is_marked(folder) || is_pytree(folder)
                    : is_marked(folder) && is_folder(part) && json_item_file(part)) {
             return folder;
@@ -64,7 +62,7 @@ SourcePtr try_open(const Probe& probe)
     }
     if (const auto whole = enclosing_checkpoint(probe.path)) {
         return open_folder(*whole, fmt::format("{} is one part of an Orbax checkpoint, so all of {} was opened.",
-                                               probe.path.filename().string(), whole->string()));
+                                               probe.path.name(), *whole));
     }
     if (probe.holds("manifest.ocdbt") || probe.holds("_sharding")) {
         return open_folder(probe.path, "");

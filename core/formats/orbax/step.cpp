@@ -4,7 +4,7 @@
 #include "core/formats/orbax/pytree.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 
 #include <algorithm>
@@ -21,13 +21,12 @@ constexpr std::string_view commit_file = "commit_success.txt";
 constexpr int max_item_depth = 8;
 constexpr std::size_t max_item_files = std::size_t{1} << 20U;
 
-[[noreturn]] void fail_unfinished(const fs::path& path)
+[[noreturn]] void fail_unfinished(const Location& path)
 {
-    fail(ErrorKind::Corrupt, "{} is an unfinished Orbax save, still running or interrupted; open an earlier step",
-         path.string());
+    fail(Cause::Unfinished, "{} is an unfinished Orbax save, still running or interrupted; open an earlier step", path);
 }
 
-std::vector<std::string> content_of(const fs::path& folder)
+std::vector<std::string> content_of(const Location& folder)
 {
     std::vector<std::string> names = list_folder(folder);
     std::erase_if(names, [](const std::string& name) {
@@ -37,7 +36,7 @@ std::vector<std::string> content_of(const fs::path& folder)
 }
 
 /// The step file in `folder`, or an empty tree. Refuses a save that was never committed.
-Tree read_step_file(const fs::path& folder)
+Tree read_step_file(const Location& folder)
 {
     Tree step = is_file(folder / step_file) ? read_json_tree(folder / step_file) : Tree{};
     // On object stores, a save in progress already has its final name.
@@ -60,13 +59,13 @@ void add_metadata(Checkpoint& checkpoint, const Tree& tree, const TreePath& path
 
 class StepReader {
 public:
-    explicit StepReader(const fs::path& folder) : folder_(folder), collected_{.builder = {"orbax", folder}} {}
+    explicit StepReader(const Location& folder) : folder_(folder), collected_{.builder = {"orbax", folder}} {}
 
     SourcePtr read(const std::string& note) &&
     {
         const Tree step = read_step_file(folder_);
         if (!is_marked(folder_)) {
-            read_step_file(resolved_path(folder_).parent_path());
+            read_step_file(resolved_path(folder_).parent());
         }
         add_metadata(checkpoint(), step, {});
         collected_.fingerprint.add_file(folder_ / step_file);
@@ -88,7 +87,7 @@ public:
 private:
     Checkpoint& checkpoint() { return collected_.builder.checkpoint(); }
 
-    static bool has_pytree_remains(const fs::path& folder)
+    static bool has_pytree_remains(const Location& folder)
     {
         return is_file(folder / "manifest.ocdbt") || is_file(folder / "_sharding") ||
                is_folder(folder / "ocdbt.process_0") ||
@@ -108,8 +107,7 @@ private:
             add_absent_items(*handlers, names);
         }
         if (names.empty()) {
-            fail(ErrorKind::Corrupt, "{}: the items of this Orbax step are missing; copy the whole folder again",
-                 folder_.string());
+            fail(Cause::Missing, "{}: the items of this Orbax step are missing; copy the whole folder again", folder_);
         }
         if (add_lone_item(names)) {
             return;
@@ -127,7 +125,7 @@ private:
             const std::string type = plain_json(handler.value);
             const auto is_named = [&](const char* word) { return type.find(word) != std::string::npos; };
             const bool leaves_files = is_named(".PyTree") || is_named(".Standard") || is_named(".Json");
-            if (const fs::path item = member_path(folder_, name); is_folder(item)) {
+            if (const Location item = member_path(folder_, name); is_folder(item)) {
                 if (leaves_files && content_of(item).empty()) {
                     emptied_.insert(item);
                 }
@@ -155,19 +153,19 @@ private:
         return true;
     }
 
-    void add_item(const fs::path& folder, const TreePath& path, int depth)
+    void add_item(const Location& folder, const TreePath& path, int depth)
     {
         Hints hints;
         if (!is_folder(folder)) {
-            add_damaged(path, fmt::format("{} is missing; copy the whole step again", folder.string()));
+            add_damaged(path, fmt::format("{} is missing; copy the whole step again", folder));
         } else if (emptied_.contains(folder)) {
-            add_damaged(path, fmt::format("the files of {} are missing; copy the whole step again", folder.string()));
+            add_damaged(path, fmt::format("the files of {} are missing; copy the whole step again", folder));
         } else if (is_pytree(folder)) {
             add_pytree(collected_, folder, path);
             hints = {{"orbax.item", "pytree"}};
         } else if (has_pytree_remains(folder)) {
-            fail(ErrorKind::Corrupt, "{} is missing, and only it holds the tree; copy the whole folder again",
-                 (folder / "_METADATA").string());
+            fail(Cause::Missing, "{} is missing, and only it holds the tree; copy the whole folder again",
+                 (folder / "_METADATA"));
         } else if (const auto file = json_item_file(folder)) {
             add_json(folder / *file, path);
             hints = {{"orbax.item", "json"}, {"orbax.file", printable(*file)}};
@@ -187,7 +185,7 @@ private:
         collected_.builder.add(std::move(leaf));
     }
 
-    void add_json(const fs::path& file, const TreePath& path)
+    void add_json(const Location& file, const TreePath& path)
     {
         collected_.fingerprint.add_file(file);
         try {
@@ -198,12 +196,12 @@ private:
     }
 
     /// The item of some other handler, such as a data iterator's: its files are carried as they are.
-    void add_files(const fs::path& folder, const TreePath& path, int depth)
+    void add_files(const Location& folder, const TreePath& path, int depth)
     {
         const std::vector<std::string> names = content_of(folder);
         files_ += names.size();
         if (depth > max_item_depth || files_ > max_item_files) {
-            fail(ErrorKind::Unsupported, "{} passes the limit of {} nested folders or {} in a step", folder.string(),
+            fail(ErrorKind::Unsupported, "{} passes the limit of {} nested folders or {} in a step", folder,
                  max_item_depth, count_of(max_item_files, "file"));
         }
         if (names.empty()) {
@@ -225,20 +223,20 @@ private:
         }
     }
 
-    fs::path folder_;
+    Location folder_;
     Collected collected_;
-    std::set<fs::path> emptied_;
+    std::set<Location> emptied_;
     std::size_t files_ = 0;
 };
 
 } // namespace
 
-bool is_marked(const fs::path& folder)
+bool is_marked(const Location& folder)
 {
     return is_file(folder / step_file) || is_file(folder / v1_marker_file);
 }
 
-std::optional<std::string> json_item_file(const fs::path& folder)
+std::optional<std::string> json_item_file(const Location& folder)
 {
     const std::vector<std::string> names = content_of(folder);
     if (names.size() == 1 && (names[0] == "metadata" || names[0] == "metrics" || names[0] == "data.json") &&
@@ -248,14 +246,14 @@ std::optional<std::string> json_item_file(const fs::path& folder)
     return std::nullopt;
 }
 
-void reject_temporary(const fs::path& path)
+void reject_temporary(const Location& path)
 {
-    if (resolved_path(path).string().find(".orbax-checkpoint-tmp") != std::string::npos) {
+    if (resolved_path(path).key().find(".orbax-checkpoint-tmp") != std::string::npos) {
         fail_unfinished(path);
     }
 }
 
-SourcePtr open_folder(const fs::path& folder, const std::string& note)
+SourcePtr open_folder(const Location& folder, const std::string& note)
 {
     return StepReader(folder).read(note);
 }

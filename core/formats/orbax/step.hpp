@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/formats/source.hpp"
-
-#include <filesystem>
+#include "core/storage/location.hpp"
 
 namespace shardscope::orbax {
 
@@ -10,15 +9,15 @@ inline constexpr std::string_view step_file = "_CHECKPOINT_METADATA";
 inline constexpr std::string_view v1_marker_file = "orbax.checkpoint";
 
 /// Whether `folder` has one of the files above, which old releases do not write.
-bool is_marked(const std::filesystem::path& folder);
+bool is_marked(const Location& folder);
 
 /// The one file of `folder`, if that is what a JSON item looks like.
-std::optional<std::string> json_item_file(const std::filesystem::path& folder);
+std::optional<std::string> json_item_file(const Location& folder);
 
 /// Throws Corrupt if `path`, or a folder above it, has the name that Orbax gives a save in progress.
-void reject_temporary(const std::filesystem::path& path);
+void reject_temporary(const Location& path);
 
 /// `folder` is one item, or a step of several. `note` may be empty.
-SourcePtr open_folder(const std::filesystem::path& folder, const std::string& note);
+SourcePtr open_folder(const Location& folder, const std::string& note);
 
 } // namespace shardscope::orbax

@@ -5,15 +5,13 @@
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 #include "core/storage/output_file.hpp"
 
 #include <algorithm>
 
 namespace shardscope::orbax {
 namespace {
-
-namespace fs = std::filesystem;
 
 std::string_view hint(const Leaf& leaf, const char* key)
 {
@@ -88,7 +86,7 @@ WrittenLeaf written_leaf(const Leaf& leaf, const Mesh& mesh)
 }
 
 template <typename Number>
-void write_if_it_is(const fs::path& folder, const Value& value, DType dtype)
+void write_if_it_is(const Location& folder, const Value& value, DType dtype)
 {
     if (const auto* number = std::get_if<Number>(&value)) {
         zarr::create_array(folder, {dtype, {}}, {});
@@ -98,7 +96,7 @@ void write_if_it_is(const fs::path& folder, const Value& value, DType dtype)
 
 class Writer final : public CheckpointWriter {
 public:
-    Writer(const Checkpoint& target, fs::path folder, const WriterContext& context)
+    Writer(const Checkpoint& target, Location folder, const WriterContext& context)
         : target_(target), folder_(std::move(folder)), chunks_(target.leaves.size())
     {
         if (target.leaves.empty()) {
@@ -139,9 +137,9 @@ public:
 
     void finish() override {}
 
-    [[nodiscard]] std::vector<fs::path> own_files() const override
+    [[nodiscard]] std::vector<Location> own_files() const override
     {
-        std::vector<fs::path> paths;
+        std::vector<Location> paths;
         for (std::size_t leaf = 0; leaf < chunks_.size(); ++leaf) {
             for (std::size_t i = 0; chunks_[leaf] != nullptr && i < chunks_[leaf]->boxes().size(); ++i) {
                 if (owns(leaf, i)) {
@@ -199,7 +197,7 @@ private:
         if (leaf.kind == LeafKind::Tensor) {
             zarr::create_array(member_path(folder_, written.name), *leaf.type, chunk_shape(position));
         } else if (written.value_type == "scalar") {
-            const fs::path array = member_path(folder_, written.name);
+            const Location array = member_path(folder_, written.name);
             write_if_it_is<bool>(array, leaf.value, DType::Bool);
             write_if_it_is<std::int64_t>(array, leaf.value, DType::Int64);
             write_if_it_is<double>(array, leaf.value, DType::Float64);
@@ -207,7 +205,7 @@ private:
     }
 
     const Checkpoint& target_;
-    fs::path folder_;
+    Location folder_;
     std::vector<WrittenLeaf> leaves_;
     /// By the shapes of the array and of its chunks.
     std::map<std::pair<Shape, Shape>, BoxIndex> grids_;
@@ -219,7 +217,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const fs::path& path,
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
                                                 const WriterContext& context)
 {
     return std::make_unique<Writer>(target, path, context);

@@ -3,7 +3,7 @@
 #include "core/formats/discover/numbered_names.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 #include "core/storage/output_file.hpp"
 #include "core/storage/staging.hpp"
 
@@ -13,35 +13,35 @@
 namespace shardscope::safetensors {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::string_view config_name = "config.json";
 constexpr std::uint64_t max_config_bytes = std::uint64_t{64} << 20U;
 
 /// None if the folder cannot be listed, which does not keep a file in it from being read.
-std::vector<std::string> companions_in(const fs::path& folder)
+std::vector<std::string> companions_in(const Location& folder)
 {
     std::vector<std::string> names;
-    std::error_code ignored;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-        if (std::string name = entry.path().filename(); is_companion_name(name) && is_file(entry.path())) {
-            names.push_back(std::move(name));
+    try {
+        names = list_folder(folder);
+    } catch (const Error& error) {
+        if (error.message().facts().cause != Cause::Denied) {
+            throw;
         }
     }
+    std::erase_if(names, [&](const std::string& name) { return !is_companion_name(name) || !is_file(folder / name); });
     std::ranges::sort(names);
     return names;
 }
 
 /// Trainers save the config once, beside the folders of their steps or of a step's sharded weights.
-fs::path companion_folder(const fs::path& source)
+Location companion_folder(const Location& source)
 {
-    fs::path folder = is_folder(source) ? source : folder_of(source);
+    Location folder = is_folder(source) ? source : folder_of(source);
     if (!companions_in(folder).empty()) {
         return folder;
     }
-    const fs::path resolved = resolved_path(folder);
-    const bool is_step = !sort_names(resolved.parent_path(), {resolved.filename().string()}).steps.empty();
-    return is_step || is_file(folder / ".metadata") ? resolved.parent_path() : folder;
+    const Location resolved = resolved_path(folder);
+    const bool is_step = !sort_names(resolved.parent(), {resolved.name()}).steps.empty();
+    return is_step || is_file(folder / ".metadata") ? resolved.parent() : folder;
 }
 
 /// Nothing for a mixture, and for the narrow types, in which transformers cannot build a model.
@@ -104,17 +104,6 @@ std::string with_dtype(std::string_view config, DType dtype)
     return result.append(config.substr(copied));
 }
 
-void copy_into(const ByteSource& from, const fs::path& to, const std::function<void()>& poll)
-{
-    constexpr std::uint64_t block_bytes = std::uint64_t{1} << 20U;
-    const OutputFile file(to, from.size_bytes());
-    for (std::uint64_t done = 0; done < from.size_bytes(); done += block_bytes) {
-        poll();
-        file.write_at(done, bytes_of(from.read_string(done, std::min(block_bytes, from.size_bytes() - done))));
-    }
-    file.close();
-}
-
 } // namespace
 
 bool is_companion_name(std::string_view name)
@@ -131,18 +120,18 @@ bool is_companion_name(std::string_view name)
             std::ranges::any_of(suffixes, [&](std::string_view suffix) { return name.ends_with(suffix); }));
 }
 
-std::vector<std::string> carry_companions(const Checkpoint& target, const fs::path& folder,
+std::vector<std::string> carry_companions(const Checkpoint& target, const Location& folder,
                                           const WriterContext& context)
 {
     if (!is_file(context.source_location) && !is_folder(context.source_location)) {
         return {};
     }
-    const fs::path from = companion_folder(context.source_location);
+    const Location from = companion_folder(context.source_location);
     const std::vector<std::string> names = companions_in(from);
     if (names.empty()) {
         return {};
     }
-    std::vector remarks{printable(fmt::format("copied from {}: {}", from.string(), join(names, ", ")))};
+    std::vector remarks{printable(fmt::format("copied from {}: {}", from, join(names, ", ")))};
     const auto dtype = model_dtype(target);
     for (const std::string& name : names) {
         ByteSourcePtr file = open_input(from / name);
@@ -158,7 +147,7 @@ std::vector<std::string> carry_companions(const Checkpoint& target, const fs::pa
                 file = owned_bytes(name, std::move(edited));
             }
         }
-        copy_into(*file, folder / name, context.poll);
+        write_copy(folder / name, *file, context.poll);
     }
     return remarks;
 }

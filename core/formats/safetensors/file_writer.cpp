@@ -66,7 +66,7 @@ std::string metadata_json(const Checkpoint& checkpoint)
     return "{" + join(members, ",") + "}";
 }
 
-FileWriter::FileWriter(const std::filesystem::path& path, std::span<const Leaf> tensors, std::string_view metadata)
+FileWriter::FileWriter(const Location& path, std::span<const Leaf> tensors, std::string_view metadata)
     : tensors_(tensors), begins_(data_offsets(tensors))
 {
     std::string header = fmt::format(R"({{"__metadata__":{})", metadata);
@@ -84,7 +84,7 @@ FileWriter::FileWriter(const std::filesystem::path& path, std::span<const Leaf> 
         fail(ErrorKind::Unsupported,
              "{}: its header would take {}, which passes the safetensors limit of 100 MB; write a folder with a "
              "smaller --max-shard-size",
-             path.string(), format_bytes(header.size()));
+             path, format_bytes(header.size()));
     }
     const std::array<std::uint64_t, 1> length{header.size()};
     const std::uint64_t data_begin = sizeof length + header.size();

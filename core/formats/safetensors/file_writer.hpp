@@ -20,7 +20,7 @@ std::string metadata_json(const Checkpoint& checkpoint);
 class FileWriter {
 public:
     /// Writes the header, which lists `tensors` in their order. They must outlive this object.
-    FileWriter(const std::filesystem::path& path, std::span<const Leaf> tensors, std::string_view metadata);
+    FileWriter(const Location& path, std::span<const Leaf> tensors, std::string_view metadata);
 
     /// Takes whole elements, a byte each for a 4-bit type. Safe to call from several threads.
     void write(std::size_t tensor, std::uint64_t offset_bytes, std::span<const std::byte> bytes);

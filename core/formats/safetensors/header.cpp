@@ -4,7 +4,7 @@
 #include "core/model/json.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -43,7 +43,7 @@ class UnpackedNibbles final : public ByteSource {
 public:
     explicit UnpackedNibbles(ByteSourcePtr packed) : packed_(std::move(packed)) {}
 
-    [[nodiscard]] std::string name() const override { return packed_->name(); }
+    [[nodiscard]] Message name() const override { return packed_->name(); }
     [[nodiscard]] std::uint64_t size_bytes() const override { return packed_->size_bytes() * 2; }
 
     void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const override

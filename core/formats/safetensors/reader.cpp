@@ -6,14 +6,14 @@
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 namespace shardscope::safetensors {
 namespace {
 
 constexpr const char* format = "safetensors";
 
-SourcePtr open_file(const std::filesystem::path& path)
+SourcePtr open_file(const Location& path)
 {
     Header header = read_header(open_input(path));
     SourceBuilder builder(format, path);
@@ -49,7 +49,7 @@ SourcePtr open_folder(const Probe& folder)
         return open_weight_map(folder.path / indexes.front(), format, open_file);
     }
     if (indexes.size() > 1) {
-        fail(ErrorKind::Usage, "{} holds {}, such as {} and {}; name the one to open", folder.path.string(),
+        fail(ErrorKind::Usage, "{} holds {}, such as {} and {}; name the one to open", folder.path,
              count_of(indexes.size(), "checkpoint"), indexes[0], indexes[1]);
     }
     // PEFT and diffusers keep these beside optimizer states and other variants of the weights.
@@ -60,9 +60,9 @@ SourcePtr open_folder(const Probe& folder)
     }
     for (const std::string& name : names_ending(folder, ".safetensors")) {
         if (name.find("-of-") != std::string::npos && !is_rank_name(name)) {
-            fail(ErrorKind::Corrupt,
+            fail(Cause::Missing,
                  "{} holds shard files such as {}, but their index is missing; copy the *.index.json file too",
-                 folder.path.string(), name);
+                 folder.path, name);
         }
     }
     return nullptr;

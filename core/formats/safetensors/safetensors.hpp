@@ -12,9 +12,9 @@ inline constexpr std::uint64_t default_max_shard_bytes = 5'000'000'000;
 SourcePtr try_open(const Probe& probe);
 
 /// Whether the writer makes `path` one file, rather than a Hugging Face folder.
-bool names_one_file(const std::filesystem::path& path);
+bool names_one_file(const Location& path);
 
-std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
                                                 const WriterContext& context);
 std::optional<std::string> overwrite_objection(const Probe& existing);
 

@@ -4,14 +4,12 @@
 #include "core/formats/safetensors/safetensors.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 
 namespace shardscope::safetensors {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr std::string_view suffix = ".safetensors";
 constexpr std::string_view whole_name = "model.safetensors";
@@ -49,7 +47,7 @@ std::vector<std::span<const Leaf>> cut_into_files(std::span<const Leaf> tensors,
 }
 
 struct Shard {
-    fs::path path;
+    Location path;
     std::span<const Leaf> tensors;
 
     [[nodiscard]] std::uint64_t data_bytes() const
@@ -62,14 +60,14 @@ struct Shard {
     }
 };
 
-void write_weight_map(const fs::path& file, const std::vector<Shard>& shards)
+void write_weight_map(const Location& file, const std::vector<Shard>& shards)
 {
     std::vector<std::string> lines;
     std::uint64_t total_bytes = 0;
     for (const Shard& shard : shards) {
         total_bytes += shard.data_bytes();
         for (const Leaf& leaf : shard.tensors) {
-            lines.push_back(fmt::format(R"(    {}: "{}")", quoted_key(leaf), shard.path.filename().string()));
+            lines.push_back(fmt::format(R"(    {}: "{}")", quoted_key(leaf), shard.path.name()));
         }
     }
     constexpr std::string_view index = R"({{
@@ -86,7 +84,7 @@ void write_weight_map(const fs::path& file, const std::vector<Shard>& shards)
 
 class Writer final : public CheckpointWriter {
 public:
-    Writer(const Checkpoint& target, const fs::path& path, const WriterContext& context)
+    Writer(const Checkpoint& target, const Location& path, const WriterContext& context)
         : metadata_(metadata_json(target))
     {
         boxes_.reserve(target.leaves.size());
@@ -119,7 +117,7 @@ public:
     {
         return places_[leaf].file != nullptr;
     }
-    [[nodiscard]] std::vector<fs::path> own_files() const override { return paths_; }
+    [[nodiscard]] std::vector<Location> own_files() const override { return paths_; }
 
     [[nodiscard]] const BoxIndex& stored_boxes(std::size_t leaf) const override { return boxes_[leaf]; }
 
@@ -165,7 +163,7 @@ private:
 
     std::string metadata_;
     std::vector<std::unique_ptr<FileWriter>> files_;
-    std::vector<fs::path> paths_;
+    std::vector<Location> paths_;
     std::vector<std::string> remarks_;
     // By leaf.
     std::vector<BoxIndex> boxes_;
@@ -174,12 +172,12 @@ private:
 
 } // namespace
 
-bool names_one_file(const fs::path& path)
+bool names_one_file(const Location& path)
 {
-    return path.filename().string().ends_with(suffix);
+    return path.name().ends_with(suffix);
 }
 
-std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const fs::path& path,
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
                                                 const WriterContext& context)
 {
     return std::make_unique<Writer>(target, path, context);

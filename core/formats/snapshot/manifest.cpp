@@ -138,7 +138,7 @@ Json parse_manifest(const std::string& text)
         fail(ErrorKind::Corrupt, "it is not valid YAML ({:.200})", error.what());
     }
     if (!root.is_object()) {
-        fail(ErrorKind::Corrupt, "it is truncated or is not TorchSnapshot's manifest; copy it again");
+        fail(Cause::Truncated, "it is truncated or is not TorchSnapshot's manifest; copy it again");
     }
     return root;
 }

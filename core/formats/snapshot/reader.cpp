@@ -5,14 +5,12 @@
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <nlohmann/json.hpp>
 
 namespace shardscope::snapshot {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr std::string_view manifest_name = ".snapshot_metadata";
 constexpr std::size_t max_nesting = 256;
@@ -39,7 +37,7 @@ struct Listed {
 
 class Reader {
 public:
-    explicit Reader(const fs::path& folder)
+    explicit Reader(const Location& folder)
         : folder_(folder), builder_("torchsnapshot", folder), files_(std::make_shared<DataFiles>(folder))
     {
     }
@@ -181,7 +179,7 @@ private:
         }
     }
 
-    fs::path folder_;
+    Location folder_;
     SourceBuilder builder_;
     std::shared_ptr<DataFiles> files_;
     std::map<std::string, Listed> by_path_;
@@ -194,13 +192,12 @@ bool is_shared_data_folder(const std::string& name)
 }
 
 /// The snapshot that has `file` in one of its data folders.
-std::optional<fs::path> snapshot_around(const fs::path& file)
+std::optional<Location> snapshot_around(const Location& file)
 {
-    for (fs::path folder = fs::absolute(file).lexically_normal().parent_path(); folder.has_relative_path();
-         folder = folder.parent_path()) {
-        const std::string name = folder.filename();
-        if ((is_shared_data_folder(name) || parse_integer(name)) && is_file(folder.parent_path() / manifest_name)) {
-            return folder.parent_path();
+    for (Location folder = file.absolute().normal().parent(); !folder.is_top(); folder = folder.parent()) {
+        const std::string name = folder.name();
+        if ((is_shared_data_folder(name) || parse_integer(name)) && is_file(folder.parent() / manifest_name)) {
+            return folder.parent();
         }
     }
     return std::nullopt;
@@ -222,19 +219,19 @@ SourcePtr try_open(const Probe& probe)
 {
     if (probe.is_folder()) {
         if (is_unfinished(probe)) {
-            fail(ErrorKind::Corrupt,
+            fail(Cause::Unfinished,
                  "{} is an unfinished save: it has TorchSnapshot's data folders, but {} is missing; if it was copied, "
                  "copy that hidden file too",
-                 probe.path.string(), manifest_name);
+                 probe.path, manifest_name);
         }
         return probe.holds(manifest_name) ? Reader(probe.path).open({}) : nullptr;
     }
-    if (probe.path.filename() == manifest_name) {
+    if (probe.path.name() == manifest_name) {
         return Reader(folder_of(probe.path)).open({});
     }
     if (const auto folder = snapshot_around(probe.path)) {
-        return Reader(*folder).open({fmt::format("{} is one file of this checkpoint; all of it is open.",
-                                                 printable(probe.path.filename().string()))});
+        return Reader(*folder).open(
+            {fmt::format("{} is one file of this checkpoint; all of it is open.", printable(probe.path.name()))});
     }
     return nullptr;
 }

@@ -9,7 +9,7 @@
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <array>
@@ -17,8 +17,6 @@
 
 namespace shardscope::tensorflow {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr int string_dtype = 7;
 constexpr int variant_dtype = 21;
@@ -77,7 +75,7 @@ void place_strings(std::vector<std::string> items, const Box& box, StringArray& 
 
 class BundleReader {
 public:
-    BundleReader(fs::path index_path, BundleIndex index, SourceBuilder& builder)
+    BundleReader(Location index_path, BundleIndex index, SourceBuilder& builder)
         : index_path_(std::move(index_path)), index_(std::move(index)), builder_(builder), files_(index_.shards)
     {
     }
@@ -107,7 +105,7 @@ private:
         try {
             if (const auto dtype = dtype_numbered(variable.dtype)) {
                 const TensorType type{*dtype, variable.shape};
-                with_context(index_path_.string(), [&] { validate(type); });
+                with_context(index_path_, [&] { validate(type); });
                 leaf.type = type;
                 locate = as_tensor(try_pieces(variable), leaf);
             } else if (variable.dtype == string_dtype && admit_strings(variable)) {
@@ -127,13 +125,12 @@ private:
         ByteSourcePtr& file = files_[piece.shard];
         if (!file) {
             auto opened =
-                open_input(fs::path(index_path_)
-                               .replace_extension(fmt::format(".data-{:05}-of-{:05}", piece.shard, index_.shards)));
+                open_input(index_path_.with_extension(fmt::format(".data-{:05}-of-{:05}", piece.shard, index_.shards)));
             reject_lfs_pointer(*opened);
             file = std::move(opened);
         }
         if (piece.offset_bytes > file->size_bytes() || piece.size_bytes > file->size_bytes() - piece.offset_bytes) {
-            fail(ErrorKind::Corrupt,
+            fail(Cause::Truncated,
                  "{} is truncated: {} bytes are needed at offset {}, but it has only {}; copy it again", file->name(),
                  piece.size_bytes, piece.offset_bytes, file->size_bytes());
         }
@@ -144,7 +141,7 @@ private:
     std::vector<Located> try_pieces(const Variable& variable)
     {
         if (!variable.fault.empty()) {
-            fail(ErrorKind::Corrupt, "{}: {}", index_path_.string(), variable.fault);
+            fail(ErrorKind::Corrupt, "{}: {}", index_path_, variable.fault);
         }
         std::vector<Located> pieces;
         for (const Piece& piece : variable.pieces) {
@@ -174,8 +171,8 @@ private:
             leaf.damage = leaf.damage.empty() ? damage : leaf.damage;
             const TensorType type{dtype, piece.box.shape};
             if (piece.size_bytes != type.size_bytes()) {
-                fail(ErrorKind::Corrupt, "{} gives it {} bytes, but {} needs {}", index_path_.string(),
-                     piece.size_bytes, describe(type), type.size_bytes());
+                fail(ErrorKind::Corrupt, "{} gives it {} bytes, but {} needs {}", index_path_, piece.size_bytes,
+                     describe(type), type.size_bytes());
             }
             if (pieces.size() > 1) {
                 layout.listed.push_back({piece.shard, piece.box});
@@ -230,8 +227,8 @@ private:
                                                           : fmt::format("TensorFlow dtype {}", dtype);
         const std::vector<Located> pieces = locate_pieces(variable);
         if (pieces.size() != 1) {
-            fail(ErrorKind::Unsupported, "{} stores it as slices of {}{}, which are not supported",
-                 index_path_.string(), type, dtype == string_dtype ? " past the limit for strings" : "");
+            fail(ErrorKind::Unsupported, "{} stores it as slices of {}{}, which are not supported", index_path_, type,
+                 dtype == string_dtype ? " past the limit for strings" : "");
         }
         const Shape shape{static_cast<std::int64_t>(pieces.front().piece.size_bytes)};
         leaf.kind = LeafKind::Opaque;
@@ -247,7 +244,7 @@ private:
         };
     }
 
-    fs::path index_path_;
+    Location index_path_;
     BundleIndex index_;
     SourceBuilder& builder_;
     std::vector<ByteSourcePtr> files_;
@@ -258,7 +255,7 @@ private:
 
 } // namespace
 
-void read_bundle(const fs::path& index, SourceBuilder& builder)
+void read_bundle(const Location& index, SourceBuilder& builder)
 {
     const auto file = open_input(index);
     reject_lfs_pointer(*file);
@@ -266,7 +263,7 @@ void read_bundle(const fs::path& index, SourceBuilder& builder)
     // The index holds a CRC of every tensor, so it tells two saves apart.
     builder.checkpoint().fingerprint = "index:" + digest_text(digest_of(bytes_of(table)));
     builder.checkpoint().has_checksums = true;
-    BundleReader(index, with_context(index.string(), [&] { return parse_index(table); }), builder).add_all();
+    BundleReader(index, with_context(index, [&] { return parse_index(table); }), builder).add_all();
 }
 
 } // namespace shardscope::tensorflow

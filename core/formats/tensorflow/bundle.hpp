@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/formats/chunks/stored_source.hpp"
-
-#include <filesystem>
+#include "core/storage/location.hpp"
 
 namespace shardscope::tensorflow {
 
@@ -11,6 +10,6 @@ inline constexpr std::uint64_t max_string_bytes = std::uint64_t{64} << 20U;
 inline constexpr std::uint64_t max_strings = 2'000'000;
 
 /// Fills `builder` from the bundle whose index is `index`. Each data file counts as a rank.
-void read_bundle(const std::filesystem::path& index, SourceBuilder& builder);
+void read_bundle(const Location& index, SourceBuilder& builder);
 
 } // namespace shardscope::tensorflow

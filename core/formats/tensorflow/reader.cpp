@@ -3,7 +3,7 @@
 #include "core/formats/tensorflow/tensorflow.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <set>
@@ -11,9 +11,7 @@
 namespace shardscope::tensorflow {
 namespace {
 
-namespace fs = std::filesystem;
-
-SourcePtr open_bundle(const fs::path& index, const fs::path& location, std::string note = {})
+SourcePtr open_bundle(const Location& index, const Location& location, std::string note = {})
 {
     SourceBuilder builder("tensorflow", location);
     read_bundle(index, builder);
@@ -24,67 +22,67 @@ SourcePtr open_bundle(const fs::path& index, const fs::path& location, std::stri
 }
 
 /// PREFIX.data-00000-of-00002
-bool is_data_name(const fs::path& name)
+bool is_data_name(const Location& name)
 {
     std::string extension = name.extension();
     std::ranges::replace_if(extension, [](char c) { return c >= '0' && c <= '9'; }, '0');
     return extension == ".data-00000-of-00000";
 }
 
-bool is_saved_model_name(const fs::path& name)
+bool is_saved_model_name(std::string_view name)
 {
     return name == "saved_model.pb" || name == "saved_model.pbtxt";
 }
 
 /// Whether `file` is an index, or was one before it was damaged.
-bool is_index(const fs::path& file)
+bool is_index(const Location& file)
 {
     if (has_table_footer(*open_input(file))) {
         return true;
     }
-    return file.extension() == ".index" && std::ranges::any_of(list_folder(folder_of(file)), [&](const fs::path& name) {
+    return file.extension() == ".index" && std::ranges::any_of(list_folder(folder_of(file)), [&](const Location& name) {
                return is_data_name(name) && name.stem() == file.stem();
            });
 }
 
-SourcePtr open_from_part(const fs::path& part)
+SourcePtr open_from_part(const Location& part)
 {
-    const fs::path index = fs::path(part).replace_extension(".index");
+    const Location index = part.with_extension(".index");
     if (!is_file(index)) {
-        fail(ErrorKind::Corrupt, "{} is missing, so {} is of an unfinished save or copy; copy the index too",
-             index.string(), part.filename().string());
+        fail(Cause::Unfinished, "{} is missing, so {} is of an unfinished save or copy; copy the index too", index,
+             part.name());
     }
-    return open_bundle(index, index,
-                       fmt::format("{} is one file of the checkpoint {}, which was opened whole.",
-                                   part.filename().string(), part.stem().string()));
+    return open_bundle(
+        index, index,
+        fmt::format("{} is one file of the checkpoint {}, which was opened whole.", part.name(), part.stem()));
 }
 
-SourcePtr open_saved_model(const fs::path& folder)
+SourcePtr open_saved_model(const Location& folder)
 {
-    const fs::path index = folder / "variables" / "variables.index";
+    const Location index = folder / "variables" / "variables.index";
     if (!is_file(index)) {
-        fail(ErrorKind::Corrupt,
+        fail(Cause::Missing,
              "{} is missing: the SavedModel is frozen, with its weights in the graph, or was not "
              "copied whole",
-             index.string());
+             index);
     }
     return open_bundle(index, folder, "Only the variables of the SavedModel are read, not its graph or assets.");
 }
 
-SourcePtr open_current(const fs::path& folder)
+SourcePtr open_current(const Location& folder)
 {
-    const std::vector<fs::path> prefixes = listed_prefixes(folder);
+    const std::vector<Location> prefixes = listed_prefixes(folder);
     if (prefixes.empty()) {
         return nullptr;
     }
-    const fs::path index = index_of(prefixes.back());
+    const Location index = index_of(prefixes.back());
     if (!is_file(index)) {
-        fail(ErrorKind::Corrupt, "{} is missing, although {} names it; copy it again, or open another .index file",
-             index.string(), (folder / "checkpoint").string());
+        fail(Cause::Missing, "{} is missing, although {} names it; copy it again, or open another .index file", index,
+             (folder / "checkpoint"));
     }
     return open_bundle(index, index,
                        fmt::format("Opened {}, which the file 'checkpoint' names as the current one{}.",
-                                   prefixes.back().filename().string(),
+                                   prefixes.back().name(),
                                    prefixes.size() > 1 ? fmt::format(" of {}", prefixes.size()) : ""));
 }
 
@@ -96,17 +94,17 @@ SourcePtr open_folder(const Probe& folder)
     if (SourcePtr current = open_current(folder.path)) {
         return current;
     }
-    std::set<fs::path> stems;
-    fs::path part;
+    std::set<std::string> stems;
+    Location part;
     for (const std::string& name : folder.names) {
         if (!name.starts_with('.') && is_data_name(name)) {
             part = folder.path / name;
             stems.insert(part.stem());
         }
     }
-    std::vector<fs::path> indexes;
+    std::vector<Location> indexes;
     for (const std::string& name : folder.names) {
-        const fs::path file = folder.path / name;
+        const Location file = folder.path / name;
         if (!name.starts_with('.') && name.ends_with(".index") && is_file(file) &&
             (stems.contains(file.stem()) || has_table_footer(*open_input(file)))) {
             indexes.push_back(file);
@@ -125,9 +123,8 @@ SourcePtr try_open(const Probe& probe)
     if (probe.is_folder()) {
         return open_folder(probe);
     }
-    const fs::path name = probe.path.filename();
-    if (is_data_name(name) ||
-        (name.extension() == ".meta" && is_file(index_of(probe.path.parent_path() / name.stem())))) {
+    const std::string name = probe.path.name();
+    if (is_data_name(name) || (name.ends_with(".meta") && is_file(probe.path.with_extension(".index")))) {
         return open_from_part(probe.path);
     }
     if (is_saved_model_name(name)) {

@@ -55,7 +55,7 @@ public:
 private:
     [[noreturn]] void fail_checksum() const
     {
-        fail(ErrorKind::Corrupt, "{}: its bytes fail their checksum; copy the file again", name_);
+        fail(Cause::Checksum, "{}: its bytes fail their checksum; copy the file again", name_);
     }
 
     /// At least `least_bytes` from the position on, if that many are left.
@@ -71,7 +71,7 @@ private:
     }
 
     const ByteSource& bytes_;
-    std::string name_;
+    Message name_;
     std::string window_;
     std::uint64_t window_start_ = 0;
     std::uint64_t position_ = 0;

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view magic = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
 constexpr std::size_t footer_bytes = 48;
-constexpr std::string_view what = "the index";
+const Message what = "the index";
 
 class TableWalk {
 public:
@@ -61,7 +61,7 @@ private:
         const auto compression = stored.number<std::uint8_t>();
         if (crc_of(CrcKind::Crc32c, bytes_of(table_.substr(offset, block.size() + 1))) !=
             unmask_crc(stored.number<std::uint32_t>())) {
-            fail(ErrorKind::Corrupt, "the block at offset {} fails its checksum; copy the file again", offset);
+            fail(Cause::Checksum, "the block at offset {} fails its checksum; copy the file again", offset);
         }
         if (compression == 0) {
             spend(block.size());
@@ -103,8 +103,7 @@ bool has_table_footer(const ByteSource& file)
 void for_each_row(std::string_view table, const RowVisitor& visit)
 {
     if (table.size() < footer_bytes || !table.ends_with(magic)) {
-        fail(ErrorKind::Corrupt,
-             "it is truncated or corrupt: it does not end as a TensorFlow index does; copy it again");
+        fail(Cause::Truncated, "it is truncated or corrupt: it does not end as a TensorFlow index does; copy it again");
     }
     ByteCursor footer(table.substr(table.size() - footer_bytes), what);
     footer.varint(); // The handle of the metaindex, which is unused.

@@ -1,15 +1,13 @@
 #include "core/formats/tensorflow/tensorflow.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <charconv>
 
 namespace shardscope::tensorflow {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr std::uint64_t max_state_bytes = std::uint64_t{64} << 20U;
 constexpr std::string_view current_field = "model_checkpoint_path";
@@ -33,7 +31,7 @@ char take_escape(std::string_view& text)
 }
 
 /// A string of protobuf's text format.
-std::string unquote(std::string_view quoted, const fs::path& file)
+std::string unquote(std::string_view quoted, const Location& file)
 {
     std::string text;
     const char quote = quoted.starts_with('\'') ? '\'' : '"';
@@ -45,12 +43,11 @@ std::string unquote(std::string_view quoted, const fs::path& file)
         }
         text += next == '\\' && !rest.empty() ? take_escape(rest) : next;
     }
-    fail(ErrorKind::Corrupt, "{} is truncated or corrupt: a path is not in quotes; open an .index file instead",
-         file.string());
+    fail(Cause::Truncated, "{} is truncated or corrupt: a path is not in quotes; open an .index file instead", file);
 }
 
 /// A name that leads out of the folder is from where the run was trained, and only its last component is used.
-fs::path prefix_in(const fs::path& folder, const std::string& name)
+Location prefix_in(const Location& folder, const std::string& name)
 {
     const bool stays_inside = !name.starts_with('/') && std::ranges::count(split(name, '/'), "..") == 0;
     if (stays_inside && is_file(index_of(member_path(folder, name)))) {
@@ -61,14 +58,14 @@ fs::path prefix_in(const fs::path& folder, const std::string& name)
 
 } // namespace
 
-fs::path index_of(const fs::path& prefix)
+Location index_of(const Location& prefix)
 {
-    return prefix.string() + ".index";
+    return prefix.with_suffix(".index");
 }
 
-std::vector<fs::path> listed_prefixes(const fs::path& folder)
+std::vector<Location> listed_prefixes(const Location& folder)
 {
-    const fs::path path = folder / "checkpoint";
+    const Location path = folder / "checkpoint";
     if (!is_file(path)) {
         return {};
     }
@@ -82,8 +79,8 @@ std::vector<fs::path> listed_prefixes(const fs::path& folder)
     if (constexpr std::string_view mark = "\xEF\xBB\xBF"; lines.starts_with(mark)) {
         lines.remove_prefix(mark.size());
     }
-    std::vector<fs::path> prefixes;
-    std::optional<fs::path> current;
+    std::vector<Location> prefixes;
+    std::optional<Location> current;
     for (const std::string_view line : split(lines, '\n')) {
         const std::size_t colon = line.find(':');
         const std::string_view field = trim(line.substr(0, colon));

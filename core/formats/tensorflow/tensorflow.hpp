@@ -9,9 +9,9 @@ SourcePtr try_open(const Probe& probe);
 
 /// The prefixes that `folder`/checkpoint names, oldest first and the current one last, whether or not they still
 /// exist. Each is in `folder`, wherever the run was trained. Empty if there is no such file of TensorFlow's.
-std::vector<std::filesystem::path> listed_prefixes(const std::filesystem::path& folder);
+std::vector<Location> listed_prefixes(const Location& folder);
 
 /// `prefix`.index
-std::filesystem::path index_of(const std::filesystem::path& prefix);
+Location index_of(const Location& prefix);
 
 } // namespace shardscope::tensorflow

@@ -54,7 +54,7 @@ public:
         try {
             emit(&top);
         } catch (const Error& error) {
-            fail(error.kind(), "cannot write '{}': {}", current_, error.what());
+            fail(error.kind(), "cannot write '{}': {}", current_, error);
         }
     }
 

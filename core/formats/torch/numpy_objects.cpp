@@ -65,7 +65,7 @@ void require_size(const std::string& data, const TensorType& type)
     }
 }
 
-std::optional<SavedTensor> array_of(Node dtype, Node shape, bool fortran_order, Node data, const std::string& file_name)
+std::optional<SavedTensor> array_of(Node dtype, Node shape, bool fortran_order, Node data, const Message& file_name)
 {
     const auto element = element_of(descr_of(dtype));
     if (!element) {
@@ -116,7 +116,7 @@ std::optional<Value> number_in(std::string data, numpy::ElementType element)
 
 } // namespace
 
-std::optional<SavedTensor> numpy_array(Node node, const std::string& file_name)
+std::optional<SavedTensor> numpy_array(Node node, const Message& file_name)
 {
     if (calls(node, ".multiarray._reconstruct") && node.state().is(Kind::Tuple) && node.state().items().size() == 5) {
         const Items state = node.state().items();

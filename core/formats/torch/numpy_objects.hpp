@@ -7,7 +7,7 @@
 namespace shardscope::torch {
 
 /// An array of numbers, with a copy of its data. `file_name` is for messages.
-std::optional<SavedTensor> numpy_array(pickle::Node node, const std::string& file_name);
+std::optional<SavedTensor> numpy_array(pickle::Node node, const Message& file_name);
 
 /// A real number, bool or string as a value leaf that lacks its path.
 std::optional<Leaf> numpy_scalar(pickle::Node node);

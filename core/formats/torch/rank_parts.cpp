@@ -73,9 +73,9 @@ std::vector<std::shared_ptr<const RankParts>> rank_parts(const Checkpoint& targe
     return by_leaf;
 }
 
-std::string rank_file_path(const std::string& path, int rank, const Mesh& mesh)
+Location rank_file_path(const Location& path, int rank, const Mesh& mesh)
 {
-    return mesh.ranks() == 1 ? path : fmt::format("{}/consolidated.{:02}.pth", path, rank);
+    return mesh.ranks() == 1 ? path : path / fmt::format("consolidated.{:02}.pth", rank);
 }
 
 } // namespace shardscope::torch

@@ -2,6 +2,7 @@
 
 #include "core/model/box_index.hpp"
 #include "core/model/checkpoint.hpp"
+#include "core/storage/location.hpp"
 
 namespace shardscope::torch {
 
@@ -25,6 +26,6 @@ struct RankParts {
 std::vector<std::shared_ptr<const RankParts>> rank_parts(const Checkpoint& target);
 
 /// `path` itself if there is one rank, and else "consolidated.00.pth" and so on inside it.
-std::string rank_file_path(const std::string& path, int rank, const Mesh& mesh);
+Location rank_file_path(const Location& path, int rank, const Mesh& mesh);
 
 } // namespace shardscope::torch

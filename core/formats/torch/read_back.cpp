@@ -13,11 +13,11 @@ namespace {
 
 class RankFiles {
 public:
-    RankFiles(const std::filesystem::path& path, const Mesh& mesh) : positions_(mesh.ranks())
+    RankFiles(const Location& path, const Mesh& mesh) : positions_(mesh.ranks())
     {
         sources_.reserve(mesh.ranks());
         for (int rank = 0; rank < mesh.ranks(); ++rank) {
-            const std::string file = rank_file_path(path, rank, mesh);
+            const Location file = rank_file_path(path, rank, mesh);
             const SourcePtr& source = sources_.emplace_back(try_open(Probe::of(file)));
             if (!source) {
                 fail(ErrorKind::Corrupt, "{} cannot be read back; nothing was published", file);
@@ -84,7 +84,7 @@ bool is_in_its_files(const RankFiles& files, const Leaf& wanted, const RankParts
 
 } // namespace
 
-SourcePtr read_back(const Checkpoint& target, const std::filesystem::path& path)
+SourcePtr read_back(const Checkpoint& target, const Location& path)
 {
     const auto files = std::make_shared<const RankFiles>(path, target.mesh);
     const auto parts = rank_parts(target);

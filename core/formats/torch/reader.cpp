@@ -4,7 +4,7 @@
 #include "core/formats/torch/tree.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 
@@ -14,7 +14,7 @@ namespace {
 constexpr const char* format = "torch";
 constexpr std::string_view index_suffix = ".bin.index.json";
 
-SourcePtr open_file(const std::filesystem::path& path)
+SourcePtr open_file(const Location& path)
 {
     const ByteSourcePtr file = open_input(path);
     reject_lfs_pointer(*file);
@@ -51,7 +51,7 @@ std::vector<std::string> indexes_in(const Probe& folder)
 
 bool holds_weights(const std::string& name)
 {
-    const auto suffix = std::filesystem::path(name).extension();
+    const auto suffix = Location(name).extension();
     return (suffix == ".pt" || suffix == ".pth" || suffix == ".bin" || suffix == ".ckpt") && !name.starts_with('.') &&
            name != "training_args.bin";
 }
@@ -68,9 +68,9 @@ SourcePtr open_folder(const Probe& folder)
     std::ranges::copy_if(folder.names, std::back_inserter(files), holds_weights);
     for (const std::string& name : files) {
         if (name.starts_with("pytorch_model") && name.find("-of-") != std::string::npos) {
-            fail(ErrorKind::Corrupt,
+            fail(Cause::Missing,
                  "{} holds shard files such as {}, but their index is missing; copy the *.index.json file too",
-                 folder.path.string(), name);
+                 folder.path, name);
         }
     }
     // Beside subfolders, which may be the steps of a run, a lone file need not be the checkpoint.

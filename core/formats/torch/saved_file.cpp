@@ -27,7 +27,7 @@ public:
     {
     }
 
-    [[nodiscard]] std::string name() const override { return file_->name(); }
+    [[nodiscard]] Message name() const override { return file_->name(); }
     [[nodiscard]] std::uint64_t size_bytes() const override { return member_.size_bytes; }
     void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const override
     {
@@ -65,7 +65,7 @@ Graph next_pickle(const ByteSource& file, std::uint64_t& offset_bytes, std::stri
             return *std::move(graph);
         }
         if (size_bytes >= available) {
-            fail(ErrorKind::Corrupt, "it is truncated in the middle of a pickle; copy it again");
+            fail(Cause::Truncated, "it is truncated in the middle of a pickle; copy it again");
         }
         if (size_bytes >= pickle::max_pickle_bytes) {
             fail(ErrorKind::Unsupported, "its pickle passes the limit of {}", format_bytes(pickle::max_pickle_bytes));
@@ -119,8 +119,7 @@ SavedFile::SavedFile(ByteSourcePtr file) : file_(std::move(file))
     } else if (has_legacy_signature(head)) {
         with_context(name(), [&] { open_legacy(); });
     } else {
-        fail(ErrorKind::Corrupt, "{} is truncated or corrupt: it does not start as what torch.save writes does",
-             name());
+        fail(Cause::Truncated, "{} is truncated or corrupt: it does not start as what torch.save writes does", name());
     }
 }
 

@@ -48,7 +48,7 @@ public:
     /// The folder inside `zip` that holds data.pkl, with its slash; nothing if torch did not write the archive.
     static std::optional<std::string> prefix_in(const ZipArchive& zip);
 
-    [[nodiscard]] std::string name() const { return file_->name(); }
+    [[nodiscard]] Message name() const { return file_->name(); }
     [[nodiscard]] pickle::Node root() const { return graph_->root(); }
     [[nodiscard]] std::string_view pickle_bytes() const { return pickle_; }
     [[nodiscard]] bool is_big_endian() const { return big_endian_; }

@@ -81,7 +81,7 @@ public:
             constexpr std::size_t max_quoted_bytes = 200;
             const std::string where =
                 current_.empty() ? "" : fmt::format("at '{}': ", current_.substr(0, max_quoted_bytes));
-            fail(error.kind(), "{}: {}{}", file_name_, where, error.what());
+            fail(error.kind(), "{}: {}{}", file_name_, where, error);
         }
     }
 
@@ -262,7 +262,7 @@ private:
     }
 
     SavedFile& file_;
-    std::string file_name_;
+    Message file_name_;
     TreeBudget budget_;
     /// The path being visited.
     std::string current_;

@@ -6,15 +6,13 @@
 #include "core/formats/torch/saved_writer.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 namespace shardscope::torch {
 namespace {
 
-namespace fs = std::filesystem;
-
 struct RankFile {
-    RankFile(const fs::path& path, const Branch& top, const ShapeOf& shape_of, const WriterContext& context,
+    RankFile(const Location& path, const Branch& top, const ShapeOf& shape_of, const WriterContext& context,
              std::set<std::string>& unsafe)
         : saved(top, shape_of, context, 0, unsafe), file(path, saved.zip().size_bytes())
     {
@@ -26,7 +24,7 @@ struct RankFile {
 
 class TorchWriter final : public CheckpointWriter {
 public:
-    TorchWriter(const Checkpoint& target, const fs::path& path, const WriterContext& context)
+    TorchWriter(const Checkpoint& target, const Location& path, const WriterContext& context)
         : target_(target), poll_(context.poll), parts_(rank_parts(target))
     {
         if (target.mesh.ranks() > 1) {
@@ -117,9 +115,9 @@ bool is_whole_save(const Probe& file)
     }
 }
 
-bool is_rank_file(const fs::path& path)
+bool is_rank_file(const Location& path)
 {
-    const std::string name = path.filename();
+    const std::string name = path.name();
     const auto parts = split(name, '.');
     return parts.size() == 3 && parts[0] == "consolidated" && parse_integer(parts[1]) && parts[2] == "pth" &&
            is_file(path) && is_whole_save(Probe::of(path));
@@ -127,7 +125,7 @@ bool is_rank_file(const fs::path& path)
 
 } // namespace
 
-std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const fs::path& path,
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
                                                 const WriterContext& context)
 {
     return std::make_unique<TorchWriter>(target, path, context);

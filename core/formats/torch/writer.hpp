@@ -6,11 +6,11 @@
 /// The parts of an OutputFormat: one file, or for several ranks a folder with a file for each.
 namespace shardscope::torch {
 
-std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const std::filesystem::path& path,
+std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
                                                 const WriterContext& context);
 
 std::optional<std::string> overwrite_objection(const Probe& existing);
 
-SourcePtr read_back(const Checkpoint& target, const std::filesystem::path& path);
+SourcePtr read_back(const Checkpoint& target, const Location& path);
 
 } // namespace shardscope::torch

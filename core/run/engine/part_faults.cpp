@@ -4,7 +4,7 @@
 #include "core/model/box_index.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/slabs.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 
@@ -128,7 +128,7 @@ PartFaults part_faults(const Source& source, std::size_t leaf, const Workers& wo
 
 std::string file_named_in(std::string_view sentence, const std::string& location)
 {
-    const std::string folder = (folder_of(location) / "").string();
+    const std::string folder = (folder_of(location) / "").text();
     for (const std::size_t start : {std::size_t{0}, sentence.find(location), sentence.find(folder)}) {
         const std::string_view rest = sentence.substr(std::min(start, sentence.size()));
         // A path may have spaces in it, so each word may be its last.
@@ -138,7 +138,7 @@ std::string file_named_in(std::string_view sentence, const std::string& location
             const bool is_path =
                 path.find(": ") == std::string_view::npos && path.find(", ") == std::string_view::npos &&
                 (path.starts_with(folder) || path.starts_with(location) || path.find(' ') == std::string_view::npos);
-            if (is_file(path) || (is_path && rest.substr(end).starts_with(" is missing"))) {
+            if (is_file(std::string(path)) || (is_path && rest.substr(end).starts_with(" is missing"))) {
                 return std::string(path);
             }
         }

@@ -27,7 +27,7 @@ public:
     {
     }
 
-    [[nodiscard]] std::string name() const override { return saved_->source->checkpoint().location; }
+    [[nodiscard]] Message name() const override { return saved_->source->checkpoint().location; }
     [[nodiscard]] std::uint64_t size_bytes() const override { return old_rows_.size() * row_bytes_; }
     [[nodiscard]] std::unique_ptr<ByteSource> open_cursor() const override
     {

@@ -4,7 +4,7 @@
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
 #include "core/run/job.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 
 #include <algorithm>
@@ -38,8 +38,8 @@ void require_apart_from_source(const fs::path& destination, const std::string& s
         return;
     }
     const std::string name = destination.string();
-    const fs::path resolved = resolved_path(destination);
-    const fs::path location = resolved_path(source);
+    const fs::path resolved = resolved_path(destination).key();
+    const fs::path location = resolved_path(source).key();
     if (lies_within(location, resolved)) {
         fail(ErrorKind::Usage, "{} is or holds the source {}, which is never modified; choose another destination",
              name, source);
@@ -56,7 +56,7 @@ void check_destination(const Plan& plan, const fs::path& destination, bool overw
     if (name.empty()) {
         fail(ErrorKind::Usage, "the destination is empty; give a path");
     }
-    const fs::path resolved = resolved_path(destination);
+    const fs::path resolved = resolved_path(destination).key();
     if (plan.recipe.max_shard_bytes && safetensors::names_one_file(resolved)) {
         fail(ErrorKind::Usage,
              "--max-shard-size is for a Hugging Face folder, but {} names one file; drop the option or the suffix",

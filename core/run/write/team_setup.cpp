@@ -49,7 +49,7 @@ std::string job_identity(const Plan& plan, const fs::path& destination, const Jo
                          std::span<const int> owners)
 {
     const auto digest = [](const std::string& text) { return digest_text(digest_of(bytes_of(text))); };
-    return fmt::format("{} {} {}{} {}", digest(plan_to_json({plan, ""})), digest(resolved_path(destination).filename()),
+    return fmt::format("{} {} {}{} {}", digest(plan_to_json({plan, ""})), digest(resolved_path(destination).name()),
                        options.overwrite, options.verify, digest_text(digest_of(std::as_bytes(owners))));
 }
 
@@ -72,12 +72,12 @@ std::string create_team_folder(const fs::path& staged, const fs::path& destinati
 {
     const fs::path folder = staged.parent_path() / id;
     create_folder(folder);
-    return folder.lexically_relative(resolved_path(destination).parent_path());
+    return folder.lexically_relative(resolved_path(destination).parent().key());
 }
 
 fs::path find_team_folder(const std::string& place, const fs::path& destination)
 {
-    const fs::path resolved = resolved_path(destination);
+    const fs::path resolved = resolved_path(destination).key();
     fs::path folder = resolved.parent_path();
     // Opening each folder on the way makes NFS drop what it remembers of it.
     const auto opens = [&] {

@@ -5,6 +5,8 @@
 #include "core/model/json.hpp"
 #include "core/model/slabs.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/files.hpp"
+#include "core/storage/local/local_store.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -120,7 +122,7 @@ private:
 
 class Dataset final : public ByteSource {
 public:
-    Dataset(std::shared_ptr<IsolatedReader> reader, std::filesystem::path file, std::string name, Extent extent,
+    Dataset(std::shared_ptr<IsolatedReader> reader, Location file, std::string name, Extent extent,
             ByteSourcePtr witness)
         : reader_(std::move(reader)), file_(std::move(file)), name_(std::move(name)), extent_(extent),
           witness_(std::move(witness)),
@@ -128,7 +130,7 @@ public:
     {
     }
 
-    [[nodiscard]] std::string name() const override { return file_; }
+    [[nodiscard]] Message name() const override { return as_message(file_); }
     [[nodiscard]] std::uint64_t size_bytes() const override { return size_bytes_; }
 
     void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const override
@@ -139,7 +141,7 @@ public:
             const std::string bytes = reader_->ask(
                 file_, extent_, fmt::format("read{0}{1}{0}{2}{0}{3}", '\0', name_, offset_bytes + done, size));
             if (bytes.size() != size) {
-                fail(ErrorKind::Corrupt, "{} has changed since the checkpoint was opened; open it again", name());
+                fail_changed(name());
             }
             std::memcpy(&out[done], bytes.data(), size);
         }
@@ -157,7 +159,7 @@ public:
 
 private:
     std::shared_ptr<IsolatedReader> reader_;
-    std::filesystem::path file_;
+    Location file_;
     std::string name_;
     Extent extent_;
     ByteSourcePtr witness_;
@@ -166,17 +168,17 @@ private:
 
 } // namespace
 
-ByteSourcePtr IsolatedReader::dataset(const std::filesystem::path& file, const std::string& name, Extent extent,
+ByteSourcePtr IsolatedReader::dataset(const Location& file, const std::string& name, Extent extent,
                                       ByteSourcePtr witness)
 {
     return std::make_shared<Dataset>(shared_from_this(), file, name, extent, std::move(witness));
 }
 
-Listing IsolatedReader::list(const std::filesystem::path& file, Extent extent)
+Listing IsolatedReader::list(const Location& file, Extent extent)
 {
     const std::string answer = ask(file, extent, "list");
     Listing listing;
-    interpret_json(file.string(), [&] { listing = decode_listing(answer); });
+    interpret_json(file, [&] { listing = decode_listing(answer); });
     return listing;
 }
 
@@ -186,13 +188,12 @@ void IsolatedReader::rest()
     child_.reset();
 }
 
-std::filesystem::path IsolatedReader::working_folder()
+std::string IsolatedReader::path_for_child(const Location& file)
 {
-    std::error_code ignored;
-    return std::filesystem::current_path(ignored);
+    return is_local(file) ? (working_folder_ / file.key()).key() : copies_.try_emplace(file, file).first->second.path();
 }
 
-std::string IsolatedReader::ask(const std::filesystem::path& file, Extent extent, std::string_view request)
+std::string IsolatedReader::ask(const Location& file, Extent extent, std::string_view request)
 {
     const std::scoped_lock lock(mutex_);
     if (!child_) {
@@ -201,12 +202,12 @@ std::string IsolatedReader::ask(const std::filesystem::path& file, Extent extent
         child_ = std::make_unique<ChildProcess>(
             [server = std::make_shared<Server>()](std::string_view text) { return server->answer(text); });
     }
-    const std::string message = fmt::format("{1}{0}{2}{0}{3}{0}{4}", '\0', (working_folder_ / file).string(),
-                                            extent.offset_bytes, extent.size_bytes, request);
-    auto answer = with_context(file.string(), [&] { return child_->call(message, patience); });
+    const std::string message = fmt::format("{1}{0}{2}{0}{3}{0}{4}", '\0', path_for_child(file), extent.offset_bytes,
+                                            extent.size_bytes, request);
+    auto answer = with_context(file, [&] { return child_->call(message, patience); });
     if (!answer) {
         child_.reset();
-        fail(ErrorKind::Corrupt, "{} is corrupt: the HDF5 library crashed or hung on it; copy it again", file.string());
+        fail(ErrorKind::Corrupt, "{} is corrupt: the HDF5 library crashed or hung on it; copy it again", file);
     }
     return *std::move(answer);
 }

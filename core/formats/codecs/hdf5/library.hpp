@@ -1,8 +1,9 @@
 #pragma once
 
+#include "core/storage/location.hpp"
+
 #include <hdf5.h>
 
-#include <filesystem>
 #include <mutex>
 #include <span>
 #include <string>

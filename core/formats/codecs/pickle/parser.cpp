@@ -365,7 +365,7 @@ Graph Graph::parse(std::string_view bytes)
     if (auto graph = parse_if_complete(bytes)) {
         return *std::move(graph);
     }
-    fail(ErrorKind::Corrupt, "its pickle is truncated");
+    fail(Cause::Truncated, "its pickle is truncated");
 }
 
 bool has_signature(std::string_view head)

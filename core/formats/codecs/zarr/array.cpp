@@ -51,8 +51,7 @@ std::string key_of(const Array& array, const Shape& coordinates)
 void require_absence_allowed(const Array& array, const std::string& key)
 {
     if (array.absent == AbsentChunk::Damage) {
-        fail(ErrorKind::Corrupt, "{}: the chunk '{}' is missing; copy the whole folder again",
-             array.store->folder().string(), key);
+        fail(Cause::Missing, "{}: the chunk '{}' is missing; copy the whole folder again", array.store->folder(), key);
     }
 }
 
@@ -64,7 +63,7 @@ std::uint64_t chunk_bytes(const Metadata& metadata)
 void require_size(const Metadata& metadata, const ByteSource& chunk, const std::string& key)
 {
     if (metadata.is_compressed ? chunk.size_bytes() == 0 : chunk.size_bytes() != chunk_bytes(metadata)) {
-        fail(ErrorKind::Corrupt, "{} is truncated or corrupt: the chunk '{}' has {} bytes, but must give {}",
+        fail(Cause::Truncated, "{} is truncated or corrupt: the chunk '{}' has {} bytes, but must give {}",
              chunk.name(), key, chunk.size_bytes(), chunk_bytes(metadata));
     }
 }
@@ -126,7 +125,7 @@ private:
     [[nodiscard]] Chunk fill(const std::string& key) const
     {
         require_absence_allowed(array_, key);
-        const std::string name = array_.store->folder() / key;
+        const Message name = as_message(array_.store->folder() / key);
         if (array_.metadata.fill.empty()) {
             fail(ErrorKind::Unsupported, "{} is not stored, and the array's zarr fill value is not supported", name);
         }
@@ -139,14 +138,14 @@ private:
         const std::uint64_t entries_bytes = within_value_.size() * index_entry_bytes;
         const std::uint64_t size_bytes = entries_bytes + (has_checksum ? sizeof(std::uint32_t) : 0);
         if (size_bytes > value.size_bytes()) {
-            fail(ErrorKind::Corrupt, "{} is truncated: the chunk '{}' is shorter than its index", value.name(), key);
+            fail(Cause::Truncated, "{} is truncated: the chunk '{}' is shorter than its index", value.name(), key);
         }
         const bool is_first = array_.metadata.index == Metadata::Index::AtStart;
         std::string index = value.read_string(is_first ? 0 : value.size_bytes() - size_bytes, size_bytes);
         ByteCursor cursor(index, key);
         const auto entries = bytes_of(cursor.take(entries_bytes));
         if (has_checksum && cursor.number<std::uint32_t>() != crc_of(CrcKind::Crc32c, entries)) {
-            fail(ErrorKind::Corrupt, "{} is truncated or corrupt: the index of the chunk '{}' fails its checksum",
+            fail(Cause::Truncated, "{} is truncated or corrupt: the index of the chunk '{}' fails its checksum",
                  value.name(), key);
         }
         return index;
@@ -168,7 +167,7 @@ private:
             return nullptr;
         }
         if (offset_bytes > value->size_bytes() || size_bytes > value->size_bytes() - offset_bytes) {
-            fail(ErrorKind::Corrupt, "{} is truncated: the index of the chunk '{}' passes its end", value->name(), key);
+            fail(Cause::Truncated, "{} is truncated: the index of the chunk '{}' passes its end", value->name(), key);
         }
         return byte_range(value, offset_bytes, size_bytes);
     }

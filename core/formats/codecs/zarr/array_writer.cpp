@@ -52,7 +52,7 @@ BoxIndex chunk_grid(const Shape& shape, const Shape& chunk_shape)
     return BoxIndex(std::move(chunks));
 }
 
-void create_array(const std::filesystem::path& folder, const TensorType& type, const Shape& chunk_shape)
+void create_array(const Location& folder, const TensorType& type, const Shape& chunk_shape)
 {
     create_folder(folder);
     write_whole_file(folder / ".zarray",
@@ -68,7 +68,7 @@ std::string chunk_name(const Box& chunk)
     return join(coordinates, ".");
 }
 
-void write_chunk(const std::filesystem::path& folder, DType dtype, const Box& chunk, std::uint64_t offset_bytes,
+void write_chunk(const Location& folder, DType dtype, const Box& chunk, std::uint64_t offset_bytes,
                  std::span<const std::byte> bytes)
 {
     const std::uint64_t size = chunk.element_count() * item_bytes(dtype);

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/model/box_index.hpp"
-
-#include <filesystem>
+#include "core/storage/location.hpp"
 
 /// Arrays of zarr version 2, uncompressed, with a file for each chunk.
 namespace shardscope::zarr {
@@ -17,13 +16,13 @@ Shape chunk_shape_for(const TensorType& block);
 BoxIndex chunk_grid(const Shape& shape, const Shape& chunk_shape);
 
 /// Creates `folder` with its `.zarray`.
-void create_array(const std::filesystem::path& folder, const TensorType& type, const Shape& chunk_shape);
+void create_array(const Location& folder, const TensorType& type, const Shape& chunk_shape);
 
 /// The name of a chunk's file.
 std::string chunk_name(const Box& chunk);
 
 /// Writes one run of a chunk. Safe to call from several threads, and keeps nothing open.
-void write_chunk(const std::filesystem::path& folder, DType dtype, const Box& chunk, std::uint64_t offset_bytes,
+void write_chunk(const Location& folder, DType dtype, const Box& chunk, std::uint64_t offset_bytes,
                  std::span<const std::byte> bytes);
 
 } // namespace shardscope::zarr

@@ -1,30 +1,26 @@
 #include "core/formats/codecs/zarr/store.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 namespace shardscope::zarr {
 namespace {
 
-namespace fs = std::filesystem;
-
 class FolderStore final : public Store {
 public:
-    FolderStore(const fs::path& folder, const fs::path& witness)
-        : Store(fs::absolute(folder)), witness_(fs::absolute(witness)), seen_(witness_state())
+    FolderStore(const Location& folder, const Location& witness)
+        : Store(folder.absolute()), witness_(witness.absolute()), seen_(witness_state())
     {
     }
 
     [[nodiscard]] ByteSourcePtr find(const std::string& key) const override
     {
-        const fs::path path = member_path(folder(), key);
+        const Location path = member_path(folder(), key);
         // Only a certain absence may read as a fill value; open_input reports whatever else is wrong.
-        std::error_code error;
-        ByteSourcePtr file =
-            fs::symlink_status(path, error).type() == fs::file_type::not_found ? nullptr : open_input(path);
+        const auto entry = examine(path);
+        ByteSourcePtr file = entry ? open_input(path, entry) : nullptr;
         if (witness_state() != seen_) {
-            fail(ErrorKind::Corrupt, "{} has changed since the checkpoint was opened; open it again",
-                 folder().string());
+            fail_changed(as_message(folder()));
         }
         if (file) {
             reject_lfs_pointer(*file);
@@ -35,13 +31,13 @@ public:
 private:
     [[nodiscard]] std::string witness_state() const { return Fingerprint().add_file(witness_).text(); }
 
-    fs::path witness_;
+    Location witness_;
     std::string seen_;
 };
 
 } // namespace
 
-StorePtr open_folder_store(const fs::path& folder, const fs::path& witness)
+StorePtr open_folder_store(const Location& folder, const Location& witness)
 {
     return std::make_shared<FolderStore>(folder, witness);
 }

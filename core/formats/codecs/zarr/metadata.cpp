@@ -174,7 +174,7 @@ Metadata read_metadata(const Store& store, const std::string& name)
             continue;
         }
         Metadata array;
-        interpret_json((store.folder() / key).string(), [&] {
+        interpret_json((store.folder() / key), [&] {
             const Json json = parse_json(read_all(*file, max_metadata_bytes));
             require_supported(json.at("zarr_format") == version, "format", json.at("zarr_format"));
             array = version == 2 ? version_2(json) : version_3(json);
@@ -185,9 +185,9 @@ Metadata read_metadata(const Store& store, const std::string& name)
         });
         return array;
     }
-    fail(ErrorKind::Corrupt,
+    fail(Cause::Missing,
          "{}: the array '{}' is missing, as it has no .zarray or zarr.json; copy the whole folder again",
-         store.folder().string(), name);
+         store.folder(), name);
 }
 
 } // namespace shardscope::zarr

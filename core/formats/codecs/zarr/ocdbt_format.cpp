@@ -14,14 +14,14 @@ constexpr std::string_view node_magic = "\x0c\xdb\x20\xde";
 
 std::string open_envelope(const ByteSource& source, std::string_view magic)
 {
-    const std::string name = source.name();
+    const Message name = source.name();
     const std::string bytes = read_all(source, max_node_bytes);
     ByteCursor cursor(bytes, name);
     if (cursor.take(magic.size()) != magic) {
         fail(ErrorKind::Corrupt, "{} is corrupt: an OCDBT signature is not where it should be", name);
     }
     if (const auto stated = cursor.number<std::uint64_t>(); stated != bytes.size()) {
-        fail(ErrorKind::Corrupt, "{} is truncated or corrupt: an OCDBT record of {} bytes has {}", name, stated,
+        fail(Cause::Truncated, "{} is truncated or corrupt: an OCDBT record of {} bytes has {}", name, stated,
              bytes.size());
     }
     const std::uint64_t version = cursor.varint();
@@ -29,7 +29,7 @@ std::string open_envelope(const ByteSource& source, std::string_view magic)
     const std::string_view body = cursor.take(cursor.rest().size() - sizeof(std::uint32_t));
     if (cursor.number<std::uint32_t>() !=
         crc_of(CrcKind::Crc32c, bytes_of(bytes).first(bytes.size() - sizeof(std::uint32_t)))) {
-        fail(ErrorKind::Corrupt, "{} is corrupt: an OCDBT record fails its checksum; copy it again", name);
+        fail(Cause::Checksum, "{} is corrupt: an OCDBT record fails its checksum; copy it again", name);
     }
     if (version != 0 || compression > 1) {
         fail(ErrorKind::Unsupported, "{} uses OCDBT version {} with compression {}, which is not supported", name,
@@ -154,7 +154,7 @@ public:
     }
 
 private:
-    std::string name_;
+    Message name_;
     std::string bytes_;
     ByteCursor cursor_;
     IndexBudget& budget_;

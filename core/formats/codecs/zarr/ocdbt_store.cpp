@@ -1,7 +1,7 @@
 #include "core/formats/codecs/zarr/ocdbt_format.hpp"
 #include "core/formats/codecs/zarr/store.hpp"
 #include "core/model/fail.hpp"
-#include "core/storage/input_file.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <map>
@@ -14,7 +14,7 @@ using ocdbt::Node;
 
 class OcdbtStore final : public Store {
 public:
-    explicit OcdbtStore(const std::filesystem::path& folder) : Store(folder)
+    explicit OcdbtStore(const Location& folder) : Store(folder)
     {
         const ByteSourcePtr manifest = open_input(folder / "manifest.ocdbt");
         reject_lfs_pointer(*manifest);
@@ -27,7 +27,7 @@ public:
         if (found == values_.end() || found->key != key) {
             return nullptr;
         }
-        return found->file ? range_of(*found) : owned_bytes(folder() / key, found->inline_value);
+        return found->file ? range_of(*found) : owned_bytes(as_message(folder() / key), found->inline_value);
     }
 
     [[nodiscard]] bool has_lost_values() const override { return has_lost_values_; }
@@ -44,7 +44,7 @@ private:
         const auto [found, is_new] = file_positions_.try_emplace(name, files_.size());
         if (is_new) {
             budget_.spend(name.size());
-            const std::filesystem::path path = member_path(folder(), name);
+            const Location path = member_path(folder(), name);
             try {
                 ByteSourcePtr bytes = open_input(path);
                 reject_lfs_pointer(*bytes);
@@ -70,7 +70,7 @@ private:
             throw Error(ErrorKind::Corrupt, file.fault);
         }
         if (is_lost(entry)) {
-            fail(ErrorKind::Corrupt, "{} is truncated: it has {} bytes, but {} are needed from byte {}; copy it again",
+            fail(Cause::Truncated, "{} is truncated: it has {} bytes, but {} are needed from byte {}; copy it again",
                  file.bytes->name(), file.bytes->size_bytes(), entry.size_bytes, entry.offset_bytes);
         }
         return byte_range(file.bytes, entry.offset_bytes, entry.size_bytes);
@@ -79,8 +79,7 @@ private:
     void require(bool holds) const
     {
         if (!holds) {
-            fail(ErrorKind::Corrupt, "{} is corrupt: the nodes of its OCDBT store do not fit together",
-                 folder().string());
+            fail(ErrorKind::Corrupt, "{} is corrupt: the nodes of its OCDBT store do not fit together", folder());
         }
     }
 
@@ -119,7 +118,7 @@ private:
 
 } // namespace
 
-StorePtr open_ocdbt_store(const std::filesystem::path& folder)
+StorePtr open_ocdbt_store(const Location& folder)
 {
     return std::make_shared<OcdbtStore>(folder);
 }

@@ -1,4 +1,4 @@
-#include "core/storage/pooled_file.hpp"
+#include "core/storage/local/pooled_file.hpp"
 
 #include <sys/resource.h>
 #include <unistd.h>

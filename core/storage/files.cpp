@@ -1,0 +1,77 @@
+#include "core/storage/files.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+
+#include <algorithm>
+
+namespace shardscope {
+
+std::optional<StoreEntry> examine(const Location& location)
+{
+    return location.store().examine(location);
+}
+
+bool is_file(const Location& location)
+{
+    const auto entry = examine(location);
+    return entry && entry->kind == StoreEntry::Kind::File;
+}
+
+bool is_folder(const Location& location)
+{
+    const auto entry = examine(location);
+    return entry && entry->kind == StoreEntry::Kind::Folder;
+}
+
+bool is_same_file(const Location& a, const Location& b)
+{
+    const auto first = examine(a);
+    const auto second = examine(b);
+    return first && second && first->identity == second->identity;
+}
+
+std::vector<std::string> list_folder(const Location& folder)
+{
+    std::vector<std::string> names = folder.store().names(folder);
+    std::ranges::sort(names, natural_less);
+    return names;
+}
+
+Location resolved_path(const Location& location)
+{
+    return location.store().resolve(location);
+}
+
+ByteSourcePtr open_input(const Location& file)
+{
+    return open_input(file, examine(file));
+}
+
+ByteSourcePtr open_input(const Location& file, const std::optional<StoreEntry>& entry)
+{
+    if (!entry || entry->kind == StoreEntry::Kind::BrokenLink) {
+        fail(ErrorKind::NotFound, "{} is missing; copy or download it again", file);
+    }
+    if (entry->kind != StoreEntry::Kind::File) {
+        fail(ErrorKind::Corrupt, "{} is not an ordinary file", file);
+    }
+    return file.store().open(file, *entry);
+}
+
+void reject_lfs_pointer(const ByteSource& file)
+{
+    constexpr std::string_view start = "version https://git-lfs.github.com/spec/";
+    constexpr std::uint64_t longest = 1024;
+    if (file.size_bytes() <= longest && file.read_string(0, file.size_bytes()).starts_with(start)) {
+        fail(ErrorKind::Corrupt, "{} is a Git LFS pointer, not the data; run 'git lfs pull' in its repository",
+             file.name());
+    }
+}
+
+void fail_changed(const Message& file)
+{
+    fail(Cause::Changed, "{} has changed or gone since the checkpoint was opened; open it again", file);
+}
+
+} // namespace shardscope

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/storage/store.hpp"
+
+/// Finding and reading files, in any store. Each function throws an Io error if the store cannot answer.
+namespace shardscope {
+
+/// Nothing if there is no such name.
+std::optional<StoreEntry> examine(const Location& location);
+bool is_file(const Location& location);
+bool is_folder(const Location& location);
+
+/// Whether both exist and are one file or folder, as through a link or a second mount.
+bool is_same_file(const Location& a, const Location& b);
+
+/// The names in `folder` in natural order.
+std::vector<std::string> list_folder(const Location& folder);
+
+/// Store::resolve
+Location resolved_path(const Location& location);
+
+/// Notes the file's version, and opens it when it is first read. A read fails if the file has changed, been replaced or
+/// been deleted since. Throws NotFound, calling the file missing.
+ByteSourcePtr open_input(const Location& file);
+/// The same, for a file that has been examined or listed already.
+ByteSourcePtr open_input(const Location& file, const std::optional<StoreEntry>& entry);
+
+/// Throws Corrupt, saying how to fetch the real file, if `file` is a Git LFS pointer.
+void reject_lfs_pointer(const ByteSource& file);
+
+/// Throws the error of Cause::Changed.
+[[noreturn]] void fail_changed(const Message& file);
+
+} // namespace shardscope

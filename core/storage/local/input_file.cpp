@@ -1,0 +1,103 @@
+#include "core/storage/local/input_file.hpp"
+
+#include "core/storage/files.hpp"
+#include "core/storage/local/copy_detour.hpp"
+#include "core/storage/local/pooled_file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace shardscope {
+
+namespace {
+
+class InputFile final : public ByteSource {
+public:
+    // The absolute path keeps working if the program changes its folder.
+    InputFile(const Location& file, const StoreEntry& entry)
+        : name_(file.key()), file_(file.absolute().key(), O_RDONLY), size_bytes_(entry.size_bytes),
+          version_(entry.version), identity_(entry.identity)
+    {
+    }
+
+    [[nodiscard]] Message name() const override { return file_name(name_); }
+    [[nodiscard]] std::uint64_t size_bytes() const override { return size_bytes_; }
+
+    void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const override
+    {
+        require_range(offset_bytes, out.size());
+        if (out.empty()) {
+            return;
+        }
+        const auto file = lease();
+        while (!out.empty()) {
+            const auto detour = copy_detour(offset_bytes, reinterpret_cast<std::uintptr_t>(out.data()), out.size());
+            const auto into = detour.empty() ? out : detour;
+            const ssize_t count = hook_allows(FileOperation::Read, file_.path(), into.size())
+                                      ? ::pread(file->get(), into.data(), into.size(), static_cast<off_t>(offset_bytes))
+                                      : -1;
+            if (count == 0) {
+                break;
+            }
+            if (count > 0) {
+                std::copy_n(detour.begin(), detour.empty() ? 0 : count, out.begin());
+                out = out.subspan(count);
+                offset_bytes += count;
+            } else if (errno != EINTR) {
+                fail_system("read", name_, errno);
+            }
+        }
+        // After the read, so that no byte of a later save is ever mixed with an earlier one.
+        struct stat now{};
+        if (::fstat(file->get(), &now) != 0) {
+            fail_system("read", name_, errno);
+        }
+        if (!out.empty() || std::cmp_not_equal(now.st_size, size_bytes_) || version_of(now) != version_ ||
+            (now.st_nlink == 0 && !is_still_named())) {
+            fail_changed(name());
+        }
+    }
+
+private:
+    /// Some file systems, and files that live only in memory, have no links at all.
+    [[nodiscard]] bool is_still_named() const
+    {
+        const auto entry = examine(file_.path());
+        return entry && entry->identity == identity_;
+    }
+
+    [[nodiscard]] std::shared_ptr<const Descriptor> lease() const
+    {
+        try {
+            return file_.lease();
+        } catch (const Error& error) {
+            if (error.kind() == ErrorKind::NotFound) {
+                fail_changed(name());
+            }
+            throw;
+        }
+    }
+
+    std::string name_;
+    PooledFile file_;
+    std::uint64_t size_bytes_;
+    std::string version_;
+    std::string identity_;
+};
+
+} // namespace
+
+std::string version_of(const struct stat& status)
+{
+    return fmt::format("{}.{}", status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+ByteSourcePtr open_local_input(const Location& file, const StoreEntry& entry)
+{
+    return std::make_shared<InputFile>(file, entry);
+}
+
+} // namespace shardscope

@@ -1,0 +1,32 @@
+#include "core/storage/local_copy.hpp"
+
+#include "core/storage/files.hpp"
+#include "core/storage/output_file.hpp"
+#include "core/storage/system.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace shardscope {
+
+LocalCopy::LocalCopy(const Location& file) : path_(std::filesystem::temp_directory_path() / "shardscope-XXXXXX")
+{
+    const ByteSourcePtr input = open_input(file);
+    if (!Descriptor(::mkstemp(path_.data()))) {
+        fail_system("create", path_, errno);
+    }
+    try {
+        write_copy(path_, *input);
+    } catch (...) {
+        ::unlink(path_.c_str());
+        throw;
+    }
+}
+
+LocalCopy::~LocalCopy()
+{
+    ::unlink(path_.c_str());
+}
+
+} // namespace shardscope

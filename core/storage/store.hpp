@@ -1,0 +1,61 @@
+#pragma once
+
+#include "core/storage/byte_source.hpp"
+#include "core/storage/location.hpp"
+
+#include <optional>
+#include <vector>
+
+namespace shardscope {
+
+/// What a store has under one name. Links are followed.
+struct StoreEntry {
+    enum class Kind : std::uint8_t {
+        File,
+        Folder,
+        BrokenLink,
+        Other, ///< A device or a pipe.
+    };
+
+    std::string name;
+    Kind kind = Kind::File;
+    std::uint64_t size_bytes = 0;
+    /// Differs once the file has been written again: a modification time, an ETag. Stored plans depend on its form.
+    std::string version;
+    /// Equal for two names of one file or folder, in any store.
+    std::string identity;
+    bool is_link = false;
+};
+
+/// A tree of named files: the local disk, or anything else in which checkpoints lie. Readers, writers and the search
+/// for checkpoints reach files only through it, mostly by the functions of files.hpp. Safe to use from several threads.
+///
+/// Only a certain absence is reported as one. A store that cannot tell throws an Io error, which is never damage.
+class Store {
+public:
+    Store() = default;
+    Store(const Store&) = delete;
+    Store& operator=(const Store&) = delete;
+    virtual ~Store() = default;
+
+    /// What stands before a key in an address, such as "s3://bucket"; empty for the local disk.
+    [[nodiscard]] virtual std::string address() const = 0;
+
+    /// Nothing if there is no such name.
+    [[nodiscard]] virtual std::optional<StoreEntry> examine(const Location& location) const = 0;
+
+    /// In any order. Throws NotFound if there is no such folder.
+    [[nodiscard]] virtual std::vector<StoreEntry> list(const Location& folder) const = 0;
+
+    /// The names of list(), for a store in which they alone are cheaper.
+    [[nodiscard]] virtual std::vector<std::string> names(const Location& folder) const;
+
+    /// The version of `file` that `entry` describes. Costs nothing until it is read; a read fails with Cause::Changed
+    /// if the file has another version by then.
+    [[nodiscard]] virtual ByteSourcePtr open(const Location& file, const StoreEntry& entry) const = 0;
+
+    /// Absolute, and with no link, ".." or trailing slash. It need not exist.
+    [[nodiscard]] virtual Location resolve(const Location& location) const { return location.normal(); }
+};
+
+} // namespace shardscope

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/storage/store.hpp"
+
+/// Which store an address belongs to.
+namespace shardscope {
+
+/// Whatever has no "scheme://" is a local path. Throws Unsupported if no store serves the address.
+Location locate(const std::string& address);
+
+/// Lets locate() find `store` by its address, for as long as the store lives.
+void add_store(const std::shared_ptr<const Store>& store);
+
+} // namespace shardscope
