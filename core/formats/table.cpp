@@ -11,6 +11,7 @@
 #include "core/formats/numpy/numpy.hpp"
 #include "core/formats/numpy/writer.hpp"
 #include "core/formats/orbax/orbax.hpp"
+#include "core/formats/safetensors/companions.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
 #include "core/formats/snapshot/snapshot.hpp"
 #include "core/formats/tensorflow/tensorflow.hpp"
@@ -51,7 +52,8 @@ const OutputFormat& output_format(std::string_view name)
         {"torch", Division::None, torch::create_writer, torch::overwrite_objection, torch::read_back},
         {"dcp", Division::ByRank, dcp::create_writer, dcp::overwrite_objection},
         {"npz", Division::None, numpy::create_writer, numpy::overwrite_objection},
-        {"safetensors", Division::ByFile, safetensors::create_writer, safetensors::overwrite_objection},
+        {"safetensors", Division::ByFile, safetensors::create_writer, safetensors::overwrite_objection, nullptr,
+         safetensors::names_one_file, safetensors::is_companion_name},
         {"orbax", Division::ByFile, orbax::create_writer, orbax::overwrite_objection},
     });
     for (const OutputFormat& format : table) {

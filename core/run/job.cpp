@@ -1,7 +1,6 @@
 #include "core/run/job.hpp"
 
 #include "core/formats/discover/folder_search.hpp"
-#include "core/formats/safetensors/companions.hpp"
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
@@ -91,10 +90,11 @@ SourcePtr open_staged(const OutputFormat& format, const Checkpoint& target, cons
 }
 
 /// A config or a tokenizer may have been put beside the old weights by hand, and only the new folder shows that.
-void require_companions_kept(const std::filesystem::path& staged, const std::filesystem::path& destination)
+void require_companions_kept(const OutputFormat& format, const std::filesystem::path& staged,
+                             const std::filesystem::path& destination)
 {
     for (const std::string& name : is_folder(destination) ? list_folder(destination) : std::vector<std::string>{}) {
-        if (safetensors::is_companion_name(name) && !is_file(staged / name)) {
+        if (format.is_companion != nullptr && format.is_companion(name) && !is_file(staged / name)) {
             fail(ErrorKind::Usage,
                  "{} will not be overwritten, because its '{}' would be lost; move that file, or choose another "
                  "destination",
@@ -278,7 +278,7 @@ private:
         }
         if (options_.overwrite) {
             check_destination(plan_, destination_, true); // Files may have been put there meanwhile.
-            require_companions_kept(staging_->path().key(), destination_);
+            require_companions_kept(*format_, staging_->path().key(), destination_);
         }
         staging_->publish(options_.overwrite);
         staging_.reset();

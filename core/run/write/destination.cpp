@@ -1,6 +1,5 @@
 #include "core/run/write/destination.hpp"
 
-#include "core/formats/safetensors/safetensors.hpp"
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
 #include "core/run/job.hpp"
@@ -57,7 +56,8 @@ void check_destination(const Plan& plan, const fs::path& destination, bool overw
         fail(ErrorKind::Usage, "the destination is empty; give a path");
     }
     const fs::path resolved = resolved_path(destination).key();
-    if (plan.recipe.max_shard_bytes && safetensors::names_one_file(resolved)) {
+    const OutputFormat& format = output_format(plan.target.format);
+    if (plan.recipe.max_shard_bytes && format.names_one_file != nullptr && format.names_one_file(resolved)) {
         fail(ErrorKind::Usage,
              "--max-shard-size is for a Hugging Face folder, but {} names one file; drop the option or the suffix",
              name);
@@ -75,7 +75,7 @@ void check_destination(const Plan& plan, const fs::path& destination, bool overw
     if (is_folder(resolved) && list_folder(resolved).empty()) {
         return;
     }
-    if (const auto objection = output_format(plan.target.format).overwrite_objection(Probe::of(resolved))) {
+    if (const auto objection = format.overwrite_objection(Probe::of(resolved))) {
         fail(ErrorKind::Usage, "{} will not be overwritten, because {}; choose another destination", name, *objection);
     }
 }
