@@ -23,8 +23,17 @@ target_link_libraries(shardscope_core
 file(GLOB presets CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/presets/*.json)
 embed_files(plan/spelling/layout_presets.cpp layout_presets.inc STEM ${presets})
 
-# Their loops are written to be vectorised, which -O2 does not try.
-set_property(SOURCE model/kernels/cast.cpp inspect/numbers.cpp inspect/statistics_kernel.cpp inspect/difference_kernel.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)
+# Their loops are written to be vectorised, which -O2 does not try. Naming them as sources makes it an error if one moves.
+set(kernels model/kernels/cast.cpp inspect/numbers.cpp inspect/statistics_kernel.cpp inspect/difference_kernel.cpp)
+target_sources(shardscope_core PRIVATE ${kernels})
+set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+
+# This saves a third of an unoptimised build. The release build does without, and so notices a missing #include.
+if(SHARDSCOPE_SANITIZE)
+    target_precompile_headers(shardscope_core PRIVATE <algorithm> <filesystem> <functional> <map> <mutex> <set> <thread>
+                              <unordered_map> <variant> <fmt/format.h> <nlohmann/json.hpp>)
+    target_compile_options(shardscope_core PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+endif()
 
 # xxHash picks AVX2 or AVX-512 at run time only through these entry points, which not every build of it has.
 include(CheckLibraryExists)

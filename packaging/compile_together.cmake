@@ -1,10 +1,15 @@
-# Compiles the target's sources in batches of one folder each, which takes a third of the time. Names that are local to a file
-# must therefore differ within a folder. -DCMAKE_UNITY_BUILD=OFF compiles each file alone, as the linter always does.
+# compile_together(TARGET [BATCHES]) compiles the sources of each folder as one file, which takes a third of the time. Names that
+# are local to a file must therefore differ within a folder, which tests/lint checks. -DCMAKE_UNITY_BUILD=OFF compiles each alone.
+#
+# With BATCHES, each folder is divided into that many by a hash of the file's name, so a new file never moves another.
 function(compile_together target)
     if(DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_UNITY_BUILD)
         return()
     endif()
-    set(batch_size 16)
+    set(batches 1)
+    if(ARGC GREATER 1)
+        set(batches ${ARGV1})
+    endif()
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
     get_target_property(sources ${target} SOURCES)
     list(FILTER sources INCLUDE REGEX "\\.cpp$")
@@ -12,8 +17,10 @@ function(compile_together target)
         cmake_path(GET source PARENT_PATH folder)
         cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
         string(REPLACE / _ folder ${folder})
-        math(EXPR count_${folder} "0${count_${folder}} + 1")
-        math(EXPR batch "(${count_${folder}} - 1) / ${batch_size}")
+        cmake_path(GET source FILENAME name)
+        string(MD5 hash ${name})
+        string(SUBSTRING ${hash} 0 4 hash)
+        math(EXPR batch "0x${hash} % ${batches}")
         set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${folder}_${batch})
     endforeach()
 endfunction()

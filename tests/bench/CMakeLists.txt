@@ -1,12 +1,16 @@
+add_custom_target(benchmarks)
+
 foreach(name cluster generate id_tables)
     add_executable(bench_${name} ${name}.cpp)
     target_link_libraries(bench_${name} PRIVATE shardscope::core)
     target_compile_options(bench_${name} PRIVATE -O2)
     set_target_properties(bench_${name} PROPERTIES AUTOMOC OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+    add_dependencies(benchmarks bench_${name})
 endforeach()
 
 if(SHARDSCOPE_QT)
     add_executable(bench_stalls stalls.cpp)
     target_link_libraries(bench_stalls PRIVATE shardscope::desktop Qt6::Test)
     set_target_properties(bench_stalls PROPERTIES AUTOMOC OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+    add_dependencies(benchmarks bench_stalls)
 endif()

@@ -1,4 +1,4 @@
-add_test_program(cli_tests shardscope::cli)
+add_test_program(cli_tests 1 shardscope::cli)
 
 # Signals and limits belong to a process, so a few tests run the real program.
 add_dependencies(cli_tests shardscope)

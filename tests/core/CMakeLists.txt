@@ -1,5 +1,5 @@
 find_package(HDF5 REQUIRED COMPONENTS C)
-add_test_program(core_tests rapidcheck HDF5::HDF5)
+add_test_program(core_tests 3 rapidcheck HDF5::HDF5)
 
 # The manual's examples, for manual_test.cpp.
 foreach(page architecture loader-state)

@@ -1,1 +1,1 @@
-add_test_program(desktop_tests shardscope::desktop)
+add_test_program(desktop_tests 1 shardscope::desktop)
