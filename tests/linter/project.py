@@ -29,7 +29,7 @@ def outside_includes(file: Path) -> list[str]:
 def direct_includes(root: Path, file: Path) -> list[Path]:
     names = re.findall(r'^\s*#\s*include\s*["<]([^">]+)[">]', text_of(file), re.MULTILINE)
     candidates = (folder / name for name in names for folder in (file.parent, root))
-    return [candidate.resolve() for candidate in candidates if candidate.is_file()]
+    return list(dict.fromkeys(candidate.resolve() for candidate in candidates if candidate.is_file()))
 
 
 @dataclass(frozen=True)
