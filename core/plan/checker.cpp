@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/same_value.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/check/capacity.hpp"
 #include "core/plan/check/geometry.hpp"
 #include "core/plan/check/provenance.hpp"
 #include "core/plan/resolve/resolve.hpp"
@@ -186,6 +187,8 @@ private:
     std::map<std::pair<const Layout*, const Layout*>, bool> same_layouts_;
 };
 
+} // namespace
+
 void check_capacity(CheckReport& report)
 {
     const auto& [rank_memory, free_disk] = report.limits;
@@ -208,8 +211,6 @@ void check_capacity(CheckReport& report)
                                                format_bytes(report.disk_bytes), format_bytes(*free_disk))});
     }
 }
-
-} // namespace
 
 double CheckReport::imbalance() const
 {
