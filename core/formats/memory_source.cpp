@@ -1,6 +1,7 @@
 #include "core/formats/memory_source.hpp"
 
 #include "core/formats/chunks/stored_source.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 
 namespace shardscope {
@@ -32,8 +33,7 @@ CheckpointBuilder& CheckpointBuilder::leaf(Leaf leaf, std::span<const std::byte>
         with_context(quoted_name(leaf), [&] { validate(*leaf.type); });
     }
     if (data.size() != leaf.size_bytes()) {
-        fail(ErrorKind::Usage, "{} takes {} bytes, but its buffer has {}", quoted_name(leaf), leaf.size_bytes(),
-             data.size());
+        fail(ErrorKind::Usage, "{} takes {} bytes, but its buffer has {}", named(leaf), leaf.size_bytes(), data.size());
     }
     checkpoint_.leaves.push_back(std::move(leaf));
     data_.push_back(data);

@@ -41,7 +41,7 @@ SourcePtr open_checkpoint(const std::filesystem::path& path, const OpenOptions& 
         return ranks::join(whole && whole->is_per_rank ? open_rank_siblings(whole->part) : source, options.merge,
                            options.fused);
     }
-    return whole ? with_note(source, whole->note) : source;
+    return whole ? with_note(source, whole->note, Notice::Level::Warning) : source;
 }
 
 } // namespace shardscope

@@ -7,7 +7,7 @@ namespace shardscope {
 
 Source::Source(Checkpoint checkpoint) : checkpoint_(std::move(checkpoint))
 {
-    with_context(checkpoint_.location, [&] { validate(checkpoint_); });
+    with_context(file_name(checkpoint_.location), [&] { validate(checkpoint_); });
 }
 
 void Source::read(std::size_t leaf, const Box& box, std::span<std::byte> out) const
@@ -23,15 +23,21 @@ void Source::read(std::size_t leaf, const Box& box, std::span<std::byte> out) co
 std::vector<std::byte> Source::read(std::string_view path, const std::optional<Box>& box) const
 {
     const std::size_t position = checkpoint_.find(path);
-    const Leaf& leaf = checkpoint_.leaves[position];
-    if (!leaf.has_data() || !leaf.damage.empty()) {
-        read(position, {}, {}); // Says why.
-    }
+    const Leaf& leaf = require_readable(checkpoint_, position);
     const Box wanted = box.value_or(Box::whole(leaf.type->shape));
     require_box_within(checkpoint_, leaf, wanted);
     std::vector<std::byte> bytes(wanted.element_count() * item_bytes(leaf.type->dtype));
     read(position, wanted, bytes);
     return bytes;
+}
+
+std::vector<std::string> Source::check_files() const
+{
+    std::vector<std::string> sentences;
+    for (const Message& fault : file_faults(false, {})) {
+        sentences.push_back(fault.text());
+    }
+    return sentences;
 }
 
 } // namespace shardscope

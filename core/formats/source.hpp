@@ -3,6 +3,7 @@
 #include "core/model/checkpoint.hpp"
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -29,8 +30,16 @@ public:
     /// For readers to implement: where the bytes of an undamaged leaf with data lie. The result may refer to this.
     [[nodiscard]] virtual StoredTensor stored(std::size_t leaf) const = 0;
 
-    /// For readers to implement: checks what reading every leaf does not, and gives one sentence for each fault.
-    [[nodiscard]] virtual std::vector<std::string> check_files() const { return {}; }
+    /// Checks what reading every leaf does not, and gives one sentence for each fault.
+    [[nodiscard]] virtual std::vector<std::string> check_files() const;
+
+    /// For readers to implement: check_files, with facts. If `reads_data` is set, it also checks large data that no
+    /// leaf is read from, and calls `poll`, which may throw, as it goes.
+    [[nodiscard]] virtual std::vector<Message> file_faults(bool /*reads_data*/,
+                                                           const std::function<void()>& /*poll*/) const
+    {
+        return {};
+    }
 
 protected:
     /// Validates `checkpoint`, naming its location in any error.

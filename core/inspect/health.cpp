@@ -1,5 +1,6 @@
 #include "core/inspect/health.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/pattern.hpp"
 #include "core/model/text.hpp"
@@ -22,7 +23,7 @@ std::vector<Fault> faults_of(const Checkpoint& checkpoint, const VerifyReport& r
         const std::string_view reason = reason_of(checkpoint, finding);
         const auto [entry, is_new] = positions.try_emplace(finding.file.empty() ? reason : finding.file, faults.size());
         if (is_new) {
-            faults.push_back({finding.file, std::string(reason)});
+            faults.push_back({finding.file, std::string(reason), {}, finding.reason.facts().cause});
         }
         std::vector<std::size_t>& leaves = faults[entry->second].leaves;
         if (finding.leaf && (leaves.empty() || leaves.back() != *finding.leaf)) {
@@ -82,12 +83,11 @@ std::string describe_harm(const Checkpoint& checkpoint, const Fault& fault)
     if (fault.leaves.empty()) {
         return "Affects no leaf.";
     }
-    std::vector<std::string> names(std::min(fault.leaves.size(), max_leaves_named));
+    std::vector<Message> names(std::min(fault.leaves.size(), max_leaves_named));
     std::ranges::transform(std::span(fault.leaves).first(names.size()), names.begin(),
-                           [&](std::size_t leaf) { return printable(quoted_name(checkpoint.leaves[leaf])); });
-    const std::size_t more = fault.leaves.size() - names.size();
-    return fmt::format("Affects {}: {}{}.", count_of(fault.leaves.size(), "leaf", "leaves"), join(names, ", "),
-                       more > 0 ? " and " + count_of(more, "more", "more") : "");
+                           [&](std::size_t leaf) { return named(checkpoint.leaves[leaf]); });
+    return fmt::format("Affects {}: {}.", count_of(fault.leaves.size(), "leaf", "leaves"),
+                       listed(names, fault.leaves.size()));
 }
 
 std::string summarize(const Checkpoint& checkpoint, const Health& health)

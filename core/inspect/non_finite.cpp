@@ -1,5 +1,6 @@
 #include "core/inspect/non_finite.hpp"
 
+#include "core/inspect/lanes.hpp"
 #include "core/inspect/numbers.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
@@ -11,8 +12,6 @@
 
 namespace shardscope {
 namespace {
-
-constexpr std::size_t numbers_at_once = 1024;
 
 /// The parts of a complex number are looked at alone, since the magnitude of finite ones can overflow.
 DType part_dtype(DType dtype)
@@ -26,7 +25,7 @@ DType part_dtype(DType dtype)
 }
 
 /// Adding one to an exponent of all ones carries into the sign bit. With no branch, the loop is vectorised.
-bool all_finite(const std::array<double, numbers_at_once>& numbers)
+bool all_finite(const std::array<double, block_numbers>& numbers)
 {
     constexpr std::uint64_t exponent_one = std::uint64_t{1} << 52U;
     std::uint64_t carries = 0;
@@ -87,9 +86,9 @@ void NonFiniteSearch::add(std::size_t leaf, const Box& slab, std::span<const std
     const std::size_t item = item_bytes(dtype);
     const std::size_t parts = item_bytes(whole) / item;
     NonFinite here{leaf};
-    std::array<double, numbers_at_once> numbers{};
-    for (std::size_t start = 0; start < bytes.size() / item; start += numbers_at_once) {
-        const std::size_t count = std::min(numbers_at_once, bytes.size() / item - start);
+    std::array<double, block_numbers> numbers{};
+    for (std::size_t start = 0; start < bytes.size() / item; start += block_numbers) {
+        const std::size_t count = std::min(block_numbers, bytes.size() / item - start);
         widen(dtype, bytes.data() + start * item, count, numbers.data());
         if (all_finite(numbers)) {
             continue;

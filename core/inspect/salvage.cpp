@@ -44,6 +44,12 @@ std::vector<std::size_t> needed_leaves(const Plan& plan, const Checkpoint& sourc
     return leaves;
 }
 
+void warn_of_damage(Plan& plan, const Message& message)
+{
+    plan.warnings.push_back(message.text());
+    plan.notices.push_back({Notice::Level::Warning, message});
+}
+
 void explain_placeholders(Plan& plan, const Plan& before)
 {
     std::set<std::string_view> wanted;
@@ -57,8 +63,7 @@ void explain_placeholders(Plan& plan, const Plan& before)
         if (entry.verdict == Verdict::Placeholder && wanted.contains(entry.path)) {
             entry.reason = "damaged";
             if (listed.insert(entry.path).second) {
-                plan.warnings.push_back(
-                    fmt::format("'{}' is damaged and becomes a Placeholder", printable(entry.path)));
+                warn_of_damage(plan, say("{} is damaged and becomes a Placeholder", leaf_name(entry.path)));
             }
         }
     }
@@ -82,7 +87,7 @@ Plan skipping_damage(Plan plan, const std::vector<SourcePtr>& sources, const Wor
              report.findings.front().message);
     }
     for (const Fault& fault : faults_of(checkpoint, report)) {
-        rest.warnings.push_back(fault.sentence);
+        warn_of_damage(rest, Message({{.text = fault.sentence}}, {fault.cause, fault.file}));
     }
     explain_placeholders(rest, plan);
     return rest;

@@ -1,5 +1,7 @@
 #include "core/inspect/sound_step.hpp"
 
+#include "core/formats/chunks/tensor_reader.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 
@@ -8,35 +10,43 @@
 namespace shardscope {
 namespace {
 
-/// Empty for a sound checkpoint.
-std::string objection_to(const Source& source, const HealthChecks& checks, const WorkOptions& options)
+/// Empty for a sound checkpoint. Real damage comes before what we merely cannot read.
+Message objection_to(const Source& source, const HealthChecks& checks, const WorkOptions& options)
 {
     const Health health = check_health(source, options, checks);
     if (health.is_sound()) {
         return {};
     }
     const std::size_t more = health.faults.size() + health.non_finite.size() - 1;
-    return (health.faults.empty() ? describe(source.checkpoint(), health.non_finite.front())
-                                  : health.faults.front().sentence) +
-           (more > 0 ? fmt::format(" (and {})", count_of(more, "more fault")) : "");
+    const std::string others = more > 0 ? fmt::format(" (and {})", count_of(more, "more fault")) : "";
+    const auto damage = std::ranges::find_if(health.faults, is_damage, &Fault::cause);
+    if (damage == health.faults.end() && !health.non_finite.empty()) {
+        return describe(source.checkpoint(), health.non_finite.front()) + others;
+    }
+    const Fault& fault = damage == health.faults.end() ? health.faults.front() : *damage;
+    return {{{.text = fault.sentence + others}}, {fault.cause, fault.file}};
 }
 
-std::string objection_to(const std::vector<SourcePtr>& parts, const HealthChecks& checks, const WorkOptions& options)
+Message objection_to(const std::vector<SourcePtr>& parts, const HealthChecks& checks, const WorkOptions& options)
 {
     // What is plainly incomplete is passed over without reading its values.
     for (const SourcePtr& part : parts) {
         for (const Leaf& leaf : part->checkpoint().leaves) {
-            if (!leaf.damage.empty()) {
-                return printable(fmt::format("cannot read {}: {}", quoted_name(leaf), leaf.damage));
+            if (is_damage(leaf.damage_details.facts().cause)) {
+                return UnreadableLeaf(leaf, leaf.damage_details).message();
             }
         }
     }
+    Message found = parts.empty() ? "it holds no checkpoint" : "";
     for (const SourcePtr& part : parts) {
-        if (std::string objection = objection_to(*part, checks, options); !objection.empty()) {
-            return objection;
+        if (Message objection = objection_to(*part, checks, options); !objection.empty()) {
+            found = std::move(objection);
+            if (found.facts().cause != Cause::Unsupported) {
+                break;
+            }
         }
     }
-    return parts.empty() ? "it holds no checkpoint" : "";
+    return found;
 }
 
 } // namespace
@@ -52,10 +62,10 @@ SoundStep first_sound_step(std::vector<StepCandidate> steps, const HealthChecks&
                 step.objection = objection_to(parts, checks, options);
             }
         } catch (const Error& error) {
-            if (error.kind() == ErrorKind::Cancelled) {
-                throw;
-            }
-            step.objection = error.what();
+            step.objection = damage_from(error);
+        }
+        if (step.objection.facts().cause == Cause::Unsupported) {
+            fail(ErrorKind::Unsupported, "cannot tell whether {} is sound: {}", step.path, step.objection);
         }
         std::erase_if(found.passed_over, [&](const StepCandidate& earlier) { return earlier.path == step.path; });
         if (!step.objection.empty()) {

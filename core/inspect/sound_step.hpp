@@ -14,7 +14,8 @@ struct SoundStep {
     std::vector<StepCandidate> passed_over;
 };
 
-/// The first of `steps` of which every part passes `checks`. Those after it are not opened.
+/// The first of `steps` of which every part passes `checks`. Those after it are not opened. Throws rather than
+/// pass over a step that may be sound: one that cannot be read now, or that uses a feature that we lack.
 SoundStep first_sound_step(std::vector<StepCandidate> steps, const HealthChecks& checks = {},
                            const WorkOptions& options = {});
 

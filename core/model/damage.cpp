@@ -4,7 +4,7 @@ namespace shardscope {
 
 bool is_damage(Cause cause)
 {
-    return is_interruption(cause) || cause == Cause::Checksum || cause == Cause::Malformed;
+    return is_interruption(cause) || cause == Cause::Checksum || cause == Cause::Coverage || cause == Cause::Malformed;
 }
 
 bool is_interruption(Cause cause)
@@ -12,12 +12,22 @@ bool is_interruption(Cause cause)
     return cause == Cause::Missing || cause == Cause::Truncated || cause == Cause::Unfinished;
 }
 
+bool is_fault_of_data(const Error& error)
+{
+    return error.kind() != ErrorKind::Io && error.kind() != ErrorKind::Cancelled &&
+           error.message().facts().cause != Cause::Changed;
+}
+
+void rethrow_unless_bad_data(const Error& error)
+{
+    if (!is_fault_of_data(error)) {
+        throw Error(error);
+    }
+}
+
 Message damage_from(const Error& error)
 {
-    if (error.kind() == ErrorKind::Io || error.kind() == ErrorKind::Cancelled ||
-        error.message().facts().cause == Cause::Changed) {
-        throw error;
-    }
+    rethrow_unless_bad_data(error);
     return error.message();
 }
 

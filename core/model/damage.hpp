@@ -12,8 +12,13 @@ bool is_damage(Cause cause);
 /// Whether a save that was stopped halfway leaves such damage.
 bool is_interruption(Cause cause);
 
-/// The message of an error that lies in the stored bytes, to be recorded against them. Any other error (a denied or
-/// failed read, a file that changed, a cancelled job) says nothing about the checkpoint, and is thrown again.
+/// False for what says nothing about the checkpoint: a denied or failed read, a file that changed, a cancelled job.
+bool is_fault_of_data(const Error& error);
+
+/// For a handler that goes on after bad data. Throws `error` again unless is_fault_of_data.
+void rethrow_unless_bad_data(const Error& error);
+
+/// The same, giving the message to record against the data.
 Message damage_from(const Error& error);
 
 /// Does nothing if `why` is empty or the leaf has damage already. The cause defaults to Cause::Malformed.

@@ -16,6 +16,7 @@ enum class Cause : std::uint8_t {
     Truncated,   ///< It is there, but too short.
     Unfinished,  ///< A name or an absent marker shows that a save never ended.
     Checksum,    ///< The bytes are not those that were written.
+    Coverage,    ///< The stored parts of a tensor leave a hole, or overlap.
     Malformed,   ///< The bytes break the rules of their format.
     Unsupported, ///< The bytes may be sound, but use a feature that we lack or pass a limit.
     Changed,     ///< The file was replaced or removed after the checkpoint was opened.

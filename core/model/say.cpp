@@ -146,7 +146,7 @@ Message decode_message(std::string_view bytes)
 std::string_view name_of(Cause cause)
 {
     constexpr auto names =
-        std::to_array<std::string_view>({"", "missing", "truncated", "unfinished", "checksum", "malformed",
+        std::to_array<std::string_view>({"", "missing", "truncated", "unfinished", "checksum", "coverage", "malformed",
                                          "unsupported", "changed", "denied", "unavailable", "no-space"});
     return names.at(static_cast<std::size_t>(cause));
 }

@@ -1,6 +1,8 @@
 #include "core/run/id_table_io.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/run/engine/part_faults.hpp"
 #include "core/state/id_rerouting.hpp"
 
 #include <algorithm>
@@ -77,22 +79,29 @@ void IdTableTensors::add_to(CheckpointBuilder& builder, std::string_view module,
     add(id_key::last_access, table_.last_access, by_rows);
 }
 
-std::vector<std::pair<std::size_t, std::string>> id_table_faults(const Source& source)
+std::vector<std::pair<std::size_t, Message>> id_table_messages(const Source& source)
 {
-    std::vector<std::pair<std::size_t, std::string>> faults;
+    std::vector<std::pair<std::size_t, Message>> faults;
     for (const IdTableLeaves& table : find_id_tables(source.checkpoint())) {
         try {
             for (const std::string& fault :
                  table.is_hashed ? std::vector<std::string>{} : integrity_faults(read_id_table(source, table))) {
-                faults.emplace_back(
-                    table.ids,
-                    Error(ErrorKind::Corrupt, fmt::format("the id table '{}': {}", table.name, fault)).what());
+                faults.emplace_back(table.ids, say(Cause::Malformed, "the id table '{}': {}", table.name, fault));
             }
         } catch (const Error& error) {
             if (error.kind() != ErrorKind::Placeholder) {
-                faults.emplace_back(table.ids, error.what());
+                faults.emplace_back(table.ids, damage_from(error));
             }
         }
+    }
+    return faults;
+}
+
+std::vector<std::pair<std::size_t, std::string>> id_table_faults(const Source& source)
+{
+    std::vector<std::pair<std::size_t, std::string>> faults;
+    for (const auto& [leaf, fault] : id_table_messages(source)) {
+        faults.emplace_back(leaf, fault.text());
     }
     return faults;
 }

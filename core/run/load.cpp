@@ -45,9 +45,7 @@ void load_boxes(const Source& source, std::span<const LoadRequest> requests, con
 {
     const Checkpoint& checkpoint = source.checkpoint();
     for (const LoadRequest& request : requests) {
-        if (const Leaf& leaf = checkpoint.leaves.at(request.leaf); !leaf.has_data() || !leaf.damage.empty()) {
-            source.read(request.leaf, {}, {}); // Says why.
-        }
+        require_readable(checkpoint, request.leaf);
     }
     Workers workers(options);
     load(workers, std::array{&source}, checkpoint, requests,

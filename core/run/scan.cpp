@@ -1,14 +1,13 @@
 #include "core/run/scan.hpp"
 
 #include "core/formats/chunks/tensor_reader.hpp"
-#include "core/formats/deepspeed/model_files.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/pattern.hpp"
 #include "core/model/slabs.hpp"
-#include "core/model/text.hpp"
 #include "core/run/engine/leaf_walk.hpp"
 #include "core/run/engine/part_faults.hpp"
-#include "core/run/id_table_io.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <array>
@@ -20,9 +19,10 @@ namespace {
 /// Past this many, a damaged leaf is no longer searched for further bad files.
 constexpr std::size_t max_further_findings = 200'000;
 
-std::string naming(const Leaf& leaf, std::string_view reason)
+/// `reason` is `message`, or that without the name of the leaf.
+Finding finding_of(std::optional<std::size_t> leaf, const Message& message, const Message& reason)
 {
-    return printable(fmt::format("cannot read {}: {}", quoted_name(leaf), reason));
+    return {leaf, message.text(), file_at_fault(reason), reason};
 }
 
 std::vector<Finding> read_leaves(Workers& workers, const Source& source, std::span<const std::size_t> leaves,
@@ -43,8 +43,9 @@ std::vector<Finding> read_leaves(Workers& workers, const Source& source, std::sp
             }
         };
         walk.on_damage = [&, leaf](const Error& error) {
+            Finding finding = finding_of(leaf, error.message(), reason_of(error));
             const std::scoped_lock lock(mutex);
-            findings.push_back({leaf, error.what()});
+            findings.push_back(std::move(finding));
         };
         return walk;
     });
@@ -62,29 +63,29 @@ std::vector<Finding> locate_leaves(const Workers& workers, const Source& source,
                 std::ignore = reader.is_transposed(box); // Opens the chunk, and checks that it fits its file.
             }
         } catch (const Error& error) {
-            findings.push_back({leaf, error.what()});
+            findings.push_back(finding_of(leaf, damage_from(error), reason_of(error)));
         }
     }
     return findings;
 }
 
 /// `first`, and a finding for each other bad file, hole and overlap of its leaf.
-std::vector<Finding> with_others(const Checkpoint& checkpoint, Finding first, const PartFaults& faults)
+std::vector<Finding> with_others(const Leaf& leaf, const Finding& first, const std::vector<Message>& faults)
 {
-    first.file = file_named_in(reason_of(checkpoint, first), checkpoint.location);
-    const Leaf& leaf = checkpoint.leaves[*first.leaf];
+    const auto key_of = [](const Finding& finding) { return finding.file.empty() ? finding.message : finding.file; };
     std::vector<Finding> findings;
-    std::set<std::string> seen{first.file.empty() ? first.message : first.file};
-    if (faults.first_of_tiling.empty() || !first.message.ends_with(faults.first_of_tiling)) {
-        findings.push_back(first);
+    std::set<std::string> seen;
+    // `faults` list every hole and overlap, of which `first` would only repeat one.
+    if (faults.empty() || first.reason.facts().cause != Cause::Coverage) {
+        seen.insert(key_of(findings.emplace_back(first)));
     }
-    for (const std::string& fault : faults.sentences) {
-        Finding finding{first.leaf, naming(leaf, fault), file_named_in(fault, checkpoint.location)};
-        if (findings.empty() || seen.insert(finding.file.empty() ? finding.message : finding.file).second) {
+    for (const Message& fault : faults) {
+        Finding finding = finding_of(first.leaf, UnreadableLeaf(leaf, fault).message(), fault);
+        if (seen.insert(key_of(finding)).second) {
             findings.push_back(std::move(finding));
         }
     }
-    return findings.empty() ? std::vector{first} : findings;
+    return findings;
 }
 
 /// A read ends at a leaf's first fault, so each damaged leaf is gone through again, part by part.
@@ -101,8 +102,9 @@ void add_further_faults(Workers& workers, const Source& source, VerifyReport& re
         report.is_abridged = is_full;
         return [&, is_full, i = next++](WorkerMemory& memory) {
             const Finding& first = report.findings[i];
-            by_leaf[i] = with_others(source.checkpoint(), first,
-                                     is_full ? PartFaults{} : part_faults(source, *first.leaf, workers, memory));
+            by_leaf[i] =
+                with_others(source.checkpoint().leaves[*first.leaf], first,
+                            is_full ? std::vector<Message>{} : part_faults(source, *first.leaf, workers, memory));
             further += by_leaf[i].size() - 1;
         };
     });
@@ -121,22 +123,17 @@ void add_faults_of_whole(const Workers& workers, const Source& source, const Ver
         known.emplace(reason_of(checkpoint, finding));
     }
     if (!scope.metadata_only) {
-        for (auto& [leaf, fault] : id_table_faults(source)) {
+        for (const auto& [leaf, fault] : id_table_messages(source)) {
             // A tensor of the table that cannot be read has its own finding.
-            if (findings.empty() || !fault.starts_with("cannot read ")) {
-                findings.push_back({leaf, std::move(fault)});
+            if (findings.empty() || !fault.facts().leaf) {
+                findings.push_back(finding_of(leaf, fault, fault));
             }
         }
         std::ranges::stable_sort(findings, {}, &Finding::leaf);
     }
-    std::vector<std::string> faults = source.check_files();
-    if (!scope.metadata_only && checkpoint.format == "deepspeed" && checkpoint.has_checksums) {
-        std::ranges::move(deepspeed::model_file_faults(checkpoint.location, [&] { workers.poll(); }),
-                          std::back_inserter(faults));
-    }
-    for (const std::string& fault : faults) {
-        if (const auto [sentence, is_new] = known.insert(printable(fault)); is_new) {
-            findings.push_back({std::nullopt, *sentence, file_named_in(fault, checkpoint.location)});
+    for (const Message& fault : source.file_faults(!scope.metadata_only, [&] { workers.poll(); })) {
+        if (known.insert(fault.text()).second) {
+            findings.push_back(finding_of(std::nullopt, fault, fault));
         }
     }
 }
@@ -165,10 +162,9 @@ void stream_leaf(const Source& source, std::size_t leaf, const std::optional<Box
     }
 }
 
-std::string_view reason_of(const Checkpoint& checkpoint, const Finding& finding)
+std::string_view reason_of(const Checkpoint& /*checkpoint*/, const Finding& finding)
 {
-    const std::string start = finding.leaf ? naming(checkpoint.leaves[*finding.leaf], "") : "";
-    return std::string_view(finding.message).substr(finding.message.starts_with(start) ? start.size() : 0);
+    return finding.reason.empty() ? finding.message : finding.reason.text();
 }
 
 VerifyReport verify_checkpoint(const Source& source, const WorkOptions& options, const VerifyScope& scope)

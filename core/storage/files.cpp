@@ -69,6 +69,12 @@ void reject_lfs_pointer(const ByteSource& file)
     }
 }
 
+std::string file_at_fault(const Message& message)
+{
+    const std::string& file = message.facts().file;
+    return file.empty() || is_folder(file) ? "" : file;
+}
+
 void fail_changed(const Message& file)
 {
     fail(Cause::Changed, "{} has changed or gone since the checkpoint was opened; open it again", file);

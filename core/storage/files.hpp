@@ -28,6 +28,9 @@ ByteSourcePtr open_input(const Location& file, const std::optional<StoreEntry>& 
 /// Throws Corrupt, saying how to fetch the real file, if `file` is a Git LFS pointer.
 void reject_lfs_pointer(const ByteSource& file);
 
+/// The file that `message` is about; empty if it names none, or only a folder.
+std::string file_at_fault(const Message& message);
+
 /// Throws the error of Cause::Changed.
 [[noreturn]] void fail_changed(const Message& file);
 

@@ -232,7 +232,7 @@ void MainWindow::show_whereabouts()
     steps_->setCurrentIndex(static_cast<int>(around.step));
     steps_->setVisible(has_steps);
     // The picker names the step, so the title names the run.
-    title_->set_text(to_qt(has_steps ? around.steps.front().path.parent_path().filename().string() : around.title));
+    title_->set_text(to_qt(has_steps ? around.steps.front().path.parent().name() : around.title));
     setWindowTitle((has_steps ? title_->text() + "/" + steps_->currentText() : title_->text()) + " – shardscope");
     source_bar_->show_checkpoint(*document_->opened());
 }

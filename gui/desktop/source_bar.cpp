@@ -32,8 +32,8 @@ void SourceBar::show_checkpoint(const OpenCheckpoint& opened)
     constexpr qsizetype most_lines = 3; // The Node tab has all the notes, in full.
     constexpr qsizetype longest_line = 400;
     QStringList lines;
-    for (const std::string& note : opened.source->checkpoint().notes) {
-        const QString line = to_qt(printable(note));
+    for (const Notice& note : opened.source->checkpoint().notices) {
+        const QString line = to_qt(note.message.text());
         if (ranks::is_advice_on_joining(note)) {
             lines << (opened.merge.empty()
                           ? tr("Each rank's piece is listed on its own: the files do not say how to join them.")
@@ -47,7 +47,7 @@ void SourceBar::show_checkpoint(const OpenCheckpoint& opened)
                           .arg(to_qt(count_of(opened.apart->checkpoint().mesh.ranks(), "rank"))));
     }
     notes_->setText(lines.mid(0, most_lines).join('\n'));
-    whole_path_ = opened.around.whole ? to_qt(opened.around.whole->path.string()) : QString();
+    whole_path_ = opened.around.whole ? to_qt(opened.around.whole->path.text()) : QString();
     whole_->setVisible(!whole_path_.isEmpty());
     join_->setVisible(opened.can_join);
     setVisible(!lines.isEmpty());

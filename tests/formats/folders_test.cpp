@@ -165,7 +165,7 @@ private slots:
         const fs::path shard = snapshot / "model-1-of-2.safetensors";
         QCOMPARE(open_checkpoint(shard)->checkpoint().leaves.size(), 1U);
         QVERIFY(notes(shard).contains("one of 2 shard files"));
-        QCOMPARE(open_checkpoint(whereabouts_of(shard).whole.value().path)->checkpoint().leaves.size(), 2U);
+        QCOMPARE(open_checkpoint(whereabouts_of(shard).whole.value().path.text())->checkpoint().leaves.size(), 2U);
     }
 
     void aModelIsTitledByItsFolder()

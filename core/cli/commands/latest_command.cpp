@@ -35,7 +35,11 @@ void print_json(Output& out, const SoundStep& found)
     }
     json.key("caveats").strings(found.caveats).key("passed_over").begin_array();
     for (const StepCandidate& step : found.passed_over) {
-        json.begin_object().key("path").string(step.path.text()).key("reason").string(step.objection).end();
+        json.begin_object().key("path").string(step.path.text()).key("reason").string(step.objection.text());
+        if (const Cause cause = step.objection.facts().cause; cause != Cause::None) {
+            json.key("cause").string(name_of(cause));
+        }
+        json.end();
     }
     json.end().end();
 }

@@ -2,8 +2,8 @@
 #include "core/cli/output/leaf_json.hpp"
 #include "core/cli/output/progress_bar.hpp"
 #include "core/inspect/health.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
-#include "core/run/engine/part_faults.hpp"
 #include "core/storage/files.hpp"
 
 namespace shardscope::cli {
@@ -24,12 +24,13 @@ Outcome verify(const Invocation& call)
     } catch (const Error& error) {
         const std::string& path = call.arguments.operands.front();
         const bool lacks_a_part = error.kind() == ErrorKind::NotFound && (is_file(path) || is_folder(path));
-        if (error.kind() != ErrorKind::Corrupt && !lacks_a_part) {
+        if (!is_fault_of_data(error) || (error.kind() != ErrorKind::Corrupt && !lacks_a_part)) {
             throw;
         }
-        const std::string file = file_named_in(error.what(), path);
+        const std::string file = file_at_fault(error.message());
         return {nullptr,
-                {.report = {.findings = {{std::nullopt, error.what(), file}}}, .faults = {{file, error.what()}}}};
+                {.report = {.findings = {{std::nullopt, error.what(), file, error.message()}}},
+                 .faults = {{file, error.what(), {}, error.message().facts().cause}}}};
     }
     report_notes(call, source->checkpoint());
     ProgressBar bar(call.console);
@@ -47,7 +48,7 @@ void write_findings(JsonWriter& json, const Outcome& outcome)
         if (!finding.file.empty()) {
             json.key("file").string(finding.file);
         }
-        json.key("message").string(finding.message).end();
+        json.key("cause").string(name_of(finding.reason.facts().cause)).key("message").string(finding.message).end();
     }
     for (const NonFinite& found : outcome.health.non_finite) {
         const Checkpoint& checkpoint = outcome.source->checkpoint();
@@ -80,6 +81,7 @@ void print_outcome_json(Output& out, const Outcome& outcome)
         if (!fault.file.empty()) {
             json.key("file").string(fault.file);
         }
+        json.key("cause").string(name_of(fault.cause));
         json.key("leaves").integer(fault.leaves.size()).key("message").string(fault.sentence).end();
     }
     json.end();

@@ -11,6 +11,7 @@ namespace {
 /// Reading over a gap this short is cheaper than another system call.
 constexpr std::int64_t max_gap_bytes = 4096;
 constexpr std::int64_t max_scratch_bytes = std::int64_t{512} << 10U;
+constexpr std::size_t max_batch_reads = 256;
 
 /// Strides in elements.
 struct Axis {
@@ -56,17 +57,33 @@ public:
 private:
     void read_runs(std::span<const Axis> axes, std::int64_t run, std::int64_t first, std::byte* out) const
     {
-        if (axes.empty()) {
-            const std::span destination(out, run * item_);
-            bytes_.read_at(chunk_.offset_bytes + first * item_, destination);
-            if (chunk_.decode) {
-                chunk_.decode(destination);
+        std::vector<RangeRead> batch;
+        add_runs(batch, axes, run, first, out);
+        read_batch(batch);
+    }
+
+    void add_runs(std::vector<RangeRead>& batch, std::span<const Axis> axes, std::int64_t run, std::int64_t first,
+                  std::byte* out) const
+    {
+        if (!axes.empty()) {
+            for (std::int64_t i = 0; i < axes[0].size; ++i) {
+                add_runs(batch, axes.subspan(1), run, first + i * axes[0].stored, out + i * axes[0].out * item_);
             }
             return;
         }
-        for (std::int64_t i = 0; i < axes[0].size; ++i) {
-            read_runs(axes.subspan(1), run, first + i * axes[0].stored, out + i * axes[0].out * item_);
+        if (batch.size() == max_batch_reads) {
+            read_batch(batch);
         }
+        batch.push_back({chunk_.offset_bytes + first * item_, std::span(out, run * item_)});
+    }
+
+    void read_batch(std::vector<RangeRead>& batch) const
+    {
+        bytes_.read_ranges(batch);
+        for (const RangeRead& read : chunk_.decode ? std::span(batch) : std::span<RangeRead>()) {
+            chunk_.decode(read.out);
+        }
+        batch.clear();
     }
 
     void read_halves(const std::vector<Axis>& axes, std::int64_t first, std::byte* out) const

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/model/message.hpp"
 #include "core/storage/byte_source.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/location.hpp"
@@ -27,8 +28,8 @@ public:
     /// All of the file, or nothing of a missing one.
     [[nodiscard]] Extent whole(std::uint32_t file) const;
 
-    /// Why the extent cannot be read (its file is missing or short), or an empty string.
-    [[nodiscard]] std::string damage(const Extent& extent) const;
+    /// Why the extent cannot be read (its file is missing or short), or an empty message.
+    [[nodiscard]] Message damage(const Extent& extent) const;
 
     /// Throws Corrupt if it has damage.
     [[nodiscard]] ByteSourcePtr open(const Extent& extent) const;
@@ -39,7 +40,8 @@ private:
     struct File {
         /// Null if there is damage.
         ByteSourcePtr bytes;
-        std::string damage;
+        Message damage;
+        std::optional<StoreEntry> entry;
     };
 
     Location folder_;

@@ -1,6 +1,7 @@
 #include "core/formats/chunks/noted_source.hpp"
 
 #include "core/formats/chunks/stored_tensor.hpp"
+#include "core/model/damage.hpp"
 
 #include <algorithm>
 
@@ -15,11 +16,11 @@ public:
     }
 
     [[nodiscard]] StoredTensor stored(std::size_t leaf) const override { return inner_->stored(leaf); }
-    [[nodiscard]] std::vector<std::string> check_files() const override
+    [[nodiscard]] std::vector<Message> file_faults(bool reads_data, const std::function<void()>& poll) const override
     {
-        std::vector<std::string> faults = inner_->check_files();
+        std::vector<Message> faults = inner_->file_faults(reads_data, poll);
         for (const SourcePtr& part : parts_) {
-            std::ranges::move(part->check_files(), std::back_inserter(faults));
+            std::ranges::move(part->file_faults(reads_data, poll), std::back_inserter(faults));
         }
         return faults;
     }
@@ -31,10 +32,12 @@ private:
 
 } // namespace
 
-SourcePtr with_note(SourcePtr source, std::string note)
+SourcePtr with_note(SourcePtr source, Message note, Notice::Level level)
 {
     Checkpoint noted = source->checkpoint();
-    noted.notes.insert(noted.notes.begin(), std::move(note));
+    std::vector<Notice> notices = notices_of(noted);
+    notices.insert(notices.begin(), {level, std::move(note)});
+    set_notices(noted, std::move(notices));
     return std::make_shared<NotedSource>(std::move(noted), std::move(source));
 }
 

@@ -1,31 +1,44 @@
 #include "core/formats/chunks/stored_source.hpp"
 
 #include "core/formats/chunks/chunk_read.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+
+#include <algorithm>
 
 namespace shardscope {
 namespace {
 
 class StoredSource final : public Source {
 public:
-    StoredSource(Checkpoint checkpoint, std::vector<SourceBuilder::Locate> locators, std::vector<std::string> faults)
-        : Source(std::move(checkpoint)), locators_(std::move(locators)), faults_(std::move(faults))
+    StoredSource(Checkpoint checkpoint, std::vector<SourceBuilder::Locate> locators, std::vector<Message> faults,
+                 SourceBuilder::DataCheck data_check)
+        : Source(std::move(checkpoint)), locators_(std::move(locators)), faults_(std::move(faults)),
+          data_check_(std::move(data_check))
     {
     }
 
     [[nodiscard]] StoredTensor stored(std::size_t leaf) const override
     {
         if (!locators_.at(leaf)) {
-            throw Error(ErrorKind::Corrupt, checkpoint().leaves[leaf].damage);
+            throw Error(damage_of(checkpoint().leaves[leaf]), ErrorKind::Corrupt);
         }
         return locators_[leaf]();
     }
 
-    [[nodiscard]] std::vector<std::string> check_files() const override { return faults_; }
+    [[nodiscard]] std::vector<Message> file_faults(bool reads_data, const std::function<void()>& poll) const override
+    {
+        std::vector<Message> faults = faults_;
+        if (reads_data && data_check_) {
+            std::ranges::move(data_check_(poll), std::back_inserter(faults));
+        }
+        return faults;
+    }
 
 private:
     std::vector<SourceBuilder::Locate> locators_;
-    std::vector<std::string> faults_;
+    std::vector<Message> faults_;
+    SourceBuilder::DataCheck data_check_;
 };
 
 } // namespace
@@ -47,7 +60,7 @@ void SourceBuilder::add(Leaf leaf, Chunk chunk, bool sequential)
     try {
         validate(*leaf.type);
     } catch (const Error& error) {
-        fail(error.kind(), "{}: {}: {}", checkpoint_.location, quoted_name(leaf), error);
+        fail(error.kind(), "{}: {}: {}", file_name(checkpoint_.location), named(leaf), error);
     }
     if (chunk.strides.empty()) {
         chunk.strides = dense_strides(shape);
@@ -57,7 +70,7 @@ void SourceBuilder::add(Leaf leaf, Chunk chunk, bool sequential)
             require_chunk_fits(chunk, shape, item_bytes(leaf.type->dtype));
         }
     } catch (const Error& error) {
-        leaf.damage = error.what();
+        mark_damaged(leaf, damage_from(error));
     }
     add(std::move(leaf),
         [shape, chunk = std::move(chunk), sequential] { return single_chunk(shape, chunk, sequential); });
@@ -65,7 +78,8 @@ void SourceBuilder::add(Leaf leaf, Chunk chunk, bool sequential)
 
 SourcePtr SourceBuilder::build() &&
 {
-    return std::make_shared<StoredSource>(std::move(checkpoint_), std::move(locators_), std::move(faults_));
+    return std::make_shared<StoredSource>(std::move(checkpoint_), std::move(locators_), std::move(faults_),
+                                          std::move(data_check_));
 }
 
 } // namespace shardscope

@@ -1,31 +1,40 @@
 #include "core/formats/chunks/tensor_reader.hpp"
 
 #include "core/formats/chunks/chunk_read.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 
 #include <algorithm>
 
 namespace shardscope {
-namespace {
 
-const Leaf& readable_leaf(const Checkpoint& checkpoint, std::size_t position)
+UnreadableLeaf::UnreadableLeaf(const Leaf& leaf, const Message& reason, ErrorKind kind)
+    : Error(say("cannot read {}: {}", named(leaf), reason), kind), reason_(reason)
+{
+}
+
+const Message& reason_of(const Error& error)
+{
+    const auto* const unreadable = dynamic_cast<const UnreadableLeaf*>(&error);
+    return unreadable != nullptr ? unreadable->reason() : error.message();
+}
+
+const Leaf& require_readable(const Checkpoint& checkpoint, std::size_t position)
 {
     const Leaf& leaf = checkpoint.leaves.at(position);
     if (leaf.kind == LeafKind::Placeholder) {
         fail(ErrorKind::Placeholder,
              "{}: {} is a Placeholder and has no data; read it from the checkpoint that it was left out of",
-             checkpoint.location, quoted_name(leaf));
+             checkpoint.location, named(leaf));
     }
     if (!leaf.damage.empty()) {
-        fail(ErrorKind::Corrupt, "cannot read {}: {}", quoted_name(leaf), leaf.damage);
+        throw UnreadableLeaf(leaf, damage_of(leaf));
     }
     if (!leaf.has_data()) {
-        fail(ErrorKind::Usage, "{}: {} is a value, not a tensor", checkpoint.location, quoted_name(leaf));
+        fail(ErrorKind::Usage, "{}: {} is a value, not a tensor", checkpoint.location, named(leaf));
     }
     return leaf;
 }
-
-} // namespace
 
 template <typename Body>
 auto TensorReader::naming_leaf(const Body& body) const
@@ -33,16 +42,16 @@ auto TensorReader::naming_leaf(const Body& body) const
     try {
         return body();
     } catch (const Error& error) {
-        fail(error.kind() == ErrorKind::NotFound ? ErrorKind::Corrupt : error.kind(), "cannot read {}: {}",
-             quoted_name(leaf_), error.what());
+        throw UnreadableLeaf(leaf_, error.message(),
+                             error.kind() == ErrorKind::NotFound ? ErrorKind::Corrupt : error.kind());
     }
 }
 
 TensorReader::TensorReader(const Source& source, std::size_t leaf)
-    : source_(source), leaf_(readable_leaf(source.checkpoint(), leaf)), stored_(naming_leaf([&] {
+    : source_(source), leaf_(require_readable(source.checkpoint(), leaf)), stored_(naming_leaf([&] {
           StoredTensor stored = source.stored(leaf);
           if (const auto fault = coverage_fault(type().shape, stored.boxes)) {
-              fail(ErrorKind::Corrupt, "{}: {}", source.checkpoint().location, *fault);
+              fail(Cause::Coverage, "{}: {}", file_name(source.checkpoint().location), *fault);
           }
           return stored;
       })),
@@ -105,8 +114,8 @@ void TensorCursor::read(const Box& box, std::span<std::byte> out)
     require_box_within(reader_.source_.checkpoint(), reader_.leaf_, box);
     const std::size_t needed = box.element_count() * item_bytes(reader_.type().dtype);
     if (out.size() != needed) {
-        fail(ErrorKind::Usage, "{} of {} takes {} bytes, but the buffer has {}", describe(box),
-             quoted_name(reader_.leaf_), needed, out.size());
+        fail(ErrorKind::Usage, "{} of {} takes {} bytes, but the buffer has {}", describe(box), named(reader_.leaf_),
+             needed, out.size());
     }
     read(box, out.data(), dense_strides(box.shape));
 }
@@ -155,7 +164,7 @@ void require_box_within(const Checkpoint& checkpoint, const Leaf& leaf, const Bo
 {
     if (!box.lies_within(leaf.type->shape)) {
         fail(ErrorKind::Usage, "{}: the slice {} does not lie within {}, which is {}", checkpoint.location,
-             describe(box), quoted_name(leaf), describe(*leaf.type));
+             describe(box), named(leaf), describe(*leaf.type));
     }
 }
 

@@ -3,11 +3,29 @@
 #include "core/formats/chunks/stored_tensor.hpp"
 #include "core/formats/source.hpp"
 #include "core/model/box_index.hpp"
+#include "core/model/error.hpp"
 #include "core/model/kernels/buffer.hpp"
 
 #include <mutex>
 
 namespace shardscope {
+
+/// "cannot read 'w': `reason`"
+class UnreadableLeaf : public Error {
+public:
+    UnreadableLeaf(const Leaf& leaf, const Message& reason, ErrorKind kind = ErrorKind::Corrupt);
+
+    [[nodiscard]] const Message& reason() const { return reason_; }
+
+private:
+    Message reason_;
+};
+
+/// The error's message, without the name of the leaf that could not be read.
+const Message& reason_of(const Error& error);
+
+/// The leaf at that position. Throws as Source::read does for a Placeholder, a value and a damaged leaf.
+const Leaf& require_readable(const Checkpoint& checkpoint, std::size_t position);
 
 /// Reads boxes of one leaf of any format. Shared by threads, each with its own TensorCursor. Errors name the leaf.
 class TensorReader {

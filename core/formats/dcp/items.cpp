@@ -2,6 +2,7 @@
 
 #include "core/formats/codecs/decompress.hpp"
 #include "core/formats/torch/torch.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 
@@ -66,8 +67,8 @@ void add_object(SourceBuilder& builder, const std::string& path, std::optional<i
     try {
         torch::graft(builder, open(), path, rank);
     } catch (const Error& error) {
-        builder.add(Leaf{
-            .path = path, .kind = LeafKind::Opaque, .rank = rank, .opaque_type = "object", .damage = error.what()});
+        builder.add(damaged({.path = path, .kind = LeafKind::Opaque, .rank = rank, .opaque_type = "object"},
+                            damage_from(error)));
     }
 }
 

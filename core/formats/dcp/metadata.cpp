@@ -134,7 +134,7 @@ private:
         if (const auto known = torch::dtype_named(dtype.name())) {
             entry.type = TensorType{*known, whole};
         } else {
-            entry.damage = fmt::format("its dtype {} is not supported", printable(dtype.name()));
+            entry.damage = say(Cause::Unsupported, "its dtype {} is not supported", printable(dtype.name()));
         }
         const pickle::Items chunks = node.attribute("chunks").items();
         chunks_ += chunks.size();
@@ -244,7 +244,7 @@ private:
                 items.push_back(entry.items[i]);
             } else if (!entry.pieces.is_empty(i) && entry.damage.empty()) {
                 entry.damage =
-                    fmt::format("the metadata does not say where its part {} is stored", describe(entry.pieces.box(i)));
+                    say("the metadata does not say where its part {} is stored", describe(entry.pieces.box(i)));
             }
         }
         entry.pieces = std::move(pieces);

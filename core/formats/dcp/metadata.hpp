@@ -2,6 +2,7 @@
 
 #include "core/formats/chunks/data_files.hpp"
 #include "core/formats/kit/saved_boxes.hpp"
+#include "core/model/message.hpp"
 
 namespace shardscope::dcp {
 
@@ -28,7 +29,7 @@ struct Entry {
     PieceList pieces;
     /// One for each piece; for an object, just one.
     std::vector<Item> items;
-    std::string damage;
+    Message damage;
 };
 
 struct Metadata {

@@ -2,6 +2,7 @@
 #include "core/formats/dcp/dcp.hpp"
 #include "core/formats/dcp/items.hpp"
 #include "core/formats/kit/tree_order.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"
@@ -118,8 +119,7 @@ private:
         Entry whole = std::move(versions.by_rank.front().second);
         for (const auto& [rank, entry] : std::span(versions.by_rank).subspan(1)) {
             if (entry.type != whole.type || !whole.type) {
-                whole.damage =
-                    fmt::format("ranks {} and {} disagree on its dtype or shape", versions.by_rank[0].first, rank);
+                whole.damage = say("ranks {} and {} disagree on its dtype or shape", versions.by_rank[0].first, rank);
                 break;
             }
             for (std::size_t i = 0; i < entry.items.size(); ++i) {
@@ -137,22 +137,20 @@ private:
     {
         if (!entry.is_tensor) {
             add_object(builder_, entry.path, rank, [&] {
-                if (!entry.damage.empty()) {
-                    throw Error(ErrorKind::Corrupt, entry.damage);
-                }
+                require_undamaged(entry.damage);
                 return open_item(*files_, entry.items.front());
             });
             builder_.checkpoint().nodes[entry.path].hints[item_hint] = "true";
             return;
         }
-        Leaf leaf{.path = entry.path, .type = entry.type, .rank = rank, .damage = entry.damage};
+        Leaf leaf = damaged({.path = entry.path, .type = entry.type, .rank = rank}, entry.damage);
         if (!leaf.type) {
             builder_.add(std::move(leaf));
             return;
         }
         for (std::size_t i = 0; i < entry.items.size() && leaf.damage.empty(); ++i) {
             if (!entry.pieces.is_empty(i)) {
-                leaf.damage = files_->damage(entry.items[i].extent);
+                mark_damaged(leaf, files_->damage(entry.items[i].extent));
             }
         }
         const bool sequential = std::ranges::any_of(entry.items, &Item::is_compressed);

@@ -2,6 +2,7 @@
 #include "core/formats/dcp/dcp.hpp"
 #include "core/formats/kit/saved_boxes.hpp"
 #include "core/formats/safetensors/header.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/json.hpp"
 #include "core/model/path.hpp"
@@ -55,7 +56,7 @@ public:
     explicit ShardedReader(const Probe& folder) : folder_(folder), builder_(format_name, folder.path) {}
 
     /// Null if the files are only named like DCP's.
-    SourcePtr open(std::vector<std::string> notes) &&
+    SourcePtr open(std::vector<Notice> notices) &&
     {
         int ranks = 0;
         std::int64_t groups = 0;
@@ -77,15 +78,15 @@ public:
         Checkpoint& checkpoint = builder_.checkpoint();
         checkpoint.mesh = Mesh::unnamed(ranks);
         checkpoint.fingerprint = fingerprint_.text();
-        checkpoint.notes = std::move(notes);
-        checkpoint.notes.push_back(
-            fmt::format("These files record no whole shapes, so a lost last rank would look like "
-                        "smaller tensors; check that the save had {}.",
-                        count_of(ranks, "rank")));
+        set_notices(checkpoint, std::move(notices));
+        add_notice(checkpoint, say("These files record no whole shapes, so a lost last rank would look like "
+                                   "smaller tensors; check that the save had {}.",
+                                   count_of(ranks, "rank")));
         if (std::ssize(groups_seen) < groups) {
-            const std::string fault = fmt::format("{} has files of only {} of its {} groups, so tensors may be missing",
-                                                  folder_.path, groups_seen.size(), groups);
-            checkpoint.notes.push_back(fault + ".");
+            const Message fault =
+                say(Cause::Missing, "{} has files of only {} of its {} groups, so tensors may be missing", folder_.path,
+                    groups_seen.size(), groups);
+            add_notice(checkpoint, say("{}.", fault), Notice::Level::Warning);
             builder_.add_fault(fault);
         }
         note_absent_files(groups_seen, ranks, groups);
@@ -118,9 +119,10 @@ private:
             }
         }
         if (!absent.empty()) {
-            builder_.checkpoint().notes.push_back(
-                fmt::format("Missing, unless the rank held none of those tensors: {}{}.", join(absent, ", "),
-                            absent.size() == max_named ? " and perhaps more" : ""));
+            add_notice(builder_.checkpoint(),
+                       say("Missing, unless the rank held none of those tensors: {}{}.", join(absent, ", "),
+                           absent.size() == max_named ? " and perhaps more" : ""),
+                       Notice::Level::Warning);
         }
     }
 
@@ -138,12 +140,12 @@ private:
         interpret_json(path, [&] {
             const Json json = parse_json(std::get<std::string>(offsets->second));
             for (safetensors::Entry& entry : header.entries) {
-                with_context("'" + entry.name + "'",
+                with_context(leaf_name(entry.name),
                              [&] { add_piece(entry, rank, json_integers(json.at(entry.name).at("saved_offsets"))); });
             }
         });
         fingerprint_.add(digest_text(header.digest)).add_file(path);
-        for (std::string& fault : header.faults) {
+        for (Message& fault : header.faults) {
             builder_.add_fault(std::move(fault));
         }
         if (is_first) {
@@ -161,23 +163,20 @@ private:
             tensors_.push_back({Leaf{.path = escape_key(entry.name), .type = type}, PieceList(offset.size())});
         }
         Tensor& tensor = tensors_[position->second];
-        std::string damage = entry.leaf.damage;
+        mark_damaged(tensor.leaf, damage_of(entry.leaf));
         if (entry.leaf.kind != LeafKind::Tensor || !type) {
             tensor.leaf.type.reset();
-            damage = damage.empty() ? fmt::format("its dtype {} is not supported", entry.leaf.opaque_type) : damage;
+            mark_damaged(tensor.leaf, say(Cause::Unsupported, "its dtype {} is not supported", entry.leaf.opaque_type));
         } else if (tensor.leaf.type) {
             validate(*type);
             tensor.pieces.add(rank, offset, type->shape);
             entry.chunk.strides = dense_strides(type->shape);
-            damage = damage.empty() ? piece_damage(entry.chunk, *type, tensor.leaf.type->dtype) : damage;
+            mark_damaged(tensor.leaf, piece_damage(entry.chunk, *type, tensor.leaf.type->dtype));
             tensor.chunks.push_back(std::move(entry.chunk));
-        }
-        if (tensor.leaf.damage.empty()) {
-            tensor.leaf.damage = std::move(damage);
         }
     }
 
-    static std::string piece_damage(const Chunk& chunk, const TensorType& type, DType expected)
+    static Message piece_damage(const Chunk& chunk, const TensorType& type, DType expected)
     {
         if (type.dtype != expected) {
             return fmt::format("its pieces are of both {} and {}", name_of(expected), name_of(type.dtype));
@@ -187,7 +186,7 @@ private:
                 require_chunk_fits(chunk, type.shape, item_bytes(type.dtype));
             }
         } catch (const Error& error) {
-            return error.what();
+            return error.message();
         }
         return {};
     }
@@ -213,7 +212,7 @@ SourcePtr try_open_safetensors(const Probe& probe)
         return nullptr;
     }
     return ShardedReader(Probe::of(folder_of(probe.path)))
-        .open({fmt::format("{} is one file of this checkpoint; all of it is open.", printable(name))});
+        .open({{.message = fmt::format("{} is one file of this checkpoint; all of it is open.", printable(name))}});
 }
 
 } // namespace shardscope::dcp

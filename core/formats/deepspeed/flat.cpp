@@ -3,6 +3,7 @@
 #include "core/model/error.hpp"
 
 #include "core/formats/torch/tensors.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/slabs.hpp"
 
 #include <algorithm>
@@ -74,15 +75,11 @@ void add_placed(PieceJoiner& joiner, Leaf leaf, const Placement& placement, cons
     for (std::size_t piece = 0; piece < pieces.size(); ++piece) {
         const Partition& partition = (*buffer)[pieces.rank(piece)];
         sequential = sequential || partition.sequential;
-        if (leaf.damage.empty()) {
-            leaf.damage = partition.damage;
-        }
+        mark_damaged(leaf, partition.damage);
     }
     const auto open = [cut = placement.cut, base = placement.base, buffer](std::size_t piece, const TensorType& type) {
         const Partition& partition = (*buffer)[cut->pieces.rank(piece)];
-        if (!partition.damage.empty()) {
-            throw Error(ErrorKind::Corrupt, partition.damage);
-        }
+        require_undamaged(partition.damage);
         Chunk chunk = partition.chunk;
         const std::int64_t step = chunk.strides.front();
         chunk.offset_bytes += (base + cut->starts[piece]) * step * item_bytes(type.dtype);

@@ -2,6 +2,7 @@
 
 #include "core/formats/kit/saved_boxes.hpp"
 #include "core/formats/torch/saved_file.hpp"
+#include "core/model/message.hpp"
 
 /// ZeRO stores no tensor by itself: each rank has one-dimensional buffers, in which runs of many tensors lie.
 namespace shardscope::deepspeed {
@@ -12,7 +13,7 @@ struct Partition {
     std::int64_t length = 0;
     Chunk chunk;
     bool sequential = false;
-    std::string damage;
+    Message damage;
 };
 
 /// Nothing if `node` is not a dense tensor of one dimension.

@@ -93,9 +93,10 @@ public:
             if (moment->second.size() == weights_.size()) {
                 state.moment = std::make_shared<const FlatBuffer>(std::move(moment->second));
             } else {
-                state.damage = fmt::format("the optimizer's '{}' does not have one value for each weight on every "
-                                           "rank, so it cannot be told apart by parameter; skip it",
-                                           key);
+                state.damage = say(Cause::Unsupported,
+                                   "the optimizer's '{}' does not have one value for each weight on every "
+                                   "rank, so it cannot be told apart by parameter; skip it",
+                                   key);
             }
         }
         group.weights = std::make_shared<const FlatBuffer>(std::move(weights_));

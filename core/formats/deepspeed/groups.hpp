@@ -3,6 +3,7 @@
 #include "core/formats/deepspeed/file_set.hpp"
 #include "core/formats/deepspeed/flat.hpp"
 #include "core/formats/deepspeed/state_file.hpp"
+#include "core/model/message.hpp"
 
 namespace shardscope::deepspeed {
 
@@ -17,7 +18,7 @@ struct State {
     /// Set for a moment, which has a value for each weight.
     FlatBufferPtr moment;
     /// Set for state that cannot be told apart by parameter. With neither, it is a scalar, such as the step.
-    std::string damage;
+    Message damage;
 };
 
 /// Parameters that share flat buffers: a parameter group in stages 1 and 2, and a sub-group in stage 3.

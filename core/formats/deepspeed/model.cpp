@@ -1,5 +1,6 @@
 #include "core/formats/deepspeed/model.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 
@@ -116,9 +117,10 @@ private:
         } else if (!is_stand_in(name, saved)) {
             tree_.copy(builder_, from, child_path(&model_path_, name));
         } else if (tree_.leaf(child_path(&module_path_, original)) != nullptr) {
-            builder_.add({.path = child_path(&model_path_, name),
-                          .damage = "DeepSpeed saved no values for this parameter, as old versions do for a frozen or "
-                                    "shared one; skip it, and take it from the original model"});
+            builder_.add(damaged({.path = child_path(&model_path_, name)},
+                                 say(Cause::Unsupported,
+                                     "DeepSpeed saved no values for this parameter, as old versions do for a frozen or "
+                                     "shared one; skip it, and take it from the original model")));
         }
         // Otherwise it is another name for a parameter that exclude_frozen_parameters left out.
     }

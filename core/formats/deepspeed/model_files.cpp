@@ -2,14 +2,14 @@
 
 #include "core/formats/codecs/zip.hpp"
 #include "core/formats/deepspeed/file_set.hpp"
-#include "core/model/error.hpp"
+#include "core/model/damage.hpp"
 #include "core/storage/files.hpp"
 
 namespace shardscope::deepspeed {
 
-std::vector<std::string> model_file_faults(const Location& folder, const std::function<void()>& poll)
+std::vector<Message> model_file_faults(const Location& folder, const std::function<void()>& poll)
 {
-    std::vector<std::string> faults;
+    std::vector<Message> faults;
     for (const std::string& name : list_folder(folder)) {
         if (!is_state_file(name) || !name.ends_with("_model_states.pt")) {
             continue;
@@ -21,10 +21,7 @@ std::vector<std::string> model_file_faults(const Location& folder, const std::fu
                 archive.open(member)->check_whole();
             }
         } catch (const Error& error) {
-            if (error.kind() == ErrorKind::Cancelled) {
-                throw;
-            }
-            faults.emplace_back(error.what());
+            faults.push_back(damage_from(error));
         }
     }
     return faults;

@@ -10,6 +10,6 @@ namespace shardscope::deepspeed {
 
 /// Checks every checksum in the model files of a tag, and gives a sentence for each file that fails. DeepSpeed loads
 /// copies of the weights from them that no leaf is read from. `poll` is called often, and may throw.
-std::vector<std::string> model_file_faults(const Location& folder, const std::function<void()>& poll);
+std::vector<Message> model_file_faults(const Location& folder, const std::function<void()>& poll);
 
 } // namespace shardscope::deepspeed

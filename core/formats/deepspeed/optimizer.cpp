@@ -1,5 +1,6 @@
 #include "core/formats/deepspeed/optimizer.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
@@ -35,7 +36,7 @@ void add_states(SourceBuilder& builder, PieceJoiner& joiner, SavedTree& tree, co
                 if (state.moment) {
                     add_placed(joiner, {.path = path}, parameter.placement, state.moment);
                 } else if (!state.damage.empty()) {
-                    builder.add({.path = path, .damage = state.damage});
+                    builder.add(damaged({.path = path}, state.damage));
                 } else {
                     tree.copy(builder, child_path(&group.state_path, state.key), path);
                     // An optimizer counts each parameter's step up in place, so no two may be one tensor.

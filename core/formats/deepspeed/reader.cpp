@@ -1,6 +1,7 @@
 #include "core/formats/chunks/noted_source.hpp"
 #include "core/formats/deepspeed/deepspeed.hpp"
 #include "core/formats/deepspeed/model.hpp"
+#include "core/formats/deepspeed/model_files.hpp"
 #include "core/formats/deepspeed/optimizer.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
@@ -95,6 +96,9 @@ SourcePtr open_tag(const Location& folder, const std::vector<std::string>& names
     builder.checkpoint().mesh = Mesh::unnamed(scheme.ranks);
     builder.checkpoint().metadata.emplace_back("zero_stage", std::int64_t{scheme.stage});
     files.describe(builder.checkpoint());
+    if (builder.checkpoint().has_checksums) {
+        builder.set_data_check(std::bind_front(model_file_faults, folder));
+    }
     PieceJoiner joiner(builder);
     add_model(builder, joiner, *model_file, tree, std::move(weights), scheme.stage);
     add_optimizer(builder, joiner, *optimizer_file, groups, scheme);
@@ -120,7 +124,7 @@ SourcePtr open_pointer(const Probe& pointer)
 {
     const auto folder = folder_named_by(pointer);
     const SourcePtr source = folder && is_folder(*folder) ? open_tag(*folder, list_folder(*folder)) : nullptr;
-    return source ? with_note(source, fmt::format("Opened {}, which {} names", folder->name(), pointer.path)) : nullptr;
+    return source ? with_note(source, say("Opened {}, which {} names", folder->name(), pointer.path)) : nullptr;
 }
 
 } // namespace
@@ -145,7 +149,7 @@ SourcePtr try_open(const Probe& probe)
     const std::vector<std::string> names = list_folder(folder);
     // A file that was put somewhere by itself is an ordinary torch.save.
     const SourcePtr source = std::ranges::count_if(names, is_state_file) > 1 ? open_tag(folder, names) : nullptr;
-    return source ? with_note(source, fmt::format("Opened all of {}, of which {} is a part", folder, name)) : nullptr;
+    return source ? with_note(source, say("Opened all of {}, of which {} is a part", folder, name)) : nullptr;
 }
 
 SourcePtr try_open_run(const Probe& probe)

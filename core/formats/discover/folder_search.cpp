@@ -23,7 +23,7 @@ constexpr std::size_t max_names_offered = 4;
 
 /// One thing in a folder that is a checkpoint, whether or not it opens.
 struct Candidate {
-    std::string label;
+    Message label;
     SourcePtr source;
     std::exception_ptr failure;
 
@@ -38,7 +38,7 @@ struct Candidate {
 
 using Candidates = std::vector<Candidate>;
 
-void consider(Candidates& found, std::string label, const std::function<SourcePtr()>& open)
+void consider(Candidates& found, Message label, const std::function<SourcePtr()>& open)
 {
     try {
         SourcePtr source = open();
@@ -49,16 +49,20 @@ void consider(Candidates& found, std::string label, const std::function<SourcePt
         if (source && std::ranges::none_of(found, is_same)) {
             found.push_back({std::move(label), std::move(source)});
         }
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        // What this user may never read can be passed by, like lost+found; a failing disk cannot.
+        if (error.message().facts().cause == Cause::Unavailable) {
+            throw;
+        }
         found.push_back({std::move(label), nullptr, std::current_exception()});
     }
 }
 
-std::string labels_of(const Candidates& found)
+Message labels_of(const Candidates& found)
 {
-    std::vector<std::string> labels(std::min(found.size(), max_names_offered));
+    std::vector<Message> labels(std::min(found.size(), max_names_offered));
     std::ranges::transform(std::span(found).first(labels.size()), labels.begin(), &Candidate::label);
-    return join(labels, ", ") + (found.size() >= max_names_offered ? ", …" : "");
+    return say("{}{}", listed(labels), found.size() >= max_names_offered ? ", …" : "");
 }
 
 SourcePtr search(const Probe& probe, int depth);
@@ -95,13 +99,15 @@ SourcePtr search_folder(const Probe& folder, int depth)
     }
     const bool has_steps = !found.empty();
     for (const Series& parts : names.ranks) {
-        consider(found, parts.front().name + (parts.size() > 1 ? " (with --merge, for all its ranks)" : ""),
+        consider(found,
+                 parts.size() > 1 ? say("{} (with {}, for all its ranks)", parts.front().name, option_name("merge"))
+                                  : parts.front().name,
                  [&] { return ranks::open_rank_files(folder.path, parts, entry_opener(depth), folder.path); });
     }
     const Candidates loose = loose_checkpoints(folder, names.others, depth);
     if (has_steps && found.size() == 1 && !loose.empty()) {
         return with_note(found.front().take(),
-                         fmt::format("{} also holds {}, which can be opened by name", folder.path, labels_of(loose)));
+                         say("{} also holds {}, which can be opened by name", folder.path, labels_of(loose)));
     }
     found.insert(found.end(), loose.begin(), loose.end());
     if (found.size() > 1) {

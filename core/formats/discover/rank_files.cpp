@@ -3,6 +3,7 @@
 #include "core/formats/chunks/noted_source.hpp"
 #include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/joining/join.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
@@ -101,8 +102,11 @@ SourcePtr side_by_side(const std::vector<SourcePtr>& sources, const Location& lo
         fingerprint.add(part.fingerprint);
         all.has_checksums = all.has_checksums && part.has_checksums;
         all.nodes.insert(part.nodes.begin(), part.nodes.end());
-        std::ranges::copy_if(part.notes, std::back_inserter(all.notes),
-                             [&](const std::string& note) { return std::ranges::count(all.notes, note) == 0; });
+        for (const Notice& notice : part.notices) {
+            if (std::ranges::count(all.notes, notice.message.text()) == 0) {
+                add_notice(all, notice.message, notice.level);
+            }
+        }
     }
     all.fingerprint = fingerprint.text();
     const auto groups = leaves_by_path(sources);
@@ -114,7 +118,7 @@ SourcePtr side_by_side(const std::vector<SourcePtr>& sources, const Location& lo
             builder.add(std::move(leaf), [source = sources[rank], i = position] { return source->stored(i); });
         }
     }
-    all.notes.push_back(advice_on_joining(groups.size()));
+    add_notice(all, advice_on_joining(groups.size()));
     return with_checks_of(std::move(builder).build(), sources);
 }
 

@@ -8,6 +8,7 @@
 #include "core/formats/orbax/orbax.hpp"
 #include "core/formats/snapshot/snapshot.hpp"
 #include "core/formats/tensorflow/tensorflow.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"
@@ -36,7 +37,8 @@ bool is_one_checkpoint(const Probe& folder)
 {
     try {
         return snapshot::try_open(folder) || orbax::try_open(folder);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        rethrow_unless_bad_data(error);
         return true;
     }
 }
@@ -69,10 +71,10 @@ std::vector<StepCandidate> newest_first(const Location& run, const Series& serie
         const bool has_state = is_file(step.path / trainer_state_name);
         is_of_trainer = is_of_trainer || has_state;
         if (entry.is_temporary) {
-            step.objection = "its name marks an unfinished save";
+            step.objection = say(Cause::Unfinished, "its name marks an unfinished save");
         } else if (is_of_trainer && !has_state) {
             step.objection =
-                fmt::format("it is unfinished: {} is missing, which earlier steps have", trainer_state_name);
+                say(Cause::Unfinished, "it is unfinished: {} is missing, which earlier steps have", trainer_state_name);
         } else if (step.path.extension() == ".index") {
             step.path = step.path.with_extension("");
         }
@@ -89,8 +91,8 @@ std::vector<StepCandidate> numbered_steps(const Probe& run, std::string_view pre
                !is_of_checkpoints(run.path, series);
     });
     if (all.size() > 1) {
-        fail(ErrorKind::Usage, "{} holds several series of steps, such as {} and {}; choose one with --prefix",
-             run.path, all[0].back().name, all[1].back().name);
+        fail(ErrorKind::Usage, "{} holds several series of steps, such as {} and {}; choose one with {}", run.path,
+             all[0].back().name, all[1].back().name, remedy("prefix"));
     }
     return all.empty() ? std::vector<StepCandidate>{} : newest_first(run.path, all.front());
 }
@@ -105,7 +107,8 @@ std::vector<Location> named_steps(const Probe& run)
             steps.emplace_back(tag->checkpoint().location);
         }
         return steps;
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        rethrow_unless_bad_data(error);
         return {}; // The numbered steps do not depend on that file.
     }
 }

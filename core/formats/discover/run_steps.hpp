@@ -9,7 +9,7 @@ struct StepCandidate {
     /// As a framework takes it: a TensorFlow step is its prefix.
     Location path;
     /// Why its name or its files show an unfinished save; empty if they do not.
-    std::string objection;
+    Message objection;
 };
 
 /// The steps of `run` whose names start with `prefix`, newest first, unfinished ones included. A lone checkpoint is

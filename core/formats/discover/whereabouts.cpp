@@ -1,6 +1,8 @@
 #include "core/formats/discover/whereabouts.hpp"
 
 #include "core/formats/discover/numbered_names.hpp"
+#include "core/formats/kit/weight_map.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/json.hpp"
 #include "core/model/text.hpp"
@@ -16,7 +18,6 @@ namespace shardscope {
 
 namespace {
 
-constexpr std::uint64_t max_weight_map_bytes = std::uint64_t{256} << 20U;
 /// A step's checkpoint may be as deep as step-900/mp_rank_00/model.pt.
 constexpr int max_levels_below_run = 3;
 
@@ -24,7 +25,10 @@ std::vector<std::string> names_or_none(const Location& folder)
 {
     try {
         return list_folder(folder);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        if (error.message().facts().cause == Cause::Unavailable) {
+            throw;
+        }
         return {};
     }
 }
@@ -51,7 +55,8 @@ std::set<std::string> files_of_index(const Location& index)
                 files.insert(file.get<std::string>());
             }
         });
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        rethrow_unless_bad_data(error);
         return {};
     }
     return files;
@@ -66,8 +71,8 @@ std::optional<Whole> indexed_whole(const Location& file)
         }
         if (const auto files = files_of_index(folder / name); files.size() > 1 && files.contains(file.name())) {
             return Whole{folder / name, file, false,
-                         fmt::format("This is only one of {}; open {} for the whole checkpoint",
-                                     count_of(files.size(), "shard file"), (folder / name))};
+                         say("This is only one of {}; open {} for the whole checkpoint",
+                             count_of(files.size(), "shard file"), (folder / name))};
         }
     }
     return std::nullopt;
@@ -85,8 +90,8 @@ std::optional<Whole> per_rank_whole(const Location& part)
         return std::nullopt;
     }
     return Whole{folder, part, true,
-                 fmt::format("{} is the part of only one of {}; open {} for all of them", part.name(),
-                             count_of(parts->size(), "rank"), folder)};
+                 say("{} is the part of only one of {}; open {} for all of them", part.name(),
+                     count_of(parts->size(), "rank"), folder)};
 }
 
 /// Whether a file's name is one that every model of its kind has.
@@ -128,7 +133,7 @@ Whereabouts whereabouts_of(const Location& location)
     if (location.empty()) {
         return {};
     }
-    Location at = (location.absolute() / "").normal().parent();
+    Location at = location.absolute().normal();
     Whereabouts found{.title = title_of(at), .whole = whole_of(at)};
     for (int level = 0; level < max_levels_below_run && found.steps.empty(); ++level, at = at.parent()) {
         const Location run = at.parent();

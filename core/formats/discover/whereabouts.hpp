@@ -22,7 +22,7 @@ struct Whole {
     Location part;
     /// Whether the parts are those of ranks, rather than the shard files that an index lists.
     bool is_per_rank = false;
-    std::string note;
+    Message note;
 };
 
 std::optional<Whole> whole_of(const Location& location);
@@ -36,7 +36,7 @@ struct Whereabouts {
     std::optional<Whole> whole;
 };
 
-/// `location` is a Checkpoint::location. Folders that cannot be listed count as empty.
+/// `location` is a Checkpoint::location. Folders that may not be listed count as empty.
 Whereabouts whereabouts_of(const Location& location);
 
 } // namespace shardscope

@@ -1,6 +1,7 @@
 #include "core/formats/flax/msgpack.hpp"
 
 #include "core/formats/flax/tokens.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 
@@ -67,8 +68,8 @@ Tree finished(Array array)
         size_bytes += piece->size_bytes();
     }
     if (array.damage.empty() && size_bytes != array.type.size_bytes()) {
-        array.damage = fmt::format("{} holds {} bytes for it, but {} needs {}", array.pieces.front()->name(),
-                                   size_bytes, describe(array.type), array.type.size_bytes());
+        array.damage = say("{} holds {} bytes for it, but {} needs {}", array.pieces.front()->name(), size_bytes,
+                           describe(array.type), array.type.size_bytes());
     }
     return {.array = std::make_shared<const Array>(std::move(array))};
 }
@@ -204,8 +205,8 @@ private:
                     .python_type = std::move(python_type)};
         tokens_.skip(data.size);
         if (tokens_.position() > file_->size_bytes()) {
-            array.damage = fmt::format("{} is truncated: it has {} bytes, but needs {}; copy it again", file_->name(),
-                                       file_->size_bytes(), tokens_.position());
+            array.damage = say(Cause::Truncated, "{} is truncated: it has {} bytes, but needs {}; copy it again",
+                               file_->name(), file_->size_bytes(), tokens_.position());
         }
         return finished(std::move(array));
     }
@@ -233,7 +234,8 @@ bool has_signature(std::string_view head)
         const Token key = tokens.next();
         const std::string text = tokens.take(key.size);
         return key.kind == Kind::Text && printable(text) == text;
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        rethrow_unless_bad_data(error);
         return false;
     }
 }

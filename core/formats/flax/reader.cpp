@@ -1,6 +1,7 @@
 #include "core/formats/flax/flax.hpp"
 #include "core/formats/flax/msgpack.hpp"
 #include "core/formats/kit/weight_map.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
@@ -23,7 +24,7 @@ SourcePtr open_file(const Location& path)
         if (text != nullptr && text->starts_with("//GDAPlaceholder:")) {
             fail(ErrorKind::Unsupported,
                  "{}: {} is in the '_gda' folder of Flax's multi-process checkpoints, which is not supported", path,
-                 quoted_name(leaf));
+                 named(leaf));
         }
         fingerprint.add(leaf.path).add(plain_json(leaf.value));
     }

@@ -1,5 +1,6 @@
 #include "core/formats/flax/tree.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/path.hpp"
 #include "core/model/slabs.hpp"
 
@@ -98,7 +99,7 @@ void add_leaf(SourceBuilder& builder, Leaf leaf, const Tree& node)
         return;
     }
     leaf.type = node.array->type;
-    leaf.damage = node.array->damage;
+    mark_damaged(leaf, node.array->damage);
     if (!node.array->python_type.empty()) {
         leaf.hints["flax.python_type"] = node.array->python_type;
     }

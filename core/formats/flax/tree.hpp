@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/chunks/stored_source.hpp"
+#include "core/model/message.hpp"
 
 namespace shardscope::flax {
 
@@ -14,7 +15,7 @@ struct Array {
     std::vector<ByteSourcePtr> pieces;
     /// "np.generic" or "complex" for what was not an array in Python.
     std::string python_type;
-    std::string damage;
+    Message damage;
 };
 
 /// A Python tree, as msgpack or JSON held it: a container, an array or a plain value.

@@ -1,6 +1,7 @@
 #include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/gguf/gguf.hpp"
 #include "core/formats/gguf/tensor_types.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
@@ -68,14 +69,17 @@ public:
     }
 
     /// Only a part knows its tensors, so one damaged leaf stands for them all and stops a job that would drop them.
-    void add_lost_part(const std::string& name, std::string why)
+    void add_lost_part(const std::string& name, const Message& why)
     {
-        builder_.add({.path = escape_key(name), .damage = std::move(why)});
+        builder_.add(damaged({.path = escape_key(name)}, why));
     }
 
-    void add_fault(std::string sentence) { builder_.add_fault(std::move(sentence)); }
+    void add_fault(Message sentence) { builder_.add_fault(std::move(sentence)); }
 
-    void note(std::string sentence) { builder_.checkpoint().notes.push_back(std::move(sentence)); }
+    void note(Message message, Notice::Level level = Notice::Level::Note)
+    {
+        add_notice(builder_.checkpoint(), std::move(message), level);
+    }
 
     SourcePtr build() &&
     {
@@ -98,8 +102,10 @@ private:
             Leaf& earlier = leaves[starts[i - 1].second];
             Leaf& later = leaves[starts[i].second];
             if (starts[i - 1].first + earlier.size_bytes() > starts[i].first) {
-                earlier.damage = later.damage = fmt::format("{} is corrupt: the bytes of {} and {} overlap", file_name,
-                                                            quoted_name(earlier), quoted_name(later));
+                const Message why = say("{} is corrupt: the bytes of {} and {} overlap", file_name,
+                                        quoted_name(earlier), quoted_name(later));
+                mark_damaged(earlier, why);
+                mark_damaged(later, why);
             }
         }
     }
@@ -123,7 +129,7 @@ SourcePtr open_split(const Location& folder, const SplitName& split)
                 fail(ErrorKind::Corrupt, "{} is not the part that its name says; copy it again", file->name());
             }
         } catch (const Error& error) {
-            model.add_lost_part(split.part(number), error.what());
+            model.add_lost_part(split.part(number), damage_from(error));
             continue;
         }
         model.add(folder / split.part(number), file, std::move(header));
@@ -147,10 +153,12 @@ SourcePtr open_file(const Probe& probe)
     if (parts > 1) {
         model.note(fmt::format("This is one of {} of a split model, and only its own tensors are shown. To open them "
                                "all, put them in one folder, named like NAME-00001-of-{:05}.gguf.",
-                               count_of(parts, "part"), parts));
+                               count_of(parts, "part"), parts),
+                   Notice::Level::Warning);
         model.add_fault(
-            split ? fmt::format("{} is missing; copy or download it again", (probe.path.parent() / split->part(1)))
-                  : fmt::format("{} is only one of {} of a split model", probe.path, count_of(parts, "part")));
+            split ? say(Cause::Missing, "{} is missing; copy or download it again",
+                        (probe.path.parent() / split->part(1)))
+                  : say(Cause::Missing, "{} is only one of {} of a split model", probe.path, count_of(parts, "part")));
     }
     model.add(probe.path, probe.file, std::move(header));
     return std::move(model).build();

@@ -1,5 +1,6 @@
 #include "core/formats/gguf/tensor_types.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/path.hpp"
 
 #include <fmt/core.h>
@@ -53,10 +54,11 @@ Leaf leaf_of(const TensorRecord& record, const Message& file_name)
     }
     const auto* const type = std::ranges::find(quantised_types, record.type, &QuantisedType::id);
     if (type == quantised_types.end()) {
-        leaf.damage = fmt::format("{} stores it as ggml type {}, which is not supported", file_name, record.type);
+        mark_damaged(leaf, say(Cause::Unsupported, "{} stores it as ggml type {}, which is not supported", file_name,
+                               record.type));
     } else if (record.shape.empty() || record.shape.back() % type->block_elements != 0) {
-        leaf.damage = fmt::format("{} gives it the shape {}, but rows of {} are whole blocks of {} elements", file_name,
-                                  describe(record.shape), type->name, type->block_elements);
+        mark_damaged(leaf, say("{} gives it the shape {}, but rows of {} are whole blocks of {} elements", file_name,
+                               describe(record.shape), type->name, type->block_elements));
     } else {
         leaf.kind = LeafKind::Opaque;
         leaf.opaque_type = type->name;

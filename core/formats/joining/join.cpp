@@ -4,6 +4,7 @@
 #include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/joining/along.hpp"
 #include "core/formats/joining/copies.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"
 #include "core/model/pattern.hpp"
@@ -16,8 +17,6 @@
 namespace shardscope::ranks {
 namespace {
 
-constexpr std::string_view advice_start = "The files do not say how to join ";
-
 class Joiner {
 public:
     Joiner(const SourcePtr& source, std::span<const MergeRule> rules, std::span<const FusedRule> fused)
@@ -25,7 +24,8 @@ public:
           builder_(apart_.format, apart_.location)
     {
         if (paths_.empty()) {
-            fail(ErrorKind::Usage, "{} has no per-rank files or state to join; leave out --merge", apart_.location);
+            fail(ErrorKind::Usage, "{} has no per-rank files or state to join; leave out {}",
+                 file_name(apart_.location), option_name("merge"));
         }
         joinings_ = joinings_of(apart_, paths_, rules);
         for (std::size_t i = 0; i < paths_.size(); ++i) {
@@ -62,9 +62,11 @@ private:
             fingerprint.add(fmt::format("{} {} {}", rule.pattern, rule.dimension, describe(rule.parts)));
         }
         whole.fingerprint = fingerprint.text();
-        std::erase_if(whole.notes, is_advice_on_joining);
+        std::vector<Notice> notices = notices_of(whole);
+        std::erase_if(notices, is_advice_on_joining);
+        set_notices(whole, std::move(notices));
         if (const auto left = std::ranges::count(joinings_, Joining{}); left > 0) {
-            whole.notes.push_back(advice_on_joining(left));
+            add_notice(whole, advice_on_joining(left));
         }
     }
 
@@ -103,7 +105,7 @@ private:
                                      along ? fmt::format("on dimension {}", joining.dimension) : "as replicated"),
                          [&] { return joined_type(apart_, pieces, joining); });
         for (const std::size_t i : pieces) {
-            leaf.damage = leaf.damage.empty() ? apart_.leaves[i].damage : leaf.damage;
+            mark_damaged(leaf, damage_of(apart_.leaves[i]));
             leaf.tied_to = apart_.leaves[i].tied_to == leaf.tied_to ? leaf.tied_to : std::nullopt;
         }
         SourceBuilder::Locate locate;
@@ -143,16 +145,17 @@ SourcePtr join(const SourcePtr& source, std::span<const MergeRule> rules, std::s
     return Joiner(source, rules, fused).build();
 }
 
-std::string advice_on_joining(std::size_t paths)
+bool is_advice_on_joining(const Notice& notice)
 {
-    return fmt::format("{}{}, so each rank's piece is listed on its own; join them with --merge PATTERN=DIM, "
-                       "--merge PATTERN=replicated or --merge llama",
-                       advice_start, count_of(paths, "leaf", "leaves"));
+    return std::ranges::count(notice.message.remedies(), "merge", &Remedy::option) > 0;
 }
 
-bool is_advice_on_joining(std::string_view note)
+Message advice_on_joining(std::size_t paths)
 {
-    return note.starts_with(advice_start);
+    return say("The files do not say how to join {}, so each rank's piece is listed on its own; join them with {}, {} "
+               "or {}",
+               count_of(paths, "leaf", "leaves"), option_name("merge", "PATTERN=DIM"),
+               option_name("merge", "PATTERN=replicated"), remedy("merge", "llama"));
 }
 
 } // namespace shardscope::ranks

@@ -11,7 +11,7 @@ namespace shardscope::ranks {
 SourcePtr join(const SourcePtr& source, std::span<const MergeRule> rules, std::span<const FusedRule> fused = {});
 
 /// The note for a checkpoint in which that many paths are still per-rank state.
-std::string advice_on_joining(std::size_t paths);
-bool is_advice_on_joining(std::string_view note);
+Message advice_on_joining(std::size_t paths);
+bool is_advice_on_joining(const Notice& notice);
 
 } // namespace shardscope::ranks

@@ -51,8 +51,8 @@ std::int64_t model_width(const Checkpoint& checkpoint)
     const Location location = checkpoint.location;
     const auto params = (is_folder(location) ? location : folder_of(location)) / "params.json";
     if (!is_file(params)) {
-        fail(ErrorKind::Usage, "{} has neither a norm nor a params.json to give the model's width; use --merge P=DIM",
-             checkpoint.location);
+        fail(ErrorKind::Usage, "{} has neither a norm nor a params.json to give the model's width; use {}",
+             file_name(checkpoint.location), option_name("merge", "P=DIM"));
     }
     std::int64_t width = 0;
     interpret_json(

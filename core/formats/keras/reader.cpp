@@ -3,6 +3,7 @@
 #include "core/formats/keras/sharded.hpp"
 #include "core/formats/keras/weights_file.hpp"
 #include "core/formats/kit/weight_map.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
@@ -67,8 +68,8 @@ SourcePtr open_archive(const Probe& probe)
                 builder.checkpoint().metadata.emplace_back(
                     name, text_or_bytes(read_all(*archive.open(*member), max_config_bytes)));
             } catch (const Error& error) {
-                builder.add_fault(error.what());
-                builder.checkpoint().notes.push_back(fmt::format("Left out {}: {}.", name, error.what()));
+                builder.add_fault(damage_from(error));
+                add_notice(builder.checkpoint(), say("Left out {}: {}.", name, error), Notice::Level::Warning);
             }
         }
     }

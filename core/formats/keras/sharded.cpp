@@ -1,6 +1,7 @@
 #include "core/formats/keras/sharded.hpp"
 
 #include "core/formats/keras/weights_file.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/json.hpp"
 #include "core/model/path.hpp"
@@ -52,8 +53,8 @@ SourcePtr open_sharded(const Location& index, const std::string& member)
         if (!paths_by_file.contains(member)) {
             return nullptr;
         }
-        builder.checkpoint().notes.push_back(
-            fmt::format("{} is one file of the checkpoint {}, which was opened whole.", member, index.name()));
+        add_notice(builder.checkpoint(),
+                   say("{} is one file of the checkpoint {}, which was opened whole.", member, index.name()));
     }
 
     const auto library = std::make_shared<hdf5::IsolatedReader>();
@@ -61,7 +62,7 @@ SourcePtr open_sharded(const Location& index, const std::string& member)
     fingerprint.add(text);
     std::vector<WeightsFile> files;
     std::set<std::string> all_paths;
-    std::map<std::string, std::string> lost;
+    std::map<std::string, Message> lost;
     for (const auto& [name, paths] : paths_by_file) {
         const Location path = member_path(folder_of(index), name);
         fingerprint.add_file(path);
@@ -72,8 +73,9 @@ SourcePtr open_sharded(const Location& index, const std::string& member)
                 all_paths.insert(leaf.path);
             }
         } catch (const Error& error) {
+            const Message why = damage_from(error);
             for (const std::string& group : paths) {
-                lost.emplace(group, error.what());
+                lost.emplace(group, why);
             }
         }
     }
@@ -89,7 +91,7 @@ SourcePtr open_sharded(const Location& index, const std::string& member)
         });
     }
     for (const auto& [path, why] : lost) {
-        builder.add({.path = path, .damage = why});
+        builder.add(damaged({.path = path}, why));
     }
     builder.checkpoint().fingerprint = fingerprint.text();
     return std::move(builder).build();

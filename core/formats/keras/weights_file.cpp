@@ -1,6 +1,7 @@
 #include "core/formats/keras/weights_file.hpp"
 
 #include "core/formats/codecs/byte_cursor.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
@@ -48,7 +49,9 @@ void WeightsFile::add_to(SourceBuilder& builder, const std::function<bool(const 
     Checkpoint& whole = builder.checkpoint();
     Checkpoint& part = listing_.tree;
     whole.nodes.merge(part.nodes);
-    whole.notes.insert(whole.notes.end(), part.notes.begin(), part.notes.end());
+    for (const Notice& notice : part.notices) {
+        add_notice(whole, notice.message, notice.level);
+    }
     std::set<std::string> keys;
     for (const auto& [key, value] : whole.metadata) {
         keys.insert(key);
@@ -68,7 +71,9 @@ void WeightsFile::add_to(SourceBuilder& builder, const std::function<bool(const 
 void WeightsFile::add_leaf(SourceBuilder& builder, Leaf leaf, const hdf5::Storage& storage) const
 {
     if (!leaf.damage.empty()) {
-        leaf.damage = fmt::format("{}: {}", path_, leaf.damage);
+        const Message why = say("{}: {}", path_, damage_of(leaf));
+        leaf.damage.clear();
+        mark_damaged(leaf, why);
     }
     if (!leaf.has_data() || !leaf.damage.empty()) {
         builder.add(std::move(leaf));

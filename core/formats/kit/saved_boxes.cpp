@@ -1,6 +1,7 @@
 #include "core/formats/kit/saved_boxes.hpp"
 
 #include "core/model/box_index.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 
 #include <algorithm>
@@ -108,8 +109,8 @@ void PieceJoiner::add(Leaf leaf, PieceList pieces, Holders holders, OpenPiece op
         tiling = std::make_shared<const Tiling>(tile(key));
     }
     leaf.layout = tiling->layout;
-    if (tiling->fault && leaf.damage.empty()) {
-        leaf.damage = fmt::format("its saved pieces do not make up the tensor: {}", *tiling->fault);
+    if (tiling->fault) {
+        mark_damaged(leaf, say(Cause::Coverage, "its saved pieces do not make up the tensor: {}", *tiling->fault));
     }
     const DType dtype = leaf.type->dtype;
     builder_.add(std::move(leaf), [tiling = tiling, open = std::move(open), dtype, sequential] {

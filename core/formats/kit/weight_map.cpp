@@ -1,6 +1,7 @@
 #include "core/formats/kit/weight_map.hpp"
 
 #include "core/formats/chunks/stored_source.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/json.hpp"
 #include "core/model/path.hpp"
@@ -15,11 +16,9 @@
 namespace shardscope {
 namespace {
 
-constexpr std::uint64_t max_index_bytes = std::uint64_t{256} << 20U;
-
 struct Part {
     SourcePtr source;
-    std::string damage;
+    Message damage;
     std::unordered_map<std::string_view, std::size_t> leaves;
     std::unordered_map<std::string, std::string> first_tied;
 };
@@ -30,7 +29,7 @@ Part load_part(const Location& file, const std::function<SourcePtr(const Locatio
     try {
         part.source = open_part(file);
     } catch (const Error& error) {
-        part.damage = error.what();
+        part.damage = damage_from(error);
         return part;
     }
     for (const Leaf& leaf : part.source->checkpoint().leaves) {
@@ -52,7 +51,7 @@ SourcePtr open_weight_map(const Location& index, const std::string& format,
 {
     const auto index_file = open_input(index);
     reject_lfs_pointer(*index_file);
-    const std::string text = read_all(*index_file, max_index_bytes);
+    const std::string text = read_all(*index_file, max_weight_map_bytes);
     std::vector<std::pair<std::string, std::string>> files_by_name;
     interpret_json(index, [&] {
         const Json json = parse_json(text);
@@ -82,8 +81,8 @@ SourcePtr open_weight_map(const Location& index, const std::string& format,
             builder.checkpoint().has_checksums = !lacks_checksums;
             std::ranges::copy_if(checkpoint.metadata, std::back_inserter(builder.checkpoint().metadata),
                                  [&](const auto& pair) { return metadata_keys.insert(pair.first).second; });
-            std::ranges::for_each(part.source->check_files(),
-                                  [&](const std::string& fault) { builder.add_fault(fault); });
+            std::ranges::for_each(part.source->file_faults(false, {}),
+                                  [&](const Message& fault) { builder.add_fault(fault); });
         }
         const std::string path = path_of_name(name);
         if (const auto found = part.leaves.find(path); found != part.leaves.end()) {
@@ -93,10 +92,9 @@ SourcePtr open_weight_map(const Location& index, const std::string& format,
             leaf.tied_to = is_first ? std::nullopt : std::optional(first->second);
             builder.add(std::move(leaf), [source = part.source, i = found->second] { return source->stored(i); });
         } else {
-            builder.add({.path = path,
-                         .damage = part.source ? fmt::format("{} lacks it, although {} says that it is there",
-                                                             (folder / file), index.name())
-                                               : part.damage});
+            builder.add(damaged({.path = path}, part.source ? say("{} lacks it, although {} says that it is there",
+                                                                  (folder / file), index.name())
+                                                            : part.damage));
         }
     }
     builder.checkpoint().fingerprint = fingerprint.text();

@@ -7,6 +7,8 @@
 
 namespace shardscope {
 
+inline constexpr std::uint64_t max_weight_map_bytes = std::uint64_t{256} << 20U;
+
 /// Whether the probed file is a Hugging Face index: JSON whose `weight_map` gives each tensor's file.
 bool is_weight_map(const Probe& probe);
 

@@ -1,6 +1,7 @@
 #include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/listing/listing.hpp"
 #include "core/model/checkpoint_json.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"
 #include "core/model/text.hpp"
@@ -89,7 +90,8 @@ Leaf leaf_from(const Json& json, const Checkpoint& checkpoint, LayoutPool& layou
     }
     leaf.kind = kind == "placeholder" ? LeafKind::Placeholder : kind == "opaque" ? LeafKind::Opaque : LeafKind::Tensor;
     if (leaf.has_data()) {
-        leaf.damage = fmt::format("{} is only a listing, and has no data; give it to --like", checkpoint.location);
+        mark_damaged(leaf, say("{} is only a listing, and has no data; give it to {}", file_name(checkpoint.location),
+                               option_name("like")));
     }
     if (json.contains("dtype")) {
         const auto dtype = dtype_named(json["dtype"].get<std::string>());

@@ -4,6 +4,7 @@
 #include "core/formats/native/manifest.hpp"
 #include "core/formats/native/native.hpp"
 #include "core/formats/native/rank_index.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
@@ -30,11 +31,11 @@ public:
         try {
             file_ = open_input(path_);
         } catch (const Error& error) {
-            damage_ = error.what();
+            damage_ = damage_from(error);
         }
     }
 
-    [[nodiscard]] const std::string& damage() const { return damage_; }
+    [[nodiscard]] const Message& damage() const { return damage_; }
 
     ByteSourcePtr shard_bytes(std::size_t leaf, std::size_t shard, std::string_view path, const Box& box)
     {
@@ -69,10 +70,7 @@ private:
                 const std::string bytes = find_index();
                 index_ = with_context(file_->name(), [&] { return RankIndex::decode(bytes); });
             } catch (const Error& error) {
-                if (error.kind() == ErrorKind::Io) {
-                    throw; // It may pass.
-                }
-                failure_ = error;
+                failure_.emplace(damage_from(error), error.kind());
             }
         }
         if (failure_) {
@@ -82,9 +80,7 @@ private:
 
     std::string find_index()
     {
-        if (!file_) {
-            throw Error(ErrorKind::Corrupt, damage_);
-        }
+        require_undamaged(damage_);
         const std::uint64_t size = file_->size_bytes();
         if (info_.index_offset_bytes <= size && info_.index_size_bytes <= size - info_.index_offset_bytes) {
             std::string bytes =
@@ -98,7 +94,8 @@ private:
         std::string bytes;
         try {
             bytes = read_all(*library_->dataset(path_, index_dataset_name), info_.index_size_bytes);
-        } catch (const Error&) {
+        } catch (const Error& error) {
+            rethrow_unless_bad_data(error);
             if (size < info_.size_bytes) {
                 fail_truncated();
             }
@@ -116,7 +113,7 @@ private:
     RankFileInfo info_;
     std::shared_ptr<hdf5::IsolatedReader> library_;
     ByteSourcePtr file_;
-    std::string damage_;
+    Message damage_;
     std::mutex mutex_;
     std::optional<RankIndex> index_;
     std::optional<Error> failure_;
@@ -143,7 +140,7 @@ public:
             }
         });
         if (!shards_.at(leaf)) {
-            throw Error(ErrorKind::Corrupt, checkpoint().leaves[leaf].damage);
+            throw Error(damage_of(checkpoint().leaves[leaf]), ErrorKind::Corrupt);
         }
         const StoredShards& shards = *shards_[leaf];
         return {shards.index.boxes(), [this, leaf, &shards](std::size_t i) {
@@ -152,14 +149,15 @@ public:
                 }};
     }
 
-    [[nodiscard]] std::vector<std::string> check_files() const override
+    [[nodiscard]] std::vector<Message> file_faults(bool /*reads_data*/,
+                                                   const std::function<void()>& /*poll*/) const override
     {
-        std::vector<std::string> faults;
+        std::vector<Message> faults;
         const auto attempt = [&](const auto& check) {
             try {
                 check();
             } catch (const Error& error) {
-                faults.emplace_back(error.what());
+                faults.push_back(damage_from(error));
             }
         };
         for (const auto& file : files_) {
@@ -191,9 +189,8 @@ ShardsByLeaf mark_lost_leaves(Checkpoint& checkpoint, const RankFiles& files)
     with_context(checkpoint.location, [&] { validate(checkpoint); });
     auto shards = stored_shards(checkpoint);
     for (std::size_t i = 0; i < shards.size(); ++i) {
-        std::string& damage = checkpoint.leaves[i].damage;
-        for (std::size_t k = 0; shards[i] && k < shards[i]->ranks.size() && damage.empty(); ++k) {
-            damage = files[shards[i]->ranks[k]]->damage();
+        for (std::size_t k = 0; shards[i] && k < shards[i]->ranks.size(); ++k) {
+            mark_damaged(checkpoint.leaves[i], files[shards[i]->ranks[k]]->damage());
         }
     }
     return shards;

@@ -3,6 +3,7 @@
 #include "core/formats/numpy/dtypes.hpp"
 #include "core/formats/numpy/header.hpp"
 #include "core/formats/numpy/numpy.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
@@ -85,8 +86,7 @@ void add_member(SourceBuilder& builder, const ZipArchive& zip, const ZipArchive:
     try {
         const ByteSourcePtr bytes = zip.open(member);
         if (is_array(member)) {
-            const Header header =
-                with_context(fmt::format("{}: {}", bytes->name(), name), [&] { return read_header(*bytes); });
+            const Header header = with_context(say("{}: {}", bytes->name(), name), [&] { return read_header(*bytes); });
             add_array(builder, leaf, bytes, header, member.is_compressed());
         } else {
             leaf.opaque_type = "file";
@@ -96,7 +96,7 @@ void add_member(SourceBuilder& builder, const ZipArchive& zip, const ZipArchive:
         if (error.kind() != ErrorKind::Corrupt) {
             throw;
         }
-        builder.add({.path = leaf.path, .damage = error.what()});
+        builder.add(damaged({.path = leaf.path}, damage_from(error)));
     }
 }
 

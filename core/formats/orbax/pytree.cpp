@@ -4,6 +4,7 @@
 #include "core/formats/flax/msgpack.hpp"
 #include "core/formats/orbax/pytree_metadata.hpp"
 #include "core/formats/probe.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/files.hpp"
 
@@ -97,8 +98,8 @@ private:
         try {
             read();
         } catch (const Error& error) {
-            checkpoint_.notes.push_back(fmt::format("{}. {}", error.what(), consequence));
-            collected_.builder.add_fault(error.what());
+            collected_.builder.add_fault(damage_from(error));
+            add_notice(checkpoint_, say("{}. {}", error, consequence), Notice::Level::Warning);
         }
     }
 
@@ -151,7 +152,7 @@ private:
         try {
             add(leaf);
         } catch (const Error& error) {
-            leaf.damage = error.what();
+            mark_damaged(leaf, damage_from(error));
             collected_.builder.add(std::move(leaf));
         }
     }

@@ -1,5 +1,6 @@
 #include "core/formats/orbax/sharding.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"
 
@@ -92,9 +93,8 @@ void apply_shardings(Checkpoint& checkpoint, const LeafShardings& shardings)
         LayoutPtr& layout = layouts[{sharding.get(), shape}];
         if (!layout) {
             if (const auto fault = layout_fault(sharding->rule, sharding->mesh, shape)) {
-                checkpoint.notes.push_back(
-                    fmt::format("{} is shown as replicated, because its saved sharding does not fit it: {}.",
-                                quoted_name(leaf), *fault));
+                add_notice(checkpoint, say("{} is shown as replicated, because its saved sharding does not fit it: {}.",
+                                           quoted_name(leaf), *fault));
                 continue;
             }
             layout = pool.intern(layout_on(main, *sharding, shape));

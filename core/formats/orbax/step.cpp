@@ -2,6 +2,7 @@
 
 #include "core/formats/orbax/python_json.hpp"
 #include "core/formats/orbax/pytree.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"
@@ -79,7 +80,7 @@ public:
         apply_shardings(checkpoint(), collected_.shardings);
         checkpoint().fingerprint = collected_.fingerprint.text();
         if (!note.empty()) {
-            checkpoint().notes.push_back(note);
+            add_notice(checkpoint(), note);
         }
         return std::move(collected_.builder).build();
     }
@@ -132,8 +133,7 @@ private:
             } else if (leaves_files) {
                 names.push_back(name);
             } else {
-                checkpoint().notes.push_back(
-                    fmt::format("The item '{}' was saved, but has no folder.", printable(name)));
+                add_notice(checkpoint(), say("The item '{}' was saved, but has no folder.", printable(name)));
             }
         }
     }
@@ -157,9 +157,9 @@ private:
     {
         Hints hints;
         if (!is_folder(folder)) {
-            add_damaged(path, fmt::format("{} is missing; copy the whole step again", folder));
+            add_damaged(path, say(Cause::Missing, "{} is missing; copy the whole step again", folder));
         } else if (emptied_.contains(folder)) {
-            add_damaged(path, fmt::format("the files of {} are missing; copy the whole step again", folder));
+            add_damaged(path, say(Cause::Missing, "the files of {} are missing; copy the whole step again", folder));
         } else if (is_pytree(folder)) {
             add_pytree(collected_, folder, path);
             hints = {{"orbax.item", "pytree"}};
@@ -178,11 +178,9 @@ private:
         }
     }
 
-    void add_damaged(const TreePath& path, std::string sentence)
+    void add_damaged(const TreePath& path, const Message& why)
     {
-        Leaf leaf = flax::leaf_at(checkpoint(), path);
-        leaf.damage = std::move(sentence);
-        collected_.builder.add(std::move(leaf));
+        collected_.builder.add(damaged(flax::leaf_at(checkpoint(), path), why));
     }
 
     void add_json(const Location& file, const TreePath& path)
@@ -191,7 +189,7 @@ private:
         try {
             flax::add_tree(collected_.builder, read_json_tree(file), path);
         } catch (const Error& error) {
-            add_damaged(path, error.what());
+            add_damaged(path, damage_from(error));
         }
     }
 

@@ -1,5 +1,6 @@
 #include "core/formats/safetensors/header.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/json.hpp"
 #include "core/model/text.hpp"
@@ -84,12 +85,14 @@ Entry entry_from(const std::string& name, const Json& json, const ByteSourcePtr&
     validate(type);
     const std::uint64_t needed_bits = element_count(type.shape) * width_bits(type.dtype);
     if (needed_bits % 8 != 0 || size != needed_bits / 8) {
-        entry.leaf.damage = fmt::format("{} gives it {} bytes, but {} needs {}", file->name(), size, describe(type),
-                                        (needed_bits + 7) / 8);
+        mark_damaged(entry.leaf, say("{} gives it {} bytes, but {} needs {}", file->name(), size, describe(type),
+                                     (needed_bits + 7) / 8));
     } else if (extent.end > file->size_bytes()) {
-        entry.leaf.damage = fmt::format(
-            "{} is truncated: the tensor ends at byte {}, but the file has only {}; copy or download it again",
-            file->name(), extent.end, file->size_bytes());
+        mark_damaged(
+            entry.leaf,
+            say(Cause::Truncated,
+                "{} is truncated: the tensor ends at byte {}, but the file has only {}; copy or download it again",
+                file->name(), extent.end, file->size_bytes()));
     }
     if (type.dtype == DType::Float4E2M1Fn) {
         entry.chunk = {std::make_shared<UnpackedNibbles>(byte_range(file, extent.begin, size))};
@@ -108,8 +111,9 @@ void check_tiling(std::vector<Extent>& extents, std::uint64_t data_begin, const 
         if (extent.begin < furthest.end) {
             Entry& first = header.entries[furthest.entry];
             Entry& second = header.entries[extent.entry];
-            first.leaf.damage = second.leaf.damage =
-                fmt::format("{} gives the same bytes to '{}' and '{}'", file.name(), first.name, second.name);
+            const Message why = say("{} gives the same bytes to '{}' and '{}'", file.name(), first.name, second.name);
+            mark_damaged(first.leaf, why);
+            mark_damaged(second.leaf, why);
         } else {
             unused_bytes += extent.begin - furthest.end;
         }
@@ -117,8 +121,9 @@ void check_tiling(std::vector<Extent>& extents, std::uint64_t data_begin, const 
     }
     unused_bytes += file.size_bytes() - std::min(furthest.end, file.size_bytes());
     if (unused_bytes > 0) {
-        header.faults.push_back(fmt::format("{} has {} that no tensor uses, so the safetensors library will refuse it",
-                                            file.name(), count_of(unused_bytes, "byte")));
+        header.faults.push_back(say(Cause::Malformed,
+                                    "{} has {} that no tensor uses, so the safetensors library will refuse it",
+                                    file.name(), count_of(unused_bytes, "byte")));
     }
 }
 

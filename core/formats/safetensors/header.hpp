@@ -17,7 +17,7 @@ struct Header {
     std::vector<Entry> entries;
     std::vector<std::pair<std::string, Value>> metadata;
     /// Faults that harm no tensor.
-    std::vector<std::string> faults;
+    std::vector<Message> faults;
     std::uint64_t digest = 0;
 };
 

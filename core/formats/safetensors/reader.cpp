@@ -23,7 +23,7 @@ SourcePtr open_file(const Location& path)
         entry.leaf.path = escape_key(entry.name);
         builder.add(std::move(entry.leaf), std::move(entry.chunk));
     }
-    for (std::string& fault : header.faults) {
+    for (Message& fault : header.faults) {
         builder.add_fault(std::move(fault));
     }
     return std::move(builder).build();

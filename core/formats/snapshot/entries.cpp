@@ -3,6 +3,7 @@
 #include "core/formats/dcp/items.hpp"
 #include "core/formats/snapshot/manifest.hpp"
 #include "core/formats/torch/dtypes.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 
@@ -39,7 +40,7 @@ struct LeafAdder::Gathered {
     PieceList pieces;
     std::vector<Stored> stored;
     std::optional<DType> dtype;
-    std::string damage;
+    Message damage;
 };
 
 LeafAdder::LeafAdder(SourceBuilder& builder, std::shared_ptr<DataFiles> files)
@@ -116,9 +117,9 @@ void LeafAdder::add_own(const std::string& path, const Entry& entry, std::option
 
 void LeafAdder::add_tensor(Leaf leaf, Gathered gathered, Holders holders)
 {
-    leaf.damage = std::move(gathered.damage);
+    mark_damaged(leaf, std::move(gathered.damage));
     if (!leaf.type) {
-        leaf.damage = leaf.damage.empty() ? "no rank lists a piece of it" : leaf.damage;
+        mark_damaged(leaf, "no rank lists a piece of it");
         builder_.add(std::move(leaf));
         return;
     }
@@ -148,12 +149,12 @@ void LeafAdder::gather(Gathered& gathered, int rank, const Shape& offset, const 
     gathered.stored.push_back(stored);
     const auto dtype = torch::dtype_named(text_at(tensor, "dtype"));
     gathered.dtype = gathered.dtype ? gathered.dtype : dtype;
-    const auto damage = [&]() -> std::string {
+    const auto damage = [&]() -> Message {
         if (!dtype) {
-            return fmt::format("its dtype {} is not supported", printable(text_at(tensor, "dtype")));
+            return say(Cause::Unsupported, "its dtype {} is not supported", printable(text_at(tensor, "dtype")));
         }
         if (!stored.is_torch_save && serializer != "buffer_protocol") {
-            return fmt::format("its serializer '{}' is not supported", printable(serializer));
+            return say(Cause::Unsupported, "its serializer '{}' is not supported", printable(serializer));
         }
         const TensorType type{*dtype, json_integers(tensor.at("shape"))};
         validate(type);
@@ -164,11 +165,11 @@ void LeafAdder::gather(Gathered& gathered, int rank, const Shape& offset, const 
         if (type.size_bytes() == 0) {
             return {};
         }
-        std::string of_file = files_->damage(stored.extent);
+        Message of_file = files_->damage(stored.extent);
         if (of_file.empty() && !stored.is_torch_save && stored.extent.size_bytes != type.size_bytes()) {
-            return fmt::format("{} is truncated or was written wrongly: it has {} bytes for {}, which needs {}",
-                               files_->open(stored.extent)->name(), stored.extent.size_bytes, describe(type),
-                               type.size_bytes());
+            return say(
+                Cause::Truncated, "{} is truncated or was written wrongly: it has {} bytes for {}, which needs {}",
+                files_->open(stored.extent)->name(), stored.extent.size_bytes, describe(type), type.size_bytes());
         }
         return of_file;
     };

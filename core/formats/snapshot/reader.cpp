@@ -2,6 +2,7 @@
 #include "core/formats/snapshot/entries.hpp"
 #include "core/formats/snapshot/manifest.hpp"
 #include "core/formats/snapshot/snapshot.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
@@ -42,7 +43,7 @@ public:
     {
     }
 
-    SourcePtr open(std::vector<std::string> notes) &&
+    SourcePtr open(std::vector<Notice> notices) &&
     {
         const ByteSourcePtr file = open_input(folder_ / manifest_name);
         reject_lfs_pointer(*file);
@@ -51,7 +52,7 @@ public:
         Fingerprint fingerprint;
         files_->add_to(fingerprint.add(text));
         builder_.checkpoint().fingerprint = fingerprint.text();
-        builder_.checkpoint().notes = std::move(notes);
+        set_notices(builder_.checkpoint(), std::move(notices));
         return std::move(builder_).build();
     }
 
@@ -167,8 +168,7 @@ private:
     void add_childless(const Listed& listed)
     {
         if (listed.containers.empty() && listed.leaves.empty()) {
-            builder_.add(
-                Leaf{.path = listed.path, .damage = "its parent lists it, but the manifest has no entry for it"});
+            builder_.add(damaged({.path = listed.path}, "its parent lists it, but the manifest has no entry for it"));
         }
         const bool is_shared = std::ssize(listed.containers) == builder_.checkpoint().mesh.ranks();
         for (const Entry& entry : std::span(listed.containers).first(is_shared ? 1 : listed.containers.size())) {
@@ -231,7 +231,7 @@ SourcePtr try_open(const Probe& probe)
     }
     if (const auto folder = snapshot_around(probe.path)) {
         return Reader(*folder).open(
-            {fmt::format("{} is one file of this checkpoint; all of it is open.", printable(probe.path.name()))});
+            {{.message = say("{} is one file of this checkpoint; all of it is open.", probe.path.name())}});
     }
     return nullptr;
 }

@@ -4,6 +4,7 @@
 #include "core/formats/codecs/crc.hpp"
 #include "core/formats/tensorflow/records.hpp"
 #include "core/formats/tensorflow/sorted_table.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"
 #include "core/model/path.hpp"
@@ -45,13 +46,11 @@ struct Located {
     Piece piece;
     /// Null if there is damage.
     ByteSourcePtr bytes;
-    std::string damage;
+    Message damage;
 
     [[nodiscard]] ByteSourcePtr checked() const
     {
-        if (!bytes) {
-            throw Error(ErrorKind::Corrupt, damage);
-        }
+        require_undamaged(damage);
         return checked_by_crc(bytes, CrcKind::Crc32c, piece.crc,
                               fmt::format("the data at offset {}", piece.offset_bytes));
     }
@@ -115,7 +114,7 @@ private:
                 locate = as_opaque(variable, leaf);
             }
         } catch (const Error& error) {
-            leaf.damage = error.what();
+            mark_damaged(leaf, damage_from(error));
         }
         builder_.add(std::move(leaf), std::move(locate));
     }
@@ -148,7 +147,7 @@ private:
             try {
                 pieces.push_back({piece, bytes_of_piece(piece)});
             } catch (const Error& error) {
-                pieces.push_back({piece, nullptr, error.what()});
+                pieces.push_back({piece, nullptr, damage_from(error)});
             }
         }
         return pieces;
@@ -158,7 +157,7 @@ private:
     {
         std::vector<Located> pieces = try_pieces(variable);
         if (const auto lost = std::ranges::find(pieces, nullptr, &Located::bytes); lost != pieces.end()) {
-            throw Error(ErrorKind::Corrupt, lost->damage);
+            require_undamaged(lost->damage);
         }
         return pieces;
     }
@@ -168,7 +167,7 @@ private:
         const DType dtype = leaf.type->dtype;
         Layout layout;
         for (const auto& [piece, bytes, damage] : pieces) {
-            leaf.damage = leaf.damage.empty() ? damage : leaf.damage;
+            mark_damaged(leaf, damage);
             const TensorType type{dtype, piece.box.shape};
             if (piece.size_bytes != type.size_bytes()) {
                 fail(ErrorKind::Corrupt, "{} gives it {} bytes, but {} needs {}", index_path_, piece.size_bytes,

@@ -1,6 +1,7 @@
 #include "core/formats/tensorflow/bundle.hpp"
 #include "core/formats/tensorflow/sorted_table.hpp"
 #include "core/formats/tensorflow/tensorflow.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"
@@ -16,7 +17,7 @@ SourcePtr open_bundle(const Location& index, const Location& location, std::stri
     SourceBuilder builder("tensorflow", location);
     read_bundle(index, builder);
     if (!note.empty()) {
-        builder.checkpoint().notes.push_back(std::move(note));
+        add_notice(builder.checkpoint(), std::move(note));
     }
     return std::move(builder).build();
 }

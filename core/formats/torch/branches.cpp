@@ -31,8 +31,8 @@ Branches::Branches(const Checkpoint& checkpoint, const std::function<bool(std::s
         const Leaf& leaf = checkpoint.leaves[position];
         const std::string_view path = leaf.path;
         if (std::ranges::count(path, '/') >= max_tree_depth) {
-            fail(ErrorKind::Unsupported, "'{}…' nests deeper than the limit of {} levels; use --rename or --skip",
-                 path.substr(0, 60), max_tree_depth);
+            fail(ErrorKind::Unsupported, "'{}…' nests deeper than the limit of {} levels; use {} or {}",
+                 path.substr(0, 60), max_tree_depth, remedy("rename"), remedy("skip"));
         }
         Branch* branch = &top;
         const bool is_bare = !checkpoint.root && path.empty();

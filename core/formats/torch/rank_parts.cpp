@@ -1,5 +1,6 @@
 #include "core/formats/torch/rank_parts.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"
 
@@ -50,8 +51,8 @@ std::shared_ptr<const RankParts> parts_of(const Leaf& leaf, const Mesh& mesh)
             }
         }
         if (!Box::whole(shape).lies_within(whole) || elements != element_count(shape)) {
-            fail(ErrorKind::Conflict, "the shards that rank {} has of {} do not join into one tensor; use --shard",
-                 rank, quoted_name(leaf));
+            fail(ErrorKind::Conflict, "the shards that rank {} has of {} do not join into one tensor; use {}", rank,
+                 named(leaf), remedy("shard"));
         }
     }
     return std::make_shared<const RankParts>(

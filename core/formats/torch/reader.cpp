@@ -2,6 +2,7 @@
 #include "core/formats/kit/weight_map.hpp"
 #include "core/formats/torch/torch.hpp"
 #include "core/formats/torch/tree.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
@@ -33,7 +34,8 @@ bool is_saved_file(const Probe& probe)
     }
     try {
         return SavedFile::prefix_in(ZipArchive(probe.file)).has_value();
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        rethrow_unless_bad_data(error);
         // torch writes the pickle first, so even a truncated file shows whose it is.
         return probe.head.find("/data.pkl") != std::string::npos;
     }

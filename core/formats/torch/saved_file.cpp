@@ -78,13 +78,14 @@ Storage next_legacy_storage(const ByteSourcePtr& file, std::uint64_t& offset_byt
 {
     const std::uint64_t data_offset_bytes = offset_bytes + sizeof id.count;
     if (data_offset_bytes + id.size_bytes() > file->size_bytes()) {
-        return {.damage = fmt::format("{} is truncated: it ends at byte {}, before the data of this tensor does",
-                                      file->name(), file->size_bytes())};
+        return {.damage =
+                    say(Cause::Truncated, "{} is truncated: it ends at byte {}, before the data of this tensor does",
+                        file->name(), file->size_bytes())};
     }
     const std::string field = file->read_string(offset_bytes, sizeof id.count);
     if (const auto count = ByteCursor(field, "a count").number<std::int64_t>(); count != id.count) {
-        return {.damage = fmt::format("{} is corrupt from byte {} on, where a storage has {} elements instead of {}",
-                                      file->name(), offset_bytes, count, id.count)};
+        return {.damage = say("{} is corrupt from byte {} on, where a storage has {} elements instead of {}",
+                              file->name(), offset_bytes, count, id.count)};
     }
     offset_bytes = data_offset_bytes + id.size_bytes();
     return {.bytes = byte_range(file, data_offset_bytes, id.size_bytes())};
@@ -211,11 +212,12 @@ Storage SavedFile::zip_storage(const StorageId& id) const
     const std::string member_name = fmt::format("{}data/{}", prefix_, id.key);
     const ZipArchive::Member* member = zip_ ? zip_->find(member_name) : nullptr;
     if (member == nullptr) {
-        return {.damage = fmt::format("{}: the storage '{}' is missing", name(), printable(id.key))};
+        return {.damage = say(Cause::Missing, "{}: the storage '{}' is missing", name(), printable(id.key))};
     }
     if (id.dtype && member->size_bytes != id.size_bytes()) {
-        return {.damage = fmt::format("{} is truncated or corrupt: the storage '{}' holds {} bytes instead of {}",
-                                      name(), printable(id.key), member->size_bytes, id.size_bytes())};
+        return {.damage =
+                    say(Cause::Truncated, "{} is truncated or corrupt: the storage '{}' holds {} bytes instead of {}",
+                        name(), printable(id.key), member->size_bytes, id.size_bytes())};
     }
     return {.bytes = std::make_shared<LazyMember>(file_, zip_, *member), .compressed = member->is_compressed()};
 }

@@ -2,6 +2,7 @@
 
 #include "core/formats/codecs/pickle/pickle.hpp"
 #include "core/model/dtype.hpp"
+#include "core/model/message.hpp"
 #include "core/storage/byte_source.hpp"
 
 #include <map>
@@ -16,7 +17,7 @@ namespace shardscope::torch {
 struct Storage {
     /// Null if the storage is damaged.
     ByteSourcePtr bytes;
-    std::string damage;
+    Message damage;
     bool compressed = false;
 };
 

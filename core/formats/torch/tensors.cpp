@@ -5,6 +5,7 @@
 #include "core/formats/codecs/pickle/values.hpp"
 #include "core/formats/torch/dtypes.hpp"
 #include "core/formats/torch/hints.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 
@@ -157,7 +158,7 @@ void attach_storage(DenseTensor& tensor, SavedFile& file, const Storage& storage
             require_chunk_fits(chunk, type.shape, item_bytes(type.dtype));
         }
     } catch (const Error& error) {
-        tensor.damage = error.what();
+        tensor.damage = damage_from(error);
     }
 }
 
@@ -268,7 +269,7 @@ std::optional<OpaqueTensor> opaque_tensor(SavedFile& file, Node node)
     const bool described = pickle::append_tagged_json(description, node, max_description_bytes, [&](Node persistent) {
         const Storage storage = file.storage(persistent);
         if (!storage.bytes) {
-            tensor.leaf.damage = storage.damage;
+            mark_damaged(tensor.leaf, storage.damage);
             return std::string("null");
         }
         tensor.stored.sequential |= storage.compressed;
@@ -307,9 +308,7 @@ SavedTensor read_single_tensor(const ByteSourcePtr& file)
         fail(ErrorKind::Corrupt, "{} holds {} where a dense tensor is expected", saved.name(),
              saved.root().name().empty() ? name_of(saved.root().kind()) : saved.root().name());
     }
-    if (!tensor->damage.empty()) {
-        throw Error(ErrorKind::Corrupt, tensor->damage);
-    }
+    require_undamaged(tensor->damage);
     return std::move(tensor->saved);
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/formats/torch/saved_file.hpp"
 #include "core/formats/torch/torch.hpp"
+#include "core/model/message.hpp"
 
 /// The calls by which a pickle rebuilds tensors.
 namespace shardscope::torch {
@@ -12,7 +13,7 @@ inline constexpr std::size_t max_description_bytes = std::size_t{1} << 20U;
 struct DenseTensor {
     /// The chunk has no bytes if there is damage.
     SavedTensor saved;
-    std::string damage;
+    Message damage;
     bool conjugated = false;
     bool negated = false;
     Hints hints;

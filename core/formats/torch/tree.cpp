@@ -5,6 +5,7 @@
 #include "core/formats/torch/hints.hpp"
 #include "core/formats/torch/numpy_objects.hpp"
 #include "core/formats/torch/tensors.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
@@ -162,7 +163,7 @@ private:
     void add_tensor(Node node, DenseTensor tensor, Place place)
     {
         const auto& [type, chunk, sequential] = tensor.saved;
-        Leaf leaf{.type = type, .damage = std::move(tensor.damage), .hints = std::move(tensor.hints)};
+        Leaf leaf = damaged({.type = type, .hints = std::move(tensor.hints)}, tensor.damage);
         if (chunk.bytes && element_count(type.shape) > 0) {
             const auto [first, is_new] =
                 first_paths_.try_emplace(Memory{chunk.bytes, chunk.offset_bytes, type.dtype, type.shape, chunk.strides,

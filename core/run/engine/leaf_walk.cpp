@@ -1,5 +1,6 @@
 #include "core/run/engine/leaf_walk.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/slabs.hpp"
 #include "core/run/engine/piece_reader.hpp"
 
@@ -126,7 +127,7 @@ private:
         try {
             body();
         } catch (const Error& error) {
-            if (!walk_.on_damage || error.kind() == ErrorKind::Cancelled) {
+            if (!walk_.on_damage || !is_fault_of_data(error)) {
                 throw;
             }
             if (!damaged_.exchange(true)) {

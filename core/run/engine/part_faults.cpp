@@ -2,9 +2,9 @@
 
 #include "core/formats/chunks/chunk_read.hpp"
 #include "core/model/box_index.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/slabs.hpp"
-#include "core/storage/files.hpp"
 
 #include <algorithm>
 
@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t max_listed = 64;
 constexpr std::size_t max_slab_bytes = std::size_t{1} << 20U;
 
-std::vector<std::string> holes_in(const Shape& shape, const BoxIndex& index)
+std::vector<Message> holes_in(const Shape& shape, const BoxIndex& index)
 {
     std::vector<Box> holes;
     std::vector<Box> regions{Box::whole(shape)};
@@ -41,22 +41,22 @@ std::vector<std::string> holes_in(const Shape& shape, const BoxIndex& index)
         }
     }
     std::ranges::sort(holes);
-    std::vector<std::string> sentences(holes.size());
+    std::vector<Message> sentences(holes.size());
     std::ranges::transform(holes, sentences.begin(), [&](const Box& hole) {
-        return fmt::format("it has a hole: nothing holds {} of the shape {}", describe(hole), describe(shape));
+        return say(Cause::Coverage, "it has a hole: nothing holds {} of the shape {}", describe(hole), describe(shape));
     });
     return sentences;
 }
 
-std::vector<std::string> overlaps_in(const BoxIndex& index)
+std::vector<Message> overlaps_in(const BoxIndex& index)
 {
-    std::vector<std::string> sentences;
+    std::vector<Message> sentences;
     const auto& boxes = index.boxes();
     for (std::size_t i = 0; i < boxes.size() && sentences.size() < max_listed; ++i) {
         for (const std::size_t other : index.overlapping(boxes[i])) {
             if (other > i && sentences.size() < max_listed) {
                 sentences.push_back(
-                    fmt::format("the parts {} and {} overlap", describe(boxes[i]), describe(boxes[other])));
+                    say(Cause::Coverage, "the parts {} and {} overlap", describe(boxes[i]), describe(boxes[other])));
             }
         }
     }
@@ -87,63 +87,41 @@ void read_part(Chunk chunk, const TensorType& type, const Workers& workers, Work
 
 } // namespace
 
-PartFaults part_faults(const Source& source, std::size_t leaf, const Workers& workers, WorkerMemory& memory)
+std::vector<Message> part_faults(const Source& source, std::size_t leaf, const Workers& workers, WorkerMemory& memory)
 {
-    const Leaf& damaged = source.checkpoint().leaves[leaf];
-    if (!damaged.has_data() || !damaged.type) {
+    const Leaf& harmed = source.checkpoint().leaves[leaf];
+    if (!harmed.has_data() || !harmed.type) {
         return {};
     }
     StoredTensor stored;
     try {
         stored = source.stored(leaf);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        rethrow_unless_bad_data(error);
         return {};
     }
-    const Shape& shape = damaged.type->shape;
+    const Shape& shape = harmed.type->shape;
     if (!std::ranges::all_of(stored.boxes, [&](const Box& box) { return box.lies_within(shape); })) {
         return {};
     }
-    PartFaults faults{.first_of_tiling = coverage_fault(shape, stored.boxes).value_or("")};
-    if (!faults.first_of_tiling.empty()) {
+    std::vector<Message> faults;
+    if (coverage_fault(shape, stored.boxes)) {
         const BoxIndex index(stored.boxes);
-        faults.sentences = holes_in(shape, index);
-        std::ranges::move(overlaps_in(index), std::back_inserter(faults.sentences));
+        faults = holes_in(shape, index);
+        std::ranges::move(overlaps_in(index), std::back_inserter(faults));
     } else if (stored.boxes.size() < 2) {
         return {};
     }
     for (std::size_t i = 0; i < stored.boxes.size(); ++i) {
         try {
             if (!stored.boxes[i].empty()) {
-                read_part(stored.open(i), {damaged.type->dtype, stored.boxes[i].shape}, workers, memory);
+                read_part(stored.open(i), {harmed.type->dtype, stored.boxes[i].shape}, workers, memory);
             }
         } catch (const Error& error) {
-            if (error.kind() == ErrorKind::Cancelled) {
-                throw;
-            }
-            faults.sentences.emplace_back(error.what());
+            faults.push_back(damage_from(error));
         }
     }
     return faults;
-}
-
-std::string file_named_in(std::string_view sentence, const std::string& location)
-{
-    const std::string folder = (folder_of(location) / "").text();
-    for (const std::size_t start : {std::size_t{0}, sentence.find(location), sentence.find(folder)}) {
-        const std::string_view rest = sentence.substr(std::min(start, sentence.size()));
-        // A path may have spaces in it, so each word may be its last.
-        for (std::size_t end = rest.find_first_of(" :,;"); end != std::string_view::npos;
-             end = rest.find_first_of(" :,;", end + 1)) {
-            const std::string_view path = rest.substr(0, end);
-            const bool is_path =
-                path.find(": ") == std::string_view::npos && path.find(", ") == std::string_view::npos &&
-                (path.starts_with(folder) || path.starts_with(location) || path.find(' ') == std::string_view::npos);
-            if (is_file(std::string(path)) || (is_path && rest.substr(end).starts_with(" is missing"))) {
-                return std::string(path);
-            }
-        }
-    }
-    return {};
 }
 
 } // namespace shardscope

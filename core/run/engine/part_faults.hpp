@@ -5,18 +5,11 @@
 
 namespace shardscope {
 
-struct PartFaults {
-    /// One for each hole, overlap and stored part that cannot be read.
-    std::vector<std::string> sentences;
-    /// How an ordinary read words the first hole or overlap, if there is one.
-    std::string first_of_tiling;
-};
+/// Reads the stored parts of a damaged leaf one by one, and gives each hole, overlap and part that cannot be read.
+/// Finds nothing if the leaf has one part, or none that can be located.
+std::vector<Message> part_faults(const Source& source, std::size_t leaf, const Workers& workers, WorkerMemory& memory);
 
-/// Reads the stored parts of a damaged leaf one by one. Finds nothing if it has one part, or none that can be located.
-PartFaults part_faults(const Source& source, std::size_t leaf, const Workers& workers, WorkerMemory& memory);
-
-/// The file, present or missing, that a reader's sentence blames; empty if there is none. `location` is the
-/// checkpoint's.
-std::string file_named_in(std::string_view sentence, const std::string& location);
+/// The faults of each id table, by the position of its ids. One with a leaf says that the leaf could not be read.
+std::vector<std::pair<std::size_t, Message>> id_table_messages(const Source& source);
 
 } // namespace shardscope

@@ -2,6 +2,7 @@
 
 #include "core/formats/codecs/hdf5/contents.hpp"
 #include "core/formats/codecs/hdf5/types.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
@@ -141,8 +142,8 @@ public:
             list_children(top, nullptr, 0);
         }
         if (skipped_ > 0) {
-            listing_.tree.notes.push_back(fmt::format("Left out {} to nothing or to an enclosing group, such as '{}'.",
-                                                      count_of(skipped_, "link"), printable(first_skipped_)));
+            add_notice(listing_.tree, say("Left out {} to nothing or to an enclosing group, such as '{}'.",
+                                          count_of(skipped_, "link"), printable(first_skipped_)));
         }
         return std::move(listing_);
     }
@@ -197,7 +198,7 @@ private:
             require_within_limits();
             object = object != nullptr ? object : &objects_.emplace_back();
             object->is_group = false;
-            object->leaf.damage = error.what();
+            mark_damaged(object->leaf, damage_from(error));
         }
         size_bytes_ += object->weight_bytes;
         return object;

@@ -1,5 +1,6 @@
 #include "core/formats/codecs/zarr/ocdbt_format.hpp"
 #include "core/formats/codecs/zarr/store.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/files.hpp"
 
@@ -36,7 +37,7 @@ private:
     /// A data file, or why it cannot be read.
     struct File {
         ByteSourcePtr bytes;
-        std::string fault;
+        Message fault;
     };
 
     std::size_t file_named(const std::string& name)
@@ -50,7 +51,7 @@ private:
                 reject_lfs_pointer(*bytes);
                 files_.push_back({.bytes = std::move(bytes)});
             } catch (const Error& error) {
-                files_.push_back({.fault = error.what()});
+                files_.push_back({.fault = damage_from(error)});
             }
         }
         return found->second;
@@ -66,9 +67,7 @@ private:
     [[nodiscard]] ByteSourcePtr range_of(const Entry& entry) const
     {
         const File& file = files_[*entry.file];
-        if (!file.bytes) {
-            throw Error(ErrorKind::Corrupt, file.fault);
-        }
+        require_undamaged(file.fault);
         if (is_lost(entry)) {
             fail(Cause::Truncated, "{} is truncated: it has {} bytes, but {} are needed from byte {}; copy it again",
                  file.bytes->name(), file.bytes->size_bytes(), entry.size_bytes, entry.offset_bytes);
