@@ -1,4 +1,5 @@
 #include "tests/cli/harness.hpp"
+#include "tests/support/file_hook.hpp"
 
 namespace shardscope::test {
 namespace {
@@ -70,6 +71,58 @@ private slots:
         VERIFY_CONTAINS(none.err, "'optimizer/m' has 1 NaN and 1 infinity, the first at [1]");
         VERIFY_REFUSAL(run({"latest", folder / "absent"}), 2, "does not exist");
         VERIFY_REFUSAL(run({"latest", folder, "--quick", "--finite"}), 2, "one of");
+    }
+
+    void aDeniedFileIsNotDamage()
+    {
+        const Scratch scratch;
+        const fs::path folder = scratch / "run";
+        fs::create_directory(folder);
+        const std::string sample = write_sample(scratch);
+        for (const char* name : {"step-1", "step-2"}) {
+            fs::copy(sample, folder / name);
+        }
+        const fs::path denied = file_starting_with(folder / "step-2", "rank-00001");
+        for (const FileOperation failing : {FileOperation::Examine, FileOperation::Open, FileOperation::Read}) {
+            const ScopedFileHook hook([&](FileOperation operation, const fs::path& path, std::uint64_t) {
+                return operation == failing && path == denied ? EACCES : 0;
+            });
+            for (const Words& words : {Words{"latest", folder}, Words{"verify", folder / "step-2"},
+                                       Words{"restore", folder / "step-2", scratch / "out", "--skip-damaged"}}) {
+                VERIFY_REFUSAL(run(words), 2, denied, "Permission denied");
+            }
+        }
+        QVERIFY(!fs::exists(scratch / "out"));
+    }
+
+    void wordsInANameDoNotChooseTheStep()
+    {
+        const Scratch scratch;
+        const fs::path folder = scratch / "run";
+        fs::create_directory(folder);
+        const auto with_offsets = [](std::string_view offsets) {
+            return safetensors_bytes(
+                R"({"missing":{"dtype":"U8","shape":[1],"data_offsets":[)" + std::string(offsets) + "]}}", "x");
+        };
+        write_file(folder / "step-1.safetensors", with_offsets("0,1"));
+        write_file(folder / "step-2.safetensors", with_offsets("1,0")); // No interrupted save writes this.
+        VERIFY_REFUSAL(run({"ls", folder}), 2, "step-2.safetensors", "'missing'");
+    }
+
+    void findingsBlameOnlyTheirOwnFiles()
+    {
+        const Scratch scratch;
+        const std::string sample = write_sample(scratch);
+        const fs::path lost = file_starting_with(sample, "rank-00000");
+        const fs::path shortened = file_starting_with(sample, "rank-00001");
+        fs::remove(lost);
+        cut_in_half(shortened);
+        const QJsonArray faults = run({"verify", sample, "--json"}).json().value("faults").toArray();
+        QCOMPARE(faults.size(), 2);
+        QCOMPARE(faults[0]["file"].toString().toStdString(), lost.string());
+        QCOMPARE(faults[0]["cause"].toString(), "missing");
+        QCOMPARE(faults[1]["file"].toString().toStdString(), shortened.string());
+        QCOMPARE(faults[1]["cause"].toString(), "truncated");
     }
 
     void latestChecksAllOfAHuggingFaceStep()

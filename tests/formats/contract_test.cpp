@@ -2,6 +2,7 @@
 #include "core/run/scan.hpp"
 #include "tests/formats/fixture.hpp"
 #include "tests/support/files.hpp"
+#include "tests/support/memory_store.hpp"
 #include "tests/support/suite.hpp"
 #include "tests/support/tensors.hpp"
 #include <nlohmann/json.hpp>
@@ -17,14 +18,46 @@ std::vector<fs::path> files_of(const fs::path& folder)
     std::vector<fs::path> files;
     for (const auto& entry : fs::recursive_directory_iterator(folder)) {
         if (entry.is_regular_file() && entry.file_size() > 0 && entry.path().filename() != "expected.json") {
-            files.push_back(entry.path());
+            files.push_back(entry.path().lexically_relative(folder));
         }
     }
     std::ranges::sort(files);
     return files;
 }
 
-/// What every reader promises, checked on every fixture.
+/// A copy of a fixture's folder, on the disk or in a store that has no paths.
+class StoredCopy {
+public:
+    StoredCopy(const Fixture& fixture, const std::string& name)
+    {
+        QFETCH_GLOBAL(const bool, in_memory);
+        if (in_memory) {
+            memory_ = MemoryStore::holding(fixture.folder(), "/" + name);
+            path_ = memory_->address() + "/" + name;
+        } else {
+            path_ = scratch_ / name;
+            fs::copy(fixture.folder(), path_, fs::copy_options::recursive);
+        }
+    }
+
+    [[nodiscard]] const fs::path& path() const { return path_; }
+
+    void write(const fs::path& file, const std::string& bytes) const
+    {
+        if (memory_) {
+            memory_->put(Location(path_ / file).key(), bytes);
+        } else {
+            write_file(path_ / file, bytes);
+        }
+    }
+
+private:
+    Scratch scratch_;
+    std::shared_ptr<MemoryStore> memory_;
+    fs::path path_;
+};
+
+/// What every reader promises, checked on every fixture in every store.
 class ContractTest : public QObject {
     Q_OBJECT
 
@@ -38,27 +71,31 @@ private slots:
     void initTestCase_data()
     {
         QTest::addColumn<QString>("name");
+        QTest::addColumn<bool>("in_memory");
         for (const std::string& name : Fixture::names()) {
-            QTest::newRow(name.c_str()) << QString::fromStdString(name);
+            QTest::newRow(name.c_str()) << QString::fromStdString(name) << false;
+            QTest::newRow((name + " in memory").c_str()) << QString::fromStdString(name) << true;
         }
     }
 
     void holdsWhatTheFrameworkSays()
     {
         const Fixture fixture = current();
-        const SourcePtr source = fixture.open();
+        const StoredCopy copy(fixture, "c");
+        const SourcePtr source = fixture.open(copy.path());
         QCOMPARE(source->checkpoint().format, fixture.expected().at("format").get<std::string>());
         QCOMPARE(source->checkpoint().mesh.ranks(), fixture.expected().at("ranks").get<int>());
         QCOMPARE(fixture.difference(*source, true), "");
         QVERIFY(!source->checkpoint().fingerprint.empty());
-        QCOMPARE(source->checkpoint().fingerprint, fixture.open()->checkpoint().fingerprint);
+        QCOMPARE(source->checkpoint().fingerprint, fixture.open(copy.path())->checkpoint().fingerprint);
         const auto findings = verify_checkpoint(*source).findings;
         QVERIFY2(findings.empty(), findings.empty() ? "" : findings.front().message.c_str());
     }
 
     void aSliceIsThatPartOfTheWhole()
     {
-        const SourcePtr source = current().open();
+        const StoredCopy copy(current(), "c");
+        const SourcePtr source = current().open(copy.path());
         std::mt19937 engine(7);
         for (std::size_t i = 0; i < source->checkpoint().leaves.size(); ++i) {
             const Leaf& leaf = source->checkpoint().leaves[i];
@@ -82,8 +119,8 @@ private slots:
     {
         const Fixture fixture = current();
         const Scratch scratch;
-        fs::copy(fixture.folder(), scratch / "café run", fs::copy_options::recursive);
-        const SourcePtr source = fixture.open(scratch / "café run/");
+        const StoredCopy copy(fixture, "café run");
+        const SourcePtr source = fixture.open(copy.path() / "");
         const SourcePtr restored = run_recipe(source, scratch / "restored");
         QCOMPARE(fixture.difference(*restored, true), "");
         QVERIFY(restored->checkpoint().nodes == source->checkpoint().nodes);
@@ -96,31 +133,31 @@ private slots:
     void damageEndsInAnErrorOrDoesNoHarm()
     {
         const Fixture fixture = current();
-        const Scratch scratch;
-        fs::copy(fixture.folder(), scratch / "c", fs::copy_options::recursive);
+        const StoredCopy copy(fixture, "c");
         const auto outcome = [&]() -> std::optional<std::string> {
             try {
-                return fixture.difference(*fixture.open(scratch / "c"), false);
+                return fixture.difference(*fixture.open(copy.path()), false);
             } catch (const Error&) {
                 return std::nullopt;
             }
         };
-        const auto files = files_of(scratch / "c");
+        const auto files = files_of(fixture.folder());
         std::mt19937 engine(7);
         int refusals = 0;
         for (std::size_t i = 0; i < std::max<std::size_t>(files.size(), 12); ++i) {
             const fs::path& file = files[i % files.size()];
-            const std::string intact = read_file(file);
-            write_file(file, intact.substr(0, engine() % intact.size()));
+            const std::string intact = read_file(fixture.folder() / file);
+            copy.write(file, intact.substr(0, engine() % intact.size()));
             const auto truncated = outcome();
             refusals += truncated ? 0 : 1;
             // A run folder falls back on an earlier step, and says so.
-            QVERIFY2(truncated.value_or("").empty() || !fixture.open(scratch / "c")->checkpoint().notes.empty(),
+            QVERIFY2(truncated.value_or("").empty() || !fixture.open(copy.path())->checkpoint().notes.empty(),
                      (file.string() + ": " + truncated.value_or("")).c_str());
-            write_file(file, intact);
-            flip_bit(file, engine() % intact.size());
+            std::string flipped = intact;
+            flipped[engine() % intact.size()] ^= 1;
+            copy.write(file, flipped);
             outcome(); // Where the format has no checksum, it may be another valid checkpoint.
-            write_file(file, intact);
+            copy.write(file, intact);
         }
         QVERIFY(refusals > 0);
     }

@@ -73,13 +73,18 @@ Fixture::Fixture(const std::string& name)
 {
 }
 
+std::filesystem::path Fixture::start(const std::filesystem::path& copy) const
+{
+    return copy / expected().at("open").get<std::string>();
+}
+
 SourcePtr Fixture::open(const std::filesystem::path& copy) const
 {
     OpenOptions options;
     for (const auto& rule : expected().at("merge")) {
         options.merge.push_back(parse_merge_rule(rule.get<std::string>()));
     }
-    return open_checkpoint(copy / expected().at("open").get<std::string>(), options);
+    return open_checkpoint(start(copy), options);
 }
 
 std::string Fixture::difference(const Source& source, bool with_shards) const

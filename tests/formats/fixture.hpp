@@ -18,6 +18,9 @@ public:
     [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
     [[nodiscard]] const Json& expected() const { return *expected_; }
 
+    /// What to point at, in a copy of its folder.
+    [[nodiscard]] std::filesystem::path start(const std::filesystem::path& copy) const;
+
     /// The fixture itself, or a copy of its folder.
     [[nodiscard]] SourcePtr open() const { return open(folder_); }
     [[nodiscard]] SourcePtr open(const std::filesystem::path& copy) const;

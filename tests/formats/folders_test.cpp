@@ -58,7 +58,7 @@ private slots:
             const Whereabouts around = whereabouts_of(open_checkpoint(run)->checkpoint().location);
             QCOMPARE(around.steps.size(), 2U);
             QCOMPARE(around.step, 1U);
-            QCOMPARE(opened(around.steps.front().path), older);
+            QCOMPARE(opened(around.steps.front().path.text()), older);
         }
     }
 

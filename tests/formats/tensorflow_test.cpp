@@ -75,7 +75,7 @@ private slots:
     {
         const FixtureCopy copy("tensorflow/manager");
         QVERIFY(tensorflow::listed_prefixes(copy / "run") ==
-                std::vector({copy / "run/étape-10", copy / "run/étape-9"}));
+                std::vector<Location>({copy / "run/étape-10", copy / "run/étape-9"}));
         const SourcePtr source = copy.open("run/checkpoint");
         QVERIFY(source->checkpoint().notes.at(0).starts_with("Opened étape-9"));
         QCOMPARE(run_recipe(source, copy / "run/beside")->read("w"), source->read("w"));

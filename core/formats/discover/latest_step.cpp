@@ -73,10 +73,9 @@ SourcePtr open_latest_step(const Location& run, const Series& steps, const OpenE
         passed.push_back(say("{} ({})", step->name, with_files_moved(tried.objection, run.text(), "")));
     }
     if (unfinished) {
-        return with_note(
-            unfinished,
-            fmt::format("Opened {}, although no step in {} is whole: {}", unfinished_name, run, explain(passed)),
-            Notice::Level::Warning);
+        return with_note(unfinished,
+                         say("Opened {}, although no step in {} is whole: {}", unfinished_name, run, explain(passed)),
+                         Notice::Level::Warning);
     }
     if (any_checkpoint) {
         fail(ErrorKind::Corrupt, "{} holds no finished step: {}", run, explain(passed));
