@@ -143,9 +143,9 @@ private slots:
     {
         const Scratch scratch;
         const Staging first(scratch / "c");
-        write_file(first.path().text() / "part", "busy");
+        write_file(first.path().text() + "/part", "busy");
         VERIFY_ERROR(save_checkpoint(new_, scratch / "c"), ErrorKind::Usage, "another job");
-        QCOMPARE(read_file(first.path().text() / "part"), "busy");
+        QCOMPARE(read_file(first.path().text() + "/part"), "busy");
     }
 
     void aKilledJobsLeftoversAreClearedOrPutBack()
