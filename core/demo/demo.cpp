@@ -85,7 +85,7 @@ private:
 
 } // namespace
 
-JobResult write_demo(const std::filesystem::path& destination, const JobOptions& options)
+JobResult write_demo(const std::string& destination, const JobOptions& options)
 {
     Demo demo;
     for (const Parameter& parameter : parameters()) {

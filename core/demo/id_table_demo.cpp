@@ -37,7 +37,7 @@ IdTableState trained_table(std::mt19937& engine)
 
 } // namespace
 
-JobResult write_id_table_demo(const std::filesystem::path& destination, const JobOptions& options)
+JobResult write_id_table_demo(const std::string& destination, const JobOptions& options)
 {
     std::mt19937 engine(900);
     const IdTableTensors table(trained_table(engine));

@@ -1,5 +1,5 @@
 #include "core/formats/chunks/stored_source.hpp"
-#include "core/formats/torch/hints.hpp"
+#include "core/formats/kit/python_hints.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"
 #include "core/python/bindings.hpp"

@@ -1,6 +1,6 @@
 #include "core/formats/codecs/pickle/values.hpp"
+#include "core/formats/kit/python_hints.hpp"
 #include "core/formats/open.hpp"
-#include "core/formats/torch/hints.hpp"
 #include "core/formats/torch/torch.hpp"
 #include "tests/formats/fixture.hpp"
 #include "tests/support/files.hpp"

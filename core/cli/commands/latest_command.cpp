@@ -24,7 +24,7 @@ SoundStep search(const Invocation& call)
                             bar.watching(options));
 }
 
-void print_json(Output& out, const SoundStep& found)
+void print_step_json(Output& out, const SoundStep& found)
 {
     JsonWriter json(out);
     json.begin_object().key("ok").boolean(found.path.has_value()).key("path");
@@ -51,7 +51,7 @@ int run_latest(const Invocation& call)
         report(call.console, printable(fmt::format("passed over {}: {}", step.path.text(), step.objection)));
     }
     if (call.wants_json()) {
-        print_json(call.out, found);
+        print_step_json(call.out, found);
     } else if (found.path) {
         const std::string path = found.path->text();
         if (printable(path) != path) {

@@ -13,7 +13,7 @@ namespace shardscope {
 /// The files that a checkpoint's index names. Each is examined once, and none is opened before it is read.
 class DataFiles {
 public:
-    /// A range of one of them.
+    /// A range of one of the files.
     struct Extent {
         std::uint64_t offset_bytes = 0;
         std::uint64_t size_bytes = 0;
@@ -31,7 +31,7 @@ public:
     /// Why the extent cannot be read (its file is missing or short), or an empty message.
     [[nodiscard]] Message damage(const Extent& extent) const;
 
-    /// Throws Corrupt if it has damage.
+    /// The extent's bytes. Throws its damage, if it has any, as Corrupt.
     [[nodiscard]] ByteSourcePtr open(const Extent& extent) const;
 
     void add_to(Fingerprint& fingerprint) const;

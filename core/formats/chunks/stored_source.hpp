@@ -15,7 +15,7 @@ public:
 
     SourceBuilder(std::string format, const Location& location);
 
-    /// Everything but the leaves is filled in through this.
+    /// The checkpoint so far, for setting everything but its leaves.
     Checkpoint& checkpoint() { return checkpoint_; }
 
     /// `locate` is needed for an undamaged leaf with data.

@@ -10,7 +10,7 @@ namespace shardscope {
 /// How one box of a tensor lies in stored bytes.
 struct Chunk {
     ByteSourcePtr bytes;
-    /// Of the box's first element.
+    /// Where in `bytes` the box's first element lies.
     std::uint64_t offset_bytes = 0;
     /// In elements, none negative; empty for dense C order. Zeros repeat an element, which is how a fill is given.
     Shape strides;

@@ -1,8 +1,8 @@
 #include "core/formats/dcp/entries.hpp"
 
 #include "core/formats/dcp/dcp.hpp"
+#include "core/formats/kit/python_hints.hpp"
 #include "core/formats/torch/emit_values.hpp"
-#include "core/formats/torch/hints.hpp"
 #include "core/model/fail.hpp"
 
 #include <algorithm>

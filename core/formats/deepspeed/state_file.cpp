@@ -1,6 +1,6 @@
 #include "core/formats/deepspeed/state_file.hpp"
 
-#include "core/formats/torch/hints.hpp"
+#include "core/formats/kit/python_hints.hpp"
 #include "core/formats/torch/tree.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"

@@ -14,7 +14,7 @@ constexpr std::size_t max_steps_explained = 5;
 
 struct Attempt {
     SourcePtr source;
-    /// Empty for a finished step.
+    /// Why the step counts as unfinished; empty for a finished one.
     Message objection;
     bool is_checkpoint = true;
 };

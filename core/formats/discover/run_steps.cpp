@@ -43,7 +43,7 @@ bool is_one_checkpoint(const Probe& folder)
     }
 }
 
-/// It can hold a DeepSpeed step, which is only a part of it.
+/// A step of Hugging Face's Trainer can hold a numbered DeepSpeed folder, and must not be taken for a run of those.
 bool is_trainer_step(const Probe& folder)
 {
     return folder.holds(trainer_state_name) && folder.path.name().starts_with("checkpoint-");

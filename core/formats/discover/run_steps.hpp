@@ -6,7 +6,7 @@
 namespace shardscope {
 
 struct StepCandidate {
-    /// As a framework takes it: a TensorFlow step is its prefix.
+    /// The path that the framework resumes from; for TensorFlow, the step's prefix.
     Location path;
     /// Why its name or its files show an unfinished save; empty if they do not.
     Message objection;

@@ -33,11 +33,11 @@ Box run_at(const Shape& shape, std::int64_t first, std::int64_t most)
 
 struct Readers {
     SourcePtr source;
-    /// By rank.
+    /// A reader for each rank's copy, by rank.
     std::deque<TensorReader> copies;
 };
 
-/// One thread's way through all the copies.
+/// One thread's cursors over all the copies.
 class Comparison {
 public:
     explicit Comparison(const Readers& readers) : readers_(readers)

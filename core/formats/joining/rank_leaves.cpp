@@ -29,7 +29,7 @@ std::string summary_of(const Leaf& leaf)
     return leaf.kind == LeafKind::Tensor ? type : fmt::format("{} {} {}", name_of(leaf.kind), leaf.opaque_type, type);
 }
 
-/// By their JSON, in which a NaN equals itself and -0.0 is not 0.0.
+/// Compares values by their JSON, in which a NaN equals itself and -0.0 is not 0.0.
 bool same_value(const Value& a, const Value& b)
 {
     return std::holds_alternative<double>(a) && a.index() == b.index() ? plain_json(a) == plain_json(b) : a == b;

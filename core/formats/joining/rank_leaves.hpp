@@ -10,7 +10,7 @@ namespace shardscope::ranks {
 /// The positions of the per-rank leaves that share a path, by rising rank. Never empty.
 using Pieces = std::vector<std::size_t>;
 
-/// In the order in which their paths first appear.
+/// Groups the per-rank leaves by path, in the order in which the paths first appear.
 std::vector<Pieces> pieces_by_path(const Checkpoint& checkpoint);
 
 /// What `rules` say of each of `paths`. Throws Usage for a pattern that matches nothing or a preset that does not fit.

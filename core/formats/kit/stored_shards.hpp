@@ -8,7 +8,7 @@ namespace shardscope {
 /// The boxes of a leaf that a sharded format stores: each non-empty one once, by the lowest rank that holds it.
 struct StoredShards {
     BoxIndex index;
-    /// For each of index.boxes().
+    /// The rank whose file holds each of index.boxes().
     std::vector<int> ranks;
 };
 

@@ -13,7 +13,7 @@ class TreeOrder {
 public:
     void see(const std::string& path) { places_.try_emplace(path, std::ssize(places_)); }
 
-    /// An item of a list goes by its index instead.
+    /// Notes an item of a list, which is ordered by its index rather than by when it was seen.
     void see_item(const std::string& path, std::int64_t index) { places_.try_emplace(path, index); }
 
     /// Sorts things that have a `path`.

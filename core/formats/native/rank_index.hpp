@@ -7,7 +7,7 @@ namespace shardscope::native {
 
 inline constexpr const char* index_dataset_name = "index";
 
-/// We write no longer block, and read none longer than max_block_bytes.
+/// The longest checksummed block that the writer makes. The reader accepts blocks of up to max_block_bytes.
 inline constexpr std::size_t written_block_bytes = std::size_t{1} << 20U;
 inline constexpr std::size_t max_block_bytes = std::size_t{8} << 20U;
 
@@ -32,7 +32,7 @@ public:
     static RankIndex decode(std::string_view bytes);
     [[nodiscard]] std::vector<std::uint64_t> encode() const;
 
-    /// By rising leaf and shard.
+    /// Records one shard. Shards must be added in rising order of leaf, and then of shard.
     void add(std::uint64_t leaf, std::uint64_t shard, std::uint64_t offset_bytes, std::span<const Block> blocks);
 
     /// The shard's offset in the file and its blocks. Throws Corrupt if it is not listed.

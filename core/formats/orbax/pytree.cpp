@@ -13,7 +13,6 @@
 namespace shardscope::orbax {
 namespace {
 
-namespace fs = std::filesystem;
 using flax::Tree;
 using flax::TreePath;
 

@@ -1,5 +1,6 @@
 #include "core/formats/orbax/pytree_files.hpp"
 
+#include "core/formats/codecs/base64.hpp"
 #include "core/formats/orbax/pytree_metadata.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
@@ -23,23 +24,6 @@ constexpr std::int64_t max_list_index = std::int64_t{1} << 24U;
 std::string json_text(const std::string& text)
 {
     return plain_json(is_utf8(text) ? text : printable(text));
-}
-
-std::string url_base64(std::string_view bytes)
-{
-    std::string text;
-    std::size_t bits = 0;
-    unsigned bit_count = 0;
-    for (const char byte : bytes) {
-        bits = (bits << 8U) | static_cast<unsigned char>(byte);
-        for (bit_count += 8; bit_count >= 6; bit_count -= 6) {
-            text += url_base64_digits[(bits >> (bit_count - 6)) % 64];
-        }
-    }
-    if (bit_count > 0) {
-        text += url_base64_digits[(bits << (6 - bit_count)) % 64];
-    }
-    return text.append((4 - text.size() % 4) % 4, '=');
 }
 
 std::string axis_list(const std::vector<std::string>& names)
@@ -186,7 +170,8 @@ void write_pytree_files(const Location& folder, const Checkpoint& target, const 
         const WrittenLeaf& leaf = leaves[i];
         tree.add(target.leaves[i].path, leaf.value_type, target.leaves[i].kind == LeafKind::Placeholder);
         if (leaf.value_type == "jax.Array") {
-            shardings.push_back(json_text(url_base64(leaf.name)) + ": " + json_text(sharding_json(mesh, leaf)));
+            shardings.push_back(json_text(to_base64(leaf.name, Base64::Url)) + ": " +
+                                json_text(sharding_json(mesh, leaf)));
         } else if (leaf.value_type == "string") {
             strings.push_back(json_text(leaf.name) + ": " + plain_json(target.leaves[i].value));
         }

@@ -1,5 +1,6 @@
 #include "core/formats/orbax/pytree_metadata.hpp"
 
+#include "core/formats/codecs/base64.hpp"
 #include "core/formats/orbax/python_json.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
@@ -31,26 +32,6 @@ SavedLeaf leaf_from(const Json& json)
         leaf.name += (leaf.keys.size() > 1 ? "." : "") + leaf.keys.back().text;
     }
     return leaf;
-}
-
-std::optional<std::string> from_url_base64(std::string_view text)
-{
-    std::string bytes;
-    std::size_t bits = 0;
-    unsigned bit_count = 0;
-    for (const char digit : text.substr(0, text.find('='))) {
-        const std::size_t value = url_base64_digits.find(digit);
-        if (value == std::string_view::npos) {
-            return std::nullopt;
-        }
-        bits = (bits << 6U) | value;
-        bit_count += 6;
-        if (bit_count >= 8) {
-            bit_count -= 8;
-            bytes += static_cast<char>(bits >> bit_count);
-        }
-    }
-    return bytes;
 }
 
 void collect_devices(const Json& json, std::vector<std::int64_t>& ids)
@@ -169,7 +150,7 @@ std::map<std::string, ShardingPtr> read_shardings(const Location& folder)
             if (known->second) {
                 // The first releases did not encode the name.
                 shardings[key] = known->second;
-                shardings[from_url_base64(key).value_or(key)] = known->second;
+                shardings[from_base64(key, Base64::Url).value_or(key)] = known->second;
             }
         }
     });

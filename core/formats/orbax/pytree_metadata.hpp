@@ -9,10 +9,6 @@ namespace shardscope::orbax {
 /// this member, which Orbax ignores.
 inline constexpr const char* placeholder_mark = "is_placeholder";
 
-/// Of the names in `_sharding`.
-inline constexpr std::string_view url_base64_digits =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-
 struct SavedKey {
     std::string text;
     /// Whether its parent is a list or a tuple, which Orbax does not tell apart.

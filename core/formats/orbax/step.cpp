@@ -14,7 +14,6 @@
 namespace shardscope::orbax {
 namespace {
 
-namespace fs = std::filesystem;
 using flax::Tree;
 using flax::TreePath;
 

@@ -1,7 +1,7 @@
 #include "core/formats/codecs/zarr/array_writer.hpp"
+#include "core/formats/kit/python_hints.hpp"
 #include "core/formats/orbax/orbax.hpp"
 #include "core/formats/orbax/pytree_files.hpp"
-#include "core/formats/torch/hints.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"

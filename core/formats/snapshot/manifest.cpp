@@ -1,5 +1,6 @@
 #include "core/formats/snapshot/manifest.hpp"
 
+#include "core/formats/codecs/base64.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 
@@ -84,15 +85,6 @@ private:
     std::vector<Json*> open_;
     std::optional<std::string> key_;
 };
-
-std::optional<std::string> from_base64(const std::string& text)
-{
-    const std::vector<unsigned char> bytes = YAML::DecodeBase64(text);
-    if (YAML::EncodeBase64(bytes.data(), bytes.size()) != text) {
-        return std::nullopt;
-    }
-    return std::string(bytes.begin(), bytes.end());
-}
 
 std::optional<Value> parse_primitive(std::string_view type, const std::string& text)
 {

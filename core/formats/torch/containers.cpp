@@ -1,7 +1,7 @@
 #include "core/formats/torch/containers.hpp"
 
 #include "core/formats/codecs/pickle/values.hpp"
-#include "core/formats/torch/hints.hpp"
+#include "core/formats/kit/python_hints.hpp"
 #include "core/formats/torch/numpy_objects.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"

@@ -1,9 +1,9 @@
 #include "core/formats/torch/emit_data.hpp"
 
 #include "core/formats/codecs/pickle/from_json.hpp"
+#include "core/formats/kit/python_hints.hpp"
 #include "core/formats/torch/dtypes.hpp"
 #include "core/formats/torch/emit_values.hpp"
-#include "core/formats/torch/hints.hpp"
 #include "core/formats/torch/tensors.hpp"
 #include "core/model/fail.hpp"
 

@@ -1,8 +1,8 @@
 #include "core/formats/torch/emit_tree.hpp"
 
 #include "core/formats/codecs/pickle/from_json.hpp"
+#include "core/formats/kit/python_hints.hpp"
 #include "core/formats/torch/emit_values.hpp"
-#include "core/formats/torch/hints.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/same_value.hpp"
 

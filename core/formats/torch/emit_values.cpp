@@ -1,8 +1,8 @@
 #include "core/formats/torch/emit_values.hpp"
 
+#include "core/formats/kit/python_hints.hpp"
 #include "core/formats/numpy/dtypes.hpp"
 #include "core/formats/torch/branches.hpp"
-#include "core/formats/torch/hints.hpp"
 #include "core/model/kernels/cast.hpp"
 #include "core/model/text.hpp"
 

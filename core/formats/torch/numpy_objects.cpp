@@ -1,8 +1,8 @@
 #include "core/formats/torch/numpy_objects.hpp"
 
 #include "core/formats/codecs/pickle/values.hpp"
+#include "core/formats/kit/python_hints.hpp"
 #include "core/formats/numpy/dtypes.hpp"
-#include "core/formats/torch/hints.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/kernels/element.hpp"
 #include "core/model/text.hpp"

@@ -1,8 +1,8 @@
 #include "core/formats/torch/tree.hpp"
 
 #include "core/formats/codecs/pickle/values.hpp"
+#include "core/formats/kit/python_hints.hpp"
 #include "core/formats/torch/containers.hpp"
-#include "core/formats/torch/hints.hpp"
 #include "core/formats/torch/numpy_objects.hpp"
 #include "core/formats/torch/tensors.hpp"
 #include "core/model/damage.hpp"

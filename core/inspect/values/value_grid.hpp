@@ -9,7 +9,7 @@ namespace shardscope {
 
 /// What is kept of the numbers that fall in one cell of a picture: enough that no odd one is lost.
 struct ValueCell {
-    /// Of the finite ones.
+    /// The range of the cell's finite numbers.
     double minimum = std::numeric_limits<double>::infinity();
     double maximum = -std::numeric_limits<double>::infinity();
     double mean = 0;

@@ -25,11 +25,11 @@ struct HistogramBins {
     [[nodiscard]] std::string read_out(std::size_t bin, std::uint64_t total) const;
 };
 
-/// Of the finite numbers of a whole tensor.
+/// The histogram of the finite numbers of a whole tensor.
 struct ValueHistogram {
     HistogramBins linear;
     HistogramBins logarithmic;
-    /// Of the numbers that were looked at.
+    /// The statistics of the numbers that were looked at, which may be a sample.
     Statistics statistics;
     bool sampled = false;
 
@@ -43,7 +43,7 @@ Statistics statistics_of(const LeafSlice& subject, const WorkOptions& options = 
 /// "min -1 · max 2 · mean 0.5 · deviation 0.25 · norm 12 · 3 zeros · 1 NaN"
 std::string statistics_line(const Statistics& statistics);
 
-/// Reads the tensor once. `statistics` are its own.
+/// Reads the tensor once. `statistics` must be those of the same tensor.
 ValueHistogram exact_histogram(const LeafSlice& subject, const Statistics& statistics, const WorkOptions& options = {});
 
 /// Nothing if a sample would be no quicker than reading all.

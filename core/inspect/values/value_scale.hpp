@@ -8,7 +8,7 @@ namespace shardscope {
 struct AxisTick {
     double at = 0;
     std::string label;
-    /// Of ValueScale::ticks alone.
+    /// The number at the tick. Only ValueScale::ticks sets it.
     double number = 0;
 };
 
@@ -19,7 +19,7 @@ struct ValueScale {
     /// If not 0, the scale is logarithmic in magnitudes above this and linear below, so that it takes either sign.
     double linear_below = 0;
 
-    /// One half if the scale has no width.
+    /// Where `number` lies along the scale, from 0 to 1; one half if the scale has no width.
     [[nodiscard]] double fraction(double number) const;
     /// Round numbers, rising and at least about 1 / `most` apart.
     [[nodiscard]] std::vector<AxisTick> ticks(int most) const;

@@ -32,11 +32,11 @@ struct SliceWindow {
 /// A tensor seen as a table: one dimension runs down, one across, and every other stands at an index.
 struct ValueSlice {
     Shape shape;
-    /// Absent for a scalar alone.
+    /// The dimension that runs down the rows. Only a scalar has none.
     std::optional<std::size_t> down;
-    /// Absent for a single column.
+    /// The dimension that runs across the columns; absent if there is a single column.
     std::optional<std::size_t> across;
-    /// One for each dimension; those of `down` and `across` are unused.
+    /// The fixed index in each dimension; those of `down` and `across` are unused.
     Shape index;
 
     /// The two longest dimensions, the later ones among equals, at the start of all others.

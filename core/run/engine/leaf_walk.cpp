@@ -17,7 +17,7 @@ constexpr std::size_t wanted_run_bytes = std::size_t{256} << 10U;
 /// One thread takes this many slabs in a row, which keeps its reads and writes sequential.
 constexpr std::int64_t slabs_per_task = 16;
 
-/// A tensor on its way: cut into tasks, each a box that one thread walks.
+/// A tensor that is being read. It is cut into tasks, each a box that one thread walks slab by slab.
 class ActiveLeaf {
 public:
     ActiveLeaf(Workers& workers, std::span<const Source* const> sources, LeafWalk walk)
@@ -35,7 +35,7 @@ public:
         });
     }
 
-    /// Not from two threads at once.
+    /// The next box to walk, if any is left. Must not be called from two threads at once.
     std::optional<Box> next_task()
     {
         if (!tasks_ || whole_.empty()) {

@@ -12,14 +12,14 @@ class BoxIndex;
 /// One tensor to be read slab by slab, on several threads.
 struct LeafWalk {
     TensorType type;
-    /// What it is made of. They cover it exactly once.
+    /// The pieces that the tensor is made of. They cover it exactly once.
     std::vector<Piece> pieces;
     /// The boxes that its slabs will be cut into, if any: slabs are wider when there are many.
     const BoxIndex* fan_out = nullptr;
     /// Gets each slab once, in C order within it. Called from several threads, each with its own `memory`, of
     /// which the buffer `regrouped` is free.
     std::function<void(const Box& slab, std::span<const std::byte> bytes, WorkerMemory& memory)> consume;
-    /// If set, gets the first failure to read the tensor, and the other tensors go on.
+    /// If set, gets the first fault in the tensor's data, and the other tensors go on. A failed read is still thrown.
     std::function<void(const Error& error)> on_damage;
     /// If set, gets the number of values that overflowed in a cast, once the tensor is done and if there were any.
     std::function<void(std::uint64_t count)> on_overflow;
@@ -32,8 +32,8 @@ struct LeafWalk {
     std::span<std::byte> into;
 };
 
-/// Reads the tensors that `next` gives until it gives none, each source byte once and in long runs, completing
-/// checksums and reporting progress as it goes. Pieces refer to `sources`.
+/// Reads the tensors that `next` gives until it gives none, in long runs, completing checksums and reporting progress
+/// as it goes. A source byte is read once, unless its piece is transposed or strided. Pieces refer to `sources`.
 void walk_leaves(Workers& workers, std::span<const Source* const> sources,
                  const std::function<std::optional<LeafWalk>()>& next);
 

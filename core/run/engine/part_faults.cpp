@@ -11,7 +11,7 @@
 namespace shardscope {
 namespace {
 
-/// Of holes, and of overlaps, in one tensor.
+/// The most holes, and the most overlaps, that are listed for one tensor.
 constexpr std::size_t max_listed = 64;
 constexpr std::size_t max_slab_bytes = std::size_t{1} << 20U;
 

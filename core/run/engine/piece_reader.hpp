@@ -11,14 +11,17 @@ class PieceReader {
 public:
     PieceReader(std::span<const Source* const> sources, TensorType type, std::vector<Piece> pieces);
 
-    /// Of the widest element that passes through, before or after a cast.
+    /// The size of the widest element that passes through, before or after a cast.
     [[nodiscard]] std::size_t widest_item_bytes() const;
 
-    /// How many chunks `box` is gathered from; the largest number there is, if it is gathered across their rows.
+    /// How many chunks `box` is gathered from, or SIZE_MAX if it is transposed on the way, which takes the widest
+    /// slabs.
     [[nodiscard]] std::size_t fan_in(const Box& box) const;
 
-    /// The first position from `wanted` at which the tensor can be cut on dimension 0 without parting a chunk that
-    /// has to be read from its start. Nothing if no chunk has to be.
+    /// Where to cut the tensor on dimension 0 so that two threads can share it. A compressed chunk can only be read
+    /// from its start, so a cut through one would decode it twice. This gives the first row from `wanted` on that lies
+    /// in no such chunk together with the row before it: with chunks of 100 rows, 130 gives 200. Nothing if any cut
+    /// will do.
     [[nodiscard]] std::optional<std::int64_t> seam_from(std::int64_t wanted) const;
 
     /// As TensorReader::finish.

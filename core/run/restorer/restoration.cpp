@@ -8,9 +8,9 @@ namespace shardscope {
 std::string some_of(const std::vector<std::string>& names)
 {
     constexpr std::size_t most_named = 8;
-    const std::size_t named = std::min(names.size(), most_named);
-    return fmt::format("'{}'{}", join(std::span(names).first(named), "', '"),
-                       named < names.size() ? fmt::format(" and {} more", names.size() - named) : "");
+    std::vector<Message> shown(std::min(names.size(), most_named));
+    std::ranges::transform(std::span(names).first(shown.size()), shown.begin(), leaf_name);
+    return listed(shown, names.size()).text();
 }
 
 KeyMapping without_prefix(std::string prefix)

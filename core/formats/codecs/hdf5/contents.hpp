@@ -6,7 +6,7 @@
 /// What the datasets and attributes of other programs mean. Only for the child process of an IsolatedReader.
 namespace shardscope::hdf5 {
 
-/// Of one attribute or dataset of strings, which are held in memory.
+/// The most that one attribute or dataset of strings may take, since these are held in memory.
 inline constexpr std::uint64_t max_value_bytes = std::uint64_t{256} << 20U;
 inline constexpr std::int64_t max_value_items = 10'000'000;
 

@@ -28,7 +28,7 @@ Handle local_access(hid_t property_class);
 /// Throws Unsupported if the data is in other files or needs a filter that the library lacks.
 void require_readable(hid_t creation_properties);
 
-/// Validated as a shape of bytes.
+/// The shape of a dataspace. Throws if even a tensor of single bytes could not have it.
 Shape shape_of(hid_t space);
 
 } // namespace shardscope::hdf5

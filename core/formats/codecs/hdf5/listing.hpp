@@ -16,7 +16,7 @@ struct Storage {
 struct Listing {
     /// Leaves, nodes, metadata and notes. Damage does not name the file.
     Checkpoint tree;
-    /// For each leaf.
+    /// One for each leaf of `tree`, in order.
     std::vector<Storage> storage;
 };
 

@@ -18,7 +18,7 @@ struct Object {
     bool is_group = false;
     /// A null object is a soft link to nothing.
     std::vector<std::pair<std::string, Object*>> links;
-    /// Of a group, only the hints.
+    /// What a dataset becomes. A group uses only its hints.
     Leaf leaf;
     Storage storage;
     std::uint64_t weight_bytes = 0;

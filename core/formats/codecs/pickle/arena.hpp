@@ -46,7 +46,7 @@ struct Arena {
         return (id & 1U) != 0 ? Kind::Int : static_cast<Kind>(words[id / 2] & kind_mask);
     }
 
-    /// Of a List, Dict or Set; empty for `none`.
+    /// The members of a List, Dict or Set; empty for `none`.
     [[nodiscard]] std::span<const Id> members(Id id) const
     {
         const std::uint32_t* node = &words[id / 2];

@@ -40,7 +40,7 @@ public:
 
     Id wide(Kind kind, std::uint64_t bits) { return add(Arena::header(kind), bits, bits >> 32U); }
 
-    /// `bytes` lie in the input.
+    /// Adds a string or bytes without copying them, so `bytes` must lie in the pickle's input.
     Id text(Kind kind, std::string_view bytes)
     {
         return add(Arena::header(kind), bytes.data() - arena_.input.data(), bytes.size());
@@ -184,7 +184,7 @@ private:
 
     Arena& arena_;
     std::map<std::string, Id> globals_;
-    /// By the top 14 bits of a hash; empty for a small pickle.
+    /// Tuples that an equal one can reuse, by the top 14 bits of their hash. Not kept for a small pickle.
     std::vector<Id> recent_tuples_;
 };
 

@@ -42,11 +42,11 @@ public:
     /// The same, for text that recurs.
     void shared_string(std::string_view text);
     void bytes(std::string_view data);
-    /// Not a StringArray or an EmptyContainer.
+    /// Emits any value but a StringArray or an EmptyContainer.
     void value(const Value& value);
     /// "torch.Size". Throws Corrupt for text that is no dotted name, so that it cannot smuggle in opcodes.
     void global(std::string_view name);
-    /// As a tuple.
+    /// Emits the numbers as a tuple.
     void integers(std::span<const std::int64_t> numbers);
 
     /// A tuple of whatever `items` emits.
@@ -105,7 +105,7 @@ private:
 
     std::string bytes_;
     std::size_t taken_bytes_ = 0;
-    /// Number 0 is left to padded_latin1.
+    /// The last number that remember() gave. Number 0 is kept for padded_latin1.
     std::uint32_t remembered_ = 0;
     Names globals_;
     Names strings_;

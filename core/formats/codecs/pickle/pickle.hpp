@@ -69,10 +69,10 @@ public:
     /// given their Python 3 names.
     [[nodiscard]] std::string_view name() const;
 
-    /// Of an Object.
+    /// The class or function that made an Object.
     [[nodiscard]] Node callable() const;
     [[nodiscard]] Items arguments() const;
-    /// What BUILD gave it, or None.
+    /// The state that the BUILD opcode gave an Object, or None.
     [[nodiscard]] Node state() const;
     /// Whether it was made by NEWOBJ, which passes over `__init__`, rather than by a call.
     [[nodiscard]] bool is_new_object() const;
@@ -81,7 +81,7 @@ public:
     [[nodiscard]] std::optional<Node> find_attribute(std::string_view key) const;
     [[nodiscard]] Node attribute(std::string_view key) const;
 
-    /// Of a Persistent.
+    /// The id that a Persistent refers to, such as the key of a torch storage.
     [[nodiscard]] Node persistent_id() const;
 
     /// The items of a tuple or list of integers, or of a torch.Size.

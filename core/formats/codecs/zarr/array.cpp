@@ -151,7 +151,7 @@ private:
         return index;
     }
 
-    /// Null if the index says that it is not stored.
+    /// One chunk of a sharded value; null if the value's index says that the chunk is not stored.
     ByteSourcePtr inner_chunk(const ByteSourcePtr& value, const std::string& key, std::int64_t position)
     {
         const std::scoped_lock lock(mutex_);

@@ -15,7 +15,7 @@ struct Metadata {
     /// What is compressed as one. It divides value_shape, and differs from it only if there is an index.
     Shape chunk_shape;
 
-    /// Of the `sharding_indexed` codec.
+    /// Where the `sharding_indexed` codec puts its index within a value.
     enum class Index : std::uint8_t { None, AtStart, AtEnd };
     Index index = Index::None;
     bool index_has_checksum = false;
@@ -27,7 +27,7 @@ struct Metadata {
     std::string key_prefix;
     std::string key_separator;
 
-    /// One element; empty if it is spelt in a way that is not supported.
+    /// The bytes of the fill value; empty if it is spelt in a way that is not supported.
     std::string fill;
 };
 

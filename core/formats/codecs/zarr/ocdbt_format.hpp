@@ -8,7 +8,7 @@
 /// The manifest and b-tree nodes of https://google.github.io/tensorstore/kvstore/ocdbt/#storage-format
 namespace shardscope::zarr::ocdbt {
 
-/// Of a manifest or a node, stored or decoded. Orbax writes up to 100 MB.
+/// The most that a manifest or a node may take, stored or decoded. Orbax writes up to 100 MB.
 inline constexpr std::uint64_t max_node_bytes = std::uint64_t{512} << 20U;
 /// Of the keys and file names in a store once their shared prefixes are spelt out, with the memory that indexes them.
 inline constexpr std::uint64_t max_index_bytes = std::uint64_t{4} << 30U;

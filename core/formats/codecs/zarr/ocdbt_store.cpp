@@ -110,7 +110,7 @@ private:
     ocdbt::IndexBudget budget_;
     std::map<std::string, std::size_t> file_positions_;
     std::vector<File> files_;
-    /// By key, which is whole. Entry::file is a position in files_.
+    /// Sorted by their full keys. Entry::file is a position in files_.
     std::vector<Entry> values_;
     bool has_lost_values_ = false;
 };

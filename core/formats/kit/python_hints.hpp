@@ -1,6 +1,7 @@
 #pragma once
 
-/// What the reader records, beyond the tree itself, so that the saved Python objects can be rebuilt.
+/// What the torch reader and the Python package record, beyond the tree itself, so that the saved Python objects can be
+/// rebuilt.
 ///
 /// A container's class is NodeInfo::class_name: empty for dict, OrderedDict, list, tuple and set, and else a name such
 /// as "collections.Counter", "collections.defaultdict", "builtins.frozenset", "torch.Size" or "argparse.Namespace".
