@@ -49,11 +49,14 @@ const OutputFormat& output_format(std::string_view name)
 {
     static constexpr auto table = std::to_array<OutputFormat>({
         {"hdf5", Division::ByRank, native::create_writer, native::overwrite_objection},
-        {"torch", Division::None, torch::create_writer, torch::overwrite_objection, torch::read_back},
+        {"torch", Division::None, torch::create_writer, torch::overwrite_objection, torch::read_back,
+         [](const Checkpoint& target, const Location&) { return target.mesh.ranks() == 1; }},
         {"dcp", Division::ByRank, dcp::create_writer, dcp::overwrite_objection},
-        {"npz", Division::None, numpy::create_writer, numpy::overwrite_objection},
+        {"npz", Division::None, numpy::create_writer, numpy::overwrite_objection, nullptr,
+         [](const Checkpoint&, const Location&) { return true; }},
         {"safetensors", Division::ByFile, safetensors::create_writer, safetensors::overwrite_objection, nullptr,
-         safetensors::names_one_file, safetensors::is_companion_name},
+         [](const Checkpoint&, const Location& path) { return safetensors::names_one_file(path); },
+         safetensors::is_companion_name},
         {"orbax", Division::ByFile, orbax::create_writer, orbax::overwrite_objection},
     });
     for (const OutputFormat& format : table) {

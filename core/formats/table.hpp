@@ -28,8 +28,8 @@ struct OutputFormat {
     std::optional<std::string> (*overwrite_objection)(const Probe& existing);
     /// For `--verify`: what was written, as the leaves of `target`. Null if the format's reader gives just that.
     SourcePtr (*read_back)(const Checkpoint& target, const Location& path) = nullptr;
-    /// Whether that destination is one file, which cannot be cut into shards. Null if its name does not decide that.
-    bool (*names_one_file)(const Location& path) = nullptr;
+    /// Whether `target` is written at `path` as one file. Null if it is always a folder.
+    bool (*is_one_file)(const Checkpoint& target, const Location& path) = nullptr;
     /// Whether a file of that name in the folder is a config or the like, which people add and edit. Null if none is.
     bool (*is_companion)(std::string_view name) = nullptr;
 };

@@ -11,9 +11,9 @@ namespace shardscope {
 
 /// A writer's place among those of several processes, which fill one folder together.
 struct WriterShare {
-    /// Whether it is the one that writes whatever is no data file.
+    /// Whether this writer writes the index and every other file that holds no data.
     bool leads = true;
-    /// Random, and the same for all of them.
+    /// Random, and the same for all the writers of one job.
     std::string id;
     /// Takes the sizes of the data files, with those that hold neighbouring data next to each other, and says which of
     /// them are this writer's. To be called once, and alike by all, unless the format is Division::None.
@@ -57,14 +57,14 @@ public:
     /// The data files that it has claimed, which its own machine must sync.
     [[nodiscard]] virtual std::vector<Location> own_files() const { return {}; }
 
-    /// What the leading writer needs to know about those, after finish().
+    /// What the leading writer needs to know about own_files(), after finish().
     [[nodiscard]] virtual std::string receipt() const { return {}; }
 
     /// Completes the checkpoint. Called on the leading writer once all have finished, with the receipts of all.
     virtual void write_index(std::span<const std::string> /*receipts*/) {}
 
-    /// Sentences for the job's result, after finish().
-    [[nodiscard]] virtual std::vector<std::string> remarks() const { return {}; }
+    /// For the job's result, after finish().
+    [[nodiscard]] virtual std::vector<Notice> notices() const { return {}; }
 };
 
 } // namespace shardscope

@@ -25,11 +25,13 @@ struct JobResult {
     std::vector<Notice> notices;
 };
 
-/// Throws Usage if run_job would refuse `destination`. Changes nothing.
+/// Throws Usage if run_job would refuse `destination`, and Io if it could not write or publish there. Leaves nothing
+/// behind.
 void check_destination(const Plan& plan, const std::filesystem::path& destination, bool overwrite);
 
 /// Checks the plan and writes its target. `sources` are those of Plan::sources, in order. The destination appears
-/// whole, synced and last; after a throw, Cancelled included, it is as it was.
+/// whole, synced and last; after a throw, Cancelled included, it is as it was. If only publishing failed, the
+/// error says where the finished result is kept.
 JobResult run_job(const Plan& plan, const std::vector<SourcePtr>& sources, const std::filesystem::path& destination,
                   const JobOptions& options = {});
 

@@ -1,6 +1,7 @@
 #include "core/run/plan_file.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/run/write/destination.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 
@@ -12,11 +13,13 @@ void save_plan(const Plan& plan, const fs::path& destination, const fs::path& fi
 {
     if (is_file(file) && open_input(file)->size_bytes() > 0 && !is_plan_file(file)) {
         fail(ErrorKind::Usage, "{} exists and is not a plan, so it was not replaced; choose another name",
-             file.string());
+             Location(file));
     }
-    SavedPlan saved{plan, fs::absolute(destination)};
+    check_side_file(file, plan, destination);
+    SavedPlan saved{plan, Location(destination).absolute().text()};
     for (PlanSource& source : saved.plan.sources) {
-        source.location = fs::absolute(source.location); // Links stay, as a cache snapshot is made of them.
+        source.location =
+            Location(source.location).absolute().text(); // Links stay, as a cache snapshot is made of them.
     }
     replace_file(file, plan_to_json(saved));
 }
@@ -49,14 +52,8 @@ bool is_plan_file(const fs::path& file)
 
 std::optional<std::uint64_t> free_disk_bytes(const fs::path& destination)
 {
-    std::error_code error;
-    fs::path folder = fs::absolute(destination, error);
-    while (!error && !is_folder(folder) && folder.has_relative_path()) {
-        folder = folder.parent_path();
-    }
-    const fs::space_info space = fs::space(folder, error);
-    // Some network and FUSE file systems report no size at all.
-    return error || space.capacity == 0 ? std::nullopt : std::optional<std::uint64_t>(space.available);
+    const Location location = destination;
+    return location.store().free_bytes(location);
 }
 
 } // namespace shardscope

@@ -9,7 +9,8 @@
 namespace shardscope {
 
 /// With the sources and the destination as absolute paths, so that it runs from any folder. Replaces `file`
-/// atomically, and throws Usage rather than replace a file that is not a plan.
+/// atomically, and throws Usage rather than replace a file that is not a plan, or write inside a source or the
+/// destination.
 void save_plan(const Plan& plan, const std::filesystem::path& destination, const std::filesystem::path& file);
 
 /// Errors name the file.

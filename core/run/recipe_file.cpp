@@ -11,10 +11,10 @@ Recipe load_recipe(const std::filesystem::path& file)
 {
     constexpr std::uint64_t max_recipe_bytes = std::uint64_t{64} << 20U;
     if (!is_file(file)) {
-        fail(ErrorKind::NotFound, "the recipe file {} does not exist; check the path", file.string());
+        fail(ErrorKind::NotFound, "the recipe file {} does not exist; check the path", Location(file));
     }
     const std::string text = read_all(*open_input(file), max_recipe_bytes);
-    return with_context(file.string(), [&] { return recipe_from_json(text); });
+    return with_context(Location(file), [&] { return recipe_from_json(text); });
 }
 
 void save_recipe(const Recipe& recipe, const std::filesystem::path& file)
@@ -22,9 +22,12 @@ void save_recipe(const Recipe& recipe, const std::filesystem::path& file)
     if (is_file(file) && open_input(file)->size_bytes() > 0) {
         try {
             load_recipe(file);
-        } catch (const Error&) {
+        } catch (const Error& error) {
+            if (error.kind() == ErrorKind::Io) {
+                throw;
+            }
             fail(ErrorKind::Usage, "{} exists and is not a recipe, so it was not replaced; choose another name",
-                 file.string());
+                 Location(file));
         }
     }
     replace_file(file, recipe_to_json(recipe));

@@ -1,8 +1,8 @@
 #include "core/storage/local_copy.hpp"
 
 #include "core/storage/files.hpp"
+#include "core/storage/local/system.hpp"
 #include "core/storage/output_file.hpp"
-#include "core/storage/system.hpp"
 
 #include <unistd.h>
 

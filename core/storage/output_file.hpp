@@ -1,31 +1,32 @@
 #pragma once
 
-#include "core/storage/local/pooled_file.hpp"
 #include "core/storage/store.hpp"
 
+#include <functional>
 #include <span>
 
 namespace shardscope {
 
-/// Positioned writes, from several threads at once, into a file that Staging will sync and publish.
+/// Store::create, as a value.
 class OutputFile {
 public:
-    /// Creates the file if need be, and reserves `size_bytes`, so that a full disk shows at once.
-    OutputFile(const Location& path, std::uint64_t size_bytes);
+    OutputFile(const Location& path, std::uint64_t size_bytes) : sink_(path.store().create(path, size_bytes)) {}
 
-    /// Long writes start on their way to the disk at once, so that the final sync has little left to wait for, and
-    /// leave the page cache soon after.
-    void write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) const;
-
-    /// Throws if the system reports that an earlier write was lost.
-    void close() const;
+    void write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) const
+    {
+        sink_->write_at(offset_bytes, bytes);
+    }
+    void close() const { sink_->close(); }
 
 private:
-    std::shared_ptr<const PooledFile> file_;
+    std::unique_ptr<const ByteSink> sink_;
 };
 
-/// With any parents that it lacks.
+/// Store::create_folder
 void create_folder(const Location& path);
+
+/// For a library that writes only through a path of this machine. Throws Unsupported if `file` is in another store.
+const std::string& local_path(const Location& file, std::string_view library);
 
 /// Writes a new, small file in one go.
 void write_whole_file(const Location& path, std::string_view bytes);

@@ -1,48 +1,37 @@
 #pragma once
 
 #include "core/storage/files.hpp"
-#include "core/storage/system.hpp"
 
 namespace shardscope {
 
-/// Ends the name of the hidden folder in which a job writes.
+/// Ends the name of the hidden folder in which jobs write.
 inline constexpr std::string_view staging_suffix = ".shardscope-tmp";
 
-/// A locked folder beside a destination, in which its new content is built and from which it is renamed into place.
-/// Whatever has not been published is removed with this object, or by the next Staging for that destination.
+/// A place of one job's own, in which it builds the new content of a destination; see Store::stage. What is neither
+/// published nor kept is removed with this object, or after a kill by the next Staging for that destination.
 class Staging {
 public:
-    /// Creates the destination's parent folders. Throws Usage if another job holds the lock.
-    explicit Staging(const Location& destination);
+    Staging() = default;
     Staging(const Staging&) = delete;
     Staging& operator=(const Staging&) = delete;
-    ~Staging();
+    virtual ~Staging() = default;
+
+    /// 16 random hexadecimal digits.
+    [[nodiscard]] virtual std::string id() const = 0;
 
     /// Where to create the new file or folder. It has the destination's name.
-    [[nodiscard]] Location path() const { return staged_; }
+    [[nodiscard]] virtual Location path() const = 0;
 
-    /// Makes everything under path() durable.
-    void sync() const;
+    /// Gives everything under path() the permissions of what it will replace, and makes it durable.
+    virtual void seal() = 0;
 
-    /// Drops what sync() has made durable from the page cache, so that reading it back tests the disk.
-    void evict() const;
+    /// Puts it in place in one step, after seal(). An existing destination is an error unless `replace` is set.
+    virtual void publish(bool replace) = 0;
 
-    /// Renames it into place, after sync(). An existing destination is an error unless `replace` is set.
-    void publish(bool replace);
-
-private:
-    void lock();
-    void clear();
-    void publish_in_steps(bool replace);
-
-    std::filesystem::path destination_;
-    std::filesystem::path folder_;
-    std::filesystem::path staged_;
-    Descriptor lock_;
+    /// Saves a sealed result that could not be published from being removed, and says where it is. Nothing if it was
+    /// published after all, or is no longer whole.
+    virtual std::optional<Location> keep() = 0;
 };
-
-/// As Staging::evict, for one synced file.
-void evict_file(const std::filesystem::path& path);
 
 /// Puts a small file in place, whole or not at all.
 void replace_file(const Location& file, std::string_view bytes);

@@ -27,6 +27,23 @@ struct StoreEntry {
     bool is_link = false;
 };
 
+/// A file that is being written.
+class ByteSink {
+public:
+    ByteSink() = default;
+    ByteSink(const ByteSink&) = delete;
+    ByteSink& operator=(const ByteSink&) = delete;
+    virtual ~ByteSink() = default;
+
+    /// In any order, and from several threads at once.
+    virtual void write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) const = 0;
+
+    /// Throws if an earlier write turns out to have been lost.
+    virtual void close() const = 0;
+};
+
+class Staging;
+
 /// A tree of named files: the local disk, or anything else in which checkpoints lie. Readers, writers and the search
 /// for checkpoints reach files only through it, mostly by the functions of files.hpp. Safe to use from several threads.
 ///
@@ -56,6 +73,32 @@ public:
 
     /// Absolute, and with no link, ".." or trailing slash. It need not exist.
     [[nodiscard]] virtual Location resolve(const Location& location) const { return location.normal(); }
+
+    // The writing half. A store that leaves it out is read-only, and says so with an Unsupported error.
+
+    /// Throws if a file, or a folder, could not be staged and then published at `destination`. Leaves nothing behind.
+    virtual void check_publishing(const Location& destination, bool is_folder) const;
+
+    /// Throws Usage if another job is writing `destination`.
+    [[nodiscard]] virtual std::unique_ptr<Staging> stage(const Location& destination) const;
+
+    /// Staging::path of the staging with that id, which another process holds. Nothing if this one cannot see it.
+    [[nodiscard]] virtual std::optional<Location> find_staged(const Location& destination, const std::string& id) const;
+
+    /// Creates the file if need be. `size_bytes` is what it will have at least, so that a lack of space shows at once.
+    [[nodiscard]] virtual std::unique_ptr<ByteSink> create(const Location& file, std::uint64_t size_bytes) const;
+
+    /// With any parents that it lacks.
+    virtual void create_folder(const Location& folder) const;
+
+    /// Makes a closed file durable. Staging::seal cannot do that for a file that another machine wrote.
+    virtual void sync(const Location& /*file*/) const {}
+
+    /// Forgets any cached bytes of a durable file, or of all files in a folder, so that reading back tests the store.
+    virtual void evict(const Location& /*location*/) const {}
+
+    /// What can be written at `location`, which need not exist; nothing if that is not known.
+    [[nodiscard]] virtual std::optional<std::uint64_t> free_bytes(const Location& /*location*/) const { return {}; }
 };
 
 } // namespace shardscope

@@ -83,7 +83,7 @@ private:
 
 bool changes_disk(FileOperation operation)
 {
-    return operation != FileOperation::Open && operation != FileOperation::Read;
+    return operation != FileOperation::Examine && operation != FileOperation::Open && operation != FileOperation::Read;
 }
 
 class FaultsTest : public QObject {
@@ -111,7 +111,10 @@ private slots:
             operations = 0;
             try {
                 const ScopedFileHook hook([&](FileOperation operation, const fs::path&, std::uint64_t) {
-                    return changes_disk(operation) && operations++ == failing ? EIO : 0;
+                    // A refusal to reserve space is harmless.
+                    return changes_disk(operation) && operation != FileOperation::Allocate && operations++ == failing
+                               ? EIO
+                               : 0;
                 });
                 run_recipe(source, destination, writer.words, {.work = {.threads = 1}, .overwrite = overwrite});
             } catch (const Error& error) {
@@ -121,6 +124,13 @@ private slots:
             QVERIFY2(step == "new" || (!sentence.empty() && step == (overwrite ? "old" : "absent")), step.c_str());
             QVERIFY2(failing >= operations || sentence.find("Input/output error") != std::string::npos,
                      sentence.c_str());
+            for (const std::string& name : names_in(scratch.path())) {
+                if (name.starts_with("unpublished-")) {
+                    QVERIFY2(sentence.find(name) != std::string::npos, sentence.c_str());
+                    QCOMPARE(steps_.step_at(scratch / name), "new");
+                    fs::remove_all(scratch / name);
+                }
+            }
             QCOMPARE(names_in(scratch.path()),
                      step == "absent" ? std::vector<std::string>{} : std::vector{writer.name});
             operations += sentence.empty() ? 0 : 1;

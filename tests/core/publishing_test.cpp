@@ -2,6 +2,7 @@
 #include "core/formats/open.hpp"
 #include "core/plan/planner.hpp"
 #include "core/storage/staging.hpp"
+#include "core/storage/stores.hpp"
 #include "tests/support/file_hook.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/suite.hpp"
@@ -12,6 +13,34 @@ namespace {
 
 namespace fs = std::filesystem;
 using Names = std::vector<std::string>;
+
+std::unique_ptr<Staging> staging_for(const Location& destination)
+{
+    return destination.store().stage(destination);
+}
+
+/// The names in `folder`, once any result that could not be published has been compared with `data` and removed.
+Names names_but_for_kept(const fs::path& folder, const std::vector<std::byte>& data)
+{
+    for (const std::string& name : names_in(folder)) {
+        if (name.starts_with("unpublished-") && open_checkpoint(folder / name)->read("w") == data) {
+            fs::remove_all(folder / name);
+        }
+    }
+    return names_in(folder);
+}
+
+/// Has nothing, and only the reading half.
+class ReadOnlyStore final : public Store {
+public:
+    [[nodiscard]] std::string address() const override { return "shelf://a"; }
+    [[nodiscard]] std::optional<StoreEntry> examine(const Location& /*location*/) const override { return {}; }
+    [[nodiscard]] std::vector<StoreEntry> list(const Location& /*folder*/) const override { return {}; }
+    [[nodiscard]] ByteSourcePtr open(const Location& /*file*/, const StoreEntry& /*entry*/) const override
+    {
+        return {};
+    }
+};
 
 class PublishingTest : public QObject {
     Q_OBJECT
@@ -97,7 +126,7 @@ private slots:
                 // Only clearing up failed, which the next job makes good.
                 save_checkpoint(new_, scratch / "c", overwrite_);
             }
-            QCOMPARE(names_in(scratch.path()), Names{"c"});
+            QCOMPARE(names_but_for_kept(scratch.path(), new_data_), Names{"c"});
         }
         QVERIFY(failures >= 12);
     }
@@ -142,10 +171,10 @@ private slots:
     void aSecondJobIsRefusedWhileTheFirstRuns()
     {
         const Scratch scratch;
-        const Staging first(scratch / "c");
-        write_file(first.path().text() + "/part", "busy");
+        const auto first = staging_for(scratch / "c");
+        write_file(fs::path(first->path().key()) / "part", "busy");
         VERIFY_ERROR(save_checkpoint(new_, scratch / "c"), ErrorKind::Usage, "another job");
-        QCOMPARE(read_file(first.path().text() + "/part"), "busy");
+        QCOMPARE(read_file(fs::path(first->path().key()) / "part"), "busy");
     }
 
     void aKilledJobsLeftoversAreClearedOrPutBack()
@@ -158,6 +187,123 @@ private slots:
         VERIFY_ERROR(save_checkpoint(new_, scratch / "c"), ErrorKind::Usage, "already exists");
         QVERIFY(open_checkpoint(scratch / "c")->read("w") == old_data_);
         QCOMPARE(names_in(scratch.path()), Names{"c"});
+    }
+
+    /// As where locks are local to a node: the second job finds a lock that nobody holds.
+    void aRunningJobIsKnownWithoutItsLock()
+    {
+        const Scratch scratch;
+        const auto first = staging_for(scratch / "c");
+        write_file(first->path().key(), "first");
+        QVERIFY(fs::remove(scratch / ".c.shardscope-tmp/lock"));
+        VERIFY_ERROR(save_checkpoint(new_, scratch / "c"), ErrorKind::Usage, "another job");
+        first->seal();
+        first->publish(false);
+        QCOMPARE(read_file(scratch / "c"), "first");
+    }
+
+    void aJobThatWasTakenForDeadPublishesNothing()
+    {
+        const Scratch scratch;
+        const auto first = staging_for(scratch / "c");
+        fs::remove(scratch / ".c.shardscope-tmp/lock");
+        fs::remove(file_starting_with(scratch / ".c.shardscope-tmp", "job-"));
+        const auto second = staging_for(scratch / "c");
+        write_file(second->path().key(), "second");
+        write_file(first->path().key(), "the rest of the first");
+        VERIFY_ERROR(first->publish(true), ErrorKind::Usage, "took this one for dead");
+        QVERIFY(!first->keep() && !fs::exists(scratch / "c"));
+        second->publish(false);
+        QCOMPARE(read_file(scratch / "c"), "second");
+    }
+
+    void aJobKilledOnAnotherMachineIsClearedToo()
+    {
+        const Scratch scratch;
+        const fs::path leftovers = scratch / ".c.shardscope-tmp";
+        save_checkpoint(new_, leftovers / "new/07/c");
+        save_checkpoint(old_, leftovers / "old-07");
+        write_file(leftovers / "job-07-elsewhere-1", "");
+        VERIFY_ERROR(save_checkpoint(new_, scratch / "c"), ErrorKind::Usage, "already exists");
+        QVERIFY(open_checkpoint(scratch / "c")->read("w") == old_data_);
+        QCOMPARE(names_in(scratch.path()), Names{"c"});
+    }
+
+    void aMountThatCannotRenameIsFoundBeforeCopying()
+    {
+        const Scratch scratch;
+        const ScopedFileHook hook([&](FileOperation operation, const fs::path&, std::uint64_t) {
+            return operation == FileOperation::Rename ? ENOSYS : 0;
+        });
+        const Plan plan = make_plan(new_->checkpoint(), {});
+        VERIFY_ERROR(check_destination(plan, scratch / "a/c", false), ErrorKind::Io, "a folder cannot be renamed");
+        VERIFY_ERROR(run_job(plan, {new_}, scratch / "a/c"), ErrorKind::Io, "a folder cannot be renamed");
+        VERIFY_ERROR(run_recipe(new_, scratch / "c.npz", {"--to", "npz"}), ErrorKind::Io, "a file cannot be renamed");
+        QCOMPARE(names_in(scratch.path()), Names{});
+    }
+
+    void aResultThatCannotBePublishedIsKept()
+    {
+        for (const bool can_move : {true, false}) {
+            const Scratch scratch;
+            save_checkpoint(old_, scratch / "c");
+            fs::path kept;
+            try {
+                bool has_failed = false;
+                const ScopedFileHook hook([&](FileOperation operation, const fs::path&, std::uint64_t) {
+                    has_failed = has_failed || operation == FileOperation::RenameWithFlags;
+                    return has_failed && (operation != FileOperation::Rename || !can_move) ? EBUSY : 0;
+                });
+                save_checkpoint(new_, scratch / "c", overwrite_);
+            } catch (const Error& error) {
+                for (const Message::Part& part : error.message().parts()) {
+                    kept = part.kind == Message::Part::Kind::File ? fs::path(part.name) : kept;
+                }
+            }
+            QCOMPARE(kept.parent_path() == fs::canonical(scratch.path()), can_move);
+            fs::rename(kept, scratch / "rescued");
+            QVERIFY(open_checkpoint(scratch / "rescued")->read("w") == new_data_);
+            QVERIFY(open_checkpoint(scratch / "c")->read("w") == old_data_);
+        }
+    }
+
+    void onlyALackOfSpaceMakesReservingFail()
+    {
+        const Scratch scratch;
+        int refusal = 0;
+        const ScopedFileHook hook([&](FileOperation operation, const fs::path&, std::uint64_t) {
+            return operation == FileOperation::Allocate ? refusal : 0;
+        });
+        for (const int harmless : {EINVAL, EPERM, EIO, ENODEV, 524}) {
+            refusal = harmless;
+            QVERIFY(run_recipe(new_, scratch / "c", {}, overwrite_)->read("w") == new_data_);
+        }
+        refusal = EDQUOT;
+        VERIFY_ERROR(save_checkpoint(old_, scratch / "c", overwrite_), ErrorKind::Io, "quota is full");
+    }
+
+    void noticesHaveLevelsAndFiles()
+    {
+        const Scratch scratch;
+        run_recipe(old_, scratch / "in", {"--to", "safetensors"});
+        write_file(scratch / "in/config.json", "{}");
+        const SourcePtr source = open_checkpoint(scratch / "in");
+        const Plan plan = make_plan(source->checkpoint(), recipe_of({"--to", "safetensors"}));
+        run_job(plan, {source}, scratch / "out");
+        QCOMPARE(run_job(plan, {source}, scratch / "out", overwrite_).notices.size(), 1);
+        write_file(scratch / "out/config.json", "[]");
+        const JobResult result = run_job(plan, {source}, scratch / "out", overwrite_);
+        QCOMPARE(result.notices.size(), 2);
+        QVERIFY(result.notices[0].level == Notice::Level::Note && result.notices[1].level == Notice::Level::Warning);
+        QCOMPARE(result.notices[1].message.facts().file, (scratch / "out/config.json").string());
+        QCOMPARE(result.warnings.at(1), result.notices[1].message.text());
+    }
+
+    void aStoreWithoutTheWritingHalfSaysSo()
+    {
+        const auto store = std::make_shared<ReadOnlyStore>();
+        add_store(store);
+        VERIFY_ERROR(save_checkpoint(new_, "shelf://a/c"), ErrorKind::Unsupported, "shelf://a/c", "can only be read");
     }
 
     void aSourceThatChangedIsRefused()

@@ -270,7 +270,7 @@ private slots:
         const Plan plan = plan_of(sample_, {"--ranks", "3"});
         for (const FileOperation failing : {FileOperation::Allocate, FileOperation::Write, FileOperation::Sync}) {
             const ScopedFileHook hook([&](FileOperation operation, const fs::path& path, std::uint64_t) {
-                return operation == failing && path.filename().string().starts_with("rank-00002") ? EIO : 0;
+                return operation == failing && path.filename().string().starts_with("rank-00002") ? ENOSPC : 0;
             });
             const Words failures =
                 on_threads(3, [&](Team& team) { run_job_together(team, plan, {sample_}, scratch / "x", overwrite_); });
@@ -281,6 +281,27 @@ private slots:
             QCOMPARE(names_in(scratch.path()), Words{"x"});
         }
         QCOMPARE(open_checkpoint(scratch / "x")->checkpoint().fingerprint, old);
+    }
+
+    void aFailureReachesAllWithItsFacts()
+    {
+        const Scratch scratch;
+        const Plan plan = plan_of(sample_, {"--ranks", "3", "--to", "dcp"});
+        const ScopedFileHook hook([&](FileOperation operation, const fs::path& path, std::uint64_t) {
+            return operation == FileOperation::Write && path.filename() == "__2_0.distcp" ? EACCES : 0;
+        });
+        std::vector<Message::Facts> facts(3);
+        on_threads(3, [&](Team& team) {
+            try {
+                run_job_together(team, plan, {sample_}, scratch / "x");
+            } catch (const Error& error) {
+                facts[team.member()] = error.message().facts();
+            }
+        });
+        for (const Message::Facts& given : facts) {
+            QVERIFY(given.cause == Cause::Denied);
+            QCOMPARE(given.file, (scratch / "x/__2_0.distcp").string());
+        }
     }
 
     void aCancelOfOneReachesAll()
@@ -333,7 +354,7 @@ private slots:
                     return 0;
                 }
                 stale = path;
-                return EIO;
+                return ENOSPC;
             });
             QVERIFY(!on_threads(3, job).front().empty());
         }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/storage/system.hpp"
+#include "core/storage/local/system.hpp"
 
 namespace shardscope::test {
 

@@ -8,6 +8,7 @@
 #include "core/plan/planner.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
 #include "core/run/recipe_file.hpp"
+#include "core/run/write/destination.hpp"
 
 #include "core/cli/commands/report_file.hpp"
 #include <algorithm>
@@ -44,6 +45,11 @@ int plan_and_run(const Invocation& call, const Recipe& recipe)
     }
     Plan plan = make_plan(checkpoints_of(sources), recipe);
     check_destination(plan, destination, overwrite);
+    for (const char* option : {"save-recipe", "save-plan", "report"}) {
+        if (const auto file = call.arguments.value(option)) {
+            with_context(option_name(option), [&] { check_side_file(*file, plan, destination); });
+        }
+    }
     if (call.arguments.has("skip-damaged")) {
         ProgressBar bar(call.console);
         plan = skipping_damage(std::move(plan), sources, bar.watching(work_options(call.arguments)));

@@ -122,8 +122,8 @@ ZipLayout::ZipLayout(std::vector<Member> members) : members_(std::move(members))
     places_.reserve(members_.size());
     for (const Member& member : members_) {
         if (member.name.size() > full_16) {
-            fail(ErrorKind::Unsupported, "the name '{}…' passes a zip archive's limit of {} bytes; use --rename",
-                 member.name.substr(0, 60), full_16);
+            fail(ErrorKind::Unsupported, "the name '{}…' passes a zip archive's limit of {} bytes; use {}",
+                 member.name.substr(0, 60), full_16, remedy("rename"));
         }
         Entry entry{member.name, size_bytes_};
         for (const Part& part : member.parts) {

@@ -77,8 +77,9 @@ private:
             visit_children(branch, name + ".", role == Role::List);
         } else if (!is_left_out(&branch)) {
             if (const auto [first, is_new] = paths_.try_emplace(name, branch.path); !is_new) {
-                fail(ErrorKind::Conflict, "'{}' and '{}' would both be stored as '{}' in dcp; use --rename or --skip",
-                     first->second, branch.path, name);
+                fail(ErrorKind::Conflict, "{} and {} would both be stored as '{}' in dcp; use {} or {}",
+                     leaf_name(std::string(first->second)), leaf_name(std::string(branch.path)), name, remedy("rename"),
+                     remedy("skip"));
             }
             entries_.push_back({name, keys_, &branch, role == Role::Tensor});
         }

@@ -89,14 +89,15 @@ public:
                          metadata_pickle(entries_, [this](const FlatEntry& entry) { return items_of(entry); }));
     }
 
-    [[nodiscard]] std::vector<std::string> remarks() const override
+    [[nodiscard]] std::vector<Notice> notices() const override
     {
         if (unsafe_.empty()) {
             return {};
         }
-        return {fmt::format("this checkpoint holds {}; dcp.load runs the code behind these names, so load it only if "
-                            "you trust its source",
-                            torch::list_briefly(unsafe_))};
+        return {{Notice::Level::Warning,
+                 say("this checkpoint holds {}; dcp.load runs the code behind these names, so load it only if "
+                     "you trust its source",
+                     torch::list_briefly(unsafe_))}};
     }
 
 private:

@@ -2,6 +2,7 @@
 
 #include "core/formats/native/datasets.hpp"
 #include "core/formats/native/rank_index.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
@@ -57,7 +58,7 @@ RankFileWriter::RankFileWriter(Location path, const Checkpoint& checkpoint, std:
 std::uint64_t RankFileWriter::lay_out(const std::function<void()>& poll)
 {
     const auto library = hdf5::lock_library();
-    Handle file(H5Fcreate(path_.key().c_str(), H5F_ACC_EXCL, H5P_DEFAULT, rank_file_access()));
+    Handle file(H5Fcreate(local_path(path_, "HDF5").c_str(), H5F_ACC_EXCL, H5P_DEFAULT, rank_file_access()));
     {
         DatasetMaker maker;
         const Handle creation = contiguous_unfilled();
@@ -106,7 +107,7 @@ std::vector<std::uint64_t> RankFileWriter::take_index()
             blocks.push_back({end_bytes, next->digest});
         }
         if (!tiled || end_bytes != slot.box->element_count() * item_bytes(leaf.type->dtype)) {
-            fail(ErrorKind::Conflict, "{} of {} was not written exactly once", describe(*slot.box), quoted_name(leaf));
+            fail(ErrorKind::Conflict, "{} of {} was not written exactly once", describe(*slot.box), named(leaf));
         }
         index.add(slot.leaf, slot.shard, slot.offset_bytes, blocks);
     }
@@ -121,7 +122,7 @@ RankFileInfo RankFileWriter::finish()
         .name = path_.name(), .index_size_bytes = index.size(), .index_digest = digest_text(digest_of(index))};
     with_context(path_, [&] {
         const auto library = hdf5::lock_library();
-        Handle file(H5Fopen(path_.key().c_str(), H5F_ACC_RDWR, rank_file_access()));
+        Handle file(H5Fopen(local_path(path_, "HDF5").c_str(), H5F_ACC_RDWR, rank_file_access()));
         info.index_offset_bytes = offset_of(DatasetMaker().create(
             file, index_dataset_name, {DType::UInt64, {std::ssize(words)}}, contiguous_unfilled()));
         file.close();

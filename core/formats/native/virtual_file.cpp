@@ -4,6 +4,7 @@
 #include "core/formats/native/rank_index.hpp"
 #include "core/model/kernels/element.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/output_file.hpp"
 
 #include <fmt/core.h>
 
@@ -96,7 +97,7 @@ void write_virtual_file(const Location& file, const Checkpoint& checkpoint,
     const auto library = hdf5::lock_library();
     const Handle access = hdf5::file_access();
     check(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
-    Handle root(H5Fcreate(file.key().c_str(), H5F_ACC_EXCL, H5P_DEFAULT, access));
+    Handle root(H5Fcreate(local_path(file, "HDF5").c_str(), H5F_ACC_EXCL, H5P_DEFAULT, access));
     {
         DatasetMaker maker;
         for (const std::string& group : groups) {

@@ -3,10 +3,11 @@
 #include "core/formats/native/rank_file_writer.hpp"
 #include "core/formats/native/virtual_file.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/json.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
 
-#include <sstream>
+#include <nlohmann/json.hpp>
 
 namespace shardscope::native {
 namespace {
@@ -53,25 +54,21 @@ public:
             if (own_[rank]) {
                 poll_();
                 const RankFileInfo file = ranks_[rank]->finish();
-                receipt_ += fmt::format("{} {} {} {} {} {}\n", rank, file.name, file.size_bytes,
-                                        file.index_offset_bytes, file.index_size_bytes, file.index_digest);
+                receipt_.push_back({rank, file.name, file.size_bytes, file.index_offset_bytes, file.index_size_bytes,
+                                    file.index_digest});
             }
         }
     }
 
     [[nodiscard]] std::vector<Location> own_files() const override { return paths_; }
-    [[nodiscard]] std::string receipt() const override { return receipt_; }
+    [[nodiscard]] std::string receipt() const override { return receipt_.dump(); }
 
     void write_index(std::span<const std::string> receipts) override
     {
         FileList files{id_, std::vector<RankFileInfo>(ranks_.size())};
         for (const std::string& receipt : receipts) {
-            std::istringstream lines(receipt);
-            lines.imbue(std::locale::classic());
-            for (std::size_t rank = 0; lines >> rank;) {
-                RankFileInfo& file = files.ranks.at(rank);
-                lines >> file.name >> file.size_bytes >> file.index_offset_bytes >> file.index_size_bytes >>
-                    file.index_digest;
+            for (const Json& file : parse_json(receipt)) {
+                files.ranks.at(file.at(0)) = {file.at(1), file.at(2), file.at(3), file.at(4), file.at(5)};
             }
         }
         for (std::size_t rank = 0; rank < files.ranks.size(); ++rank) {
@@ -94,7 +91,7 @@ private:
     std::vector<std::shared_ptr<const StoredShards>> shards_;
     std::string id_;
     std::vector<Location> paths_;
-    std::string receipt_;
+    Json receipt_ = Json::array();
     // By rank.
     std::vector<bool> own_;
     std::vector<std::unique_ptr<RankFileWriter>> ranks_;

@@ -1,9 +1,10 @@
 #include "core/formats/numpy/writer.hpp"
 
+#include "core/formats/codecs/npy_header.hpp"
 #include "core/formats/codecs/zip.hpp"
 #include "core/formats/codecs/zip_writer.hpp"
 #include "core/formats/numpy/dtypes.hpp"
-#include "core/formats/numpy/header.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
@@ -13,23 +14,6 @@
 namespace shardscope::numpy {
 namespace {
 
-/// Of version 1.0, padded so that the elements start at a multiple of 64 bytes.
-std::string npy_header(const Leaf& leaf)
-{
-    const auto& [dtype, shape] = *leaf.type;
-    const auto descr = descr_of(dtype);
-    if (!descr) {
-        fail(ErrorKind::Unsupported, "{} is {}, which npz lacks", quoted_name(leaf), name_of(dtype));
-    }
-    constexpr std::size_t alignment_bytes = 64;
-    constexpr std::size_t framing_bytes = signature.size() + 2 + 2 + 1;
-    std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", *descr,
-                                   join(shape, ", "), shape.size() == 1 ? "," : "");
-    text.append(-(framing_bytes + text.size()) % alignment_bytes, ' ') += '\n';
-    return std::string(signature) + '\1' + '\0' + static_cast<char>(text.size()) +
-           static_cast<char>(text.size() >> 8U) + text;
-}
-
 std::shared_ptr<const ZipLayout> layout_of(const Checkpoint& target)
 {
     if (target.leaves.empty()) {
@@ -38,7 +22,10 @@ std::shared_ptr<const ZipLayout> layout_of(const Checkpoint& target)
     std::vector<ZipLayout::Member> members;
     members.reserve(target.leaves.size());
     for (const Leaf& leaf : target.leaves) {
-        members.push_back({unescape_key(leaf.path) + ".npy", {{npy_header(leaf), leaf.size_bytes()}}});
+        if (!descr_of(leaf.type->dtype)) {
+            fail(ErrorKind::Unsupported, "{} is {}, which npz lacks", named(leaf), name_of(leaf.type->dtype));
+        }
+        members.push_back({unescape_key(leaf.path) + ".npy", {{npy_header(*leaf.type), leaf.size_bytes()}}});
     }
     return std::make_shared<const ZipLayout>(std::move(members));
 }

@@ -2,6 +2,7 @@
 #include "core/formats/kit/python_hints.hpp"
 #include "core/formats/orbax/orbax.hpp"
 #include "core/formats/orbax/pytree_files.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
@@ -155,7 +156,7 @@ public:
         write_pytree_files(folder_, target_, leaves_);
     }
 
-    [[nodiscard]] std::vector<std::string> remarks() const override
+    [[nodiscard]] std::vector<Notice> notices() const override
     {
         std::vector<const Leaf*> on_host;
         for (std::size_t i = 0; i < leaves_.size(); ++i) {
@@ -166,10 +167,10 @@ public:
         if (on_host.empty()) {
             return {};
         }
-        return {
-            printable(fmt::format("{} saved for the host, with no sharding, because JAX would narrow 64-bit values; "
-                                  "the first is {}",
-                                  count_of(on_host.size(), "tensor is", "tensors are"), quoted_name(*on_host[0])))};
+        return {{Notice::Level::Warning,
+                 say("{} saved for the host, with no sharding, because JAX would narrow 64-bit values; "
+                     "the first is {}",
+                     count_of(on_host.size(), "tensor is", "tensors are"), named(*on_host[0]))}};
     }
 
 private:

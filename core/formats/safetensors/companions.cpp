@@ -1,11 +1,11 @@
 #include "core/formats/safetensors/companions.hpp"
 
 #include "core/formats/discover/numbered_names.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/output_file.hpp"
-#include "core/storage/staging.hpp"
 
 #include <algorithm>
 #include <array>
@@ -120,8 +120,7 @@ bool is_companion_name(std::string_view name)
             std::ranges::any_of(suffixes, [&](std::string_view suffix) { return name.ends_with(suffix); }));
 }
 
-std::vector<std::string> carry_companions(const Checkpoint& target, const Location& folder,
-                                          const WriterContext& context)
+std::vector<Notice> carry_companions(const Checkpoint& target, const Location& folder, const WriterContext& context)
 {
     if (!is_file(context.source_location) && !is_folder(context.source_location)) {
         return {};
@@ -131,25 +130,26 @@ std::vector<std::string> carry_companions(const Checkpoint& target, const Locati
     if (names.empty()) {
         return {};
     }
-    std::vector remarks{printable(fmt::format("copied from {}: {}", from, join(names, ", ")))};
+    std::vector<Notice> notices{{Notice::Level::Note, say("copied from {}: {}", from, join(names, ", "))}};
     const auto dtype = model_dtype(target);
     for (const std::string& name : names) {
         ByteSourcePtr file = open_input(from / name);
         try {
             reject_lfs_pointer(*file);
         } catch (const Error& error) {
-            remarks.push_back(printable(error.what()));
+            notices.push_back({Notice::Level::Warning, damage_from(error)});
         }
         if (name == config_name && dtype) {
             const std::string config = read_all(*file, max_config_bytes);
             if (std::string edited = with_dtype(config, *dtype); edited != config) {
-                remarks.push_back(fmt::format("the copy of {} now gives the dtype as {}", name, name_of(*dtype)));
+                notices.push_back(
+                    {Notice::Level::Note, say("the copy of {} now gives the dtype as {}", name, name_of(*dtype))});
                 file = owned_bytes(name, std::move(edited));
             }
         }
         write_copy(folder / name, *file, context.poll);
     }
-    return remarks;
+    return notices;
 }
 
 } // namespace shardscope::safetensors

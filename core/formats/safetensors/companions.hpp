@@ -7,9 +7,8 @@ namespace shardscope::safetensors {
 
 bool is_companion_name(std::string_view name);
 
-/// Copies those that lie with the job's source into `folder`, and gives sentences that say what was done.
+/// Copies the companions of the job's source into `folder`, and says what was done.
 /// A `config.json` is made to name the dtype of the floats in `target`, if they have only one.
-std::vector<std::string> carry_companions(const Checkpoint& target, const Location& folder,
-                                          const WriterContext& context);
+std::vector<Notice> carry_companions(const Checkpoint& target, const Location& folder, const WriterContext& context);
 
 } // namespace shardscope::safetensors

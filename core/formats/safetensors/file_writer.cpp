@@ -83,8 +83,8 @@ FileWriter::FileWriter(const Location& path, std::span<const Leaf> tensors, std:
     if (header.size() > max_header_bytes) {
         fail(ErrorKind::Unsupported,
              "{}: its header would take {}, which passes the safetensors limit of 100 MB; write a folder with a "
-             "smaller --max-shard-size",
-             path, format_bytes(header.size()));
+             "smaller {}",
+             path, format_bytes(header.size()), remedy("max-shard-size"));
     }
     const std::array<std::uint64_t, 1> length{header.size()};
     const std::uint64_t data_begin = sizeof length + header.size();

@@ -97,7 +97,7 @@ public:
         }
         create_folder(path);
         if (context.share.leads) {
-            remarks_ = carry_companions(target, path, context);
+            notices_ = carry_companions(target, path, context);
         }
         const auto runs = cut_into_files(target.leaves, context.max_shard_bytes.value_or(default_max_shard_bytes));
         std::vector<Shard> shards;
@@ -134,7 +134,7 @@ public:
         }
     }
 
-    [[nodiscard]] std::vector<std::string> remarks() const override { return remarks_; }
+    [[nodiscard]] std::vector<Notice> notices() const override { return notices_; }
 
 private:
     struct Place {
@@ -164,7 +164,7 @@ private:
     std::string metadata_;
     std::vector<std::unique_ptr<FileWriter>> files_;
     std::vector<Location> paths_;
-    std::vector<std::string> remarks_;
+    std::vector<Notice> notices_;
     // By leaf.
     std::vector<BoxIndex> boxes_;
     std::vector<Place> places_;

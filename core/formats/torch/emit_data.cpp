@@ -145,7 +145,7 @@ void DataEmitter::emit_array(const TensorType& type, DataPlace& place)
 void DataEmitter::emit_opaque(const Branch& branch, DataPlace& place)
 {
     if (branch.leaf->hints.contains(hint::byte_order)) {
-        fail(ErrorKind::Unsupported, "big-endian opaque data cannot be written; leave it out with --skip");
+        fail(ErrorKind::Unsupported, "big-endian opaque data cannot be written; leave it out with {}", remedy("skip"));
     }
     constexpr std::size_t usual_description_bytes = 4096;
     std::string start = context_.read_start(branch.position, usual_description_bytes);
@@ -156,7 +156,8 @@ void DataEmitter::emit_opaque(const Branch& branch, DataPlace& place)
     std::uint64_t end = description.size() + 1;
     const auto require = [](bool fits) {
         if (!fits) {
-            fail(ErrorKind::Corrupt, "its opaque bytes are not the storages that they list; leave it out with --skip");
+            fail(ErrorKind::Corrupt, "its opaque bytes are not the storages that they list; leave it out with {}",
+                 remedy("skip"));
         }
     };
     require(end <= place.size_bytes);

@@ -54,7 +54,7 @@ public:
         try {
             emit(&top);
         } catch (const Error& error) {
-            fail(error.kind(), "cannot write '{}': {}", current_, error);
+            fail(error.kind(), "cannot write {}: {}", leaf_name(std::string(current_)), error);
         }
     }
 
@@ -87,8 +87,8 @@ private:
     {
         const auto found = containers_.find(path);
         if (found == containers_.end()) {
-            fail(ErrorKind::Conflict, "it refers to '{}', which is not written before it; leave it out with --skip",
-                 path);
+            fail(ErrorKind::Conflict, "it refers to '{}', which is not written before it; leave it out with {}", path,
+                 remedy("skip"));
         }
         out_.recall(found->second.number);
     }

@@ -1,6 +1,7 @@
 #include "core/formats/torch/saved_writer.hpp"
 
 #include "core/formats/torch/emit_tree.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/byte_source.hpp"
@@ -65,8 +66,8 @@ void SavedWriter::finish(const OutputFile& file) const
         const DataPlace& place = places_.at(leaf);
         if (place.shares_with && crc != shared_crcs_.at(*place.shares_with)) {
             fail(ErrorKind::Conflict,
-                 "{} is marked as tied to {}, but their values differ; leave out the wrong one with --skip",
-                 quoted_name(*place.leaf), quoted_name(*places_.at(*place.shares_with).leaf));
+                 "{} is marked as tied to {}, but their values differ; leave out the wrong one with {}",
+                 named(*place.leaf), named(*places_.at(*place.shares_with).leaf), remedy("skip"));
         }
     }
     zip_->finish(file);

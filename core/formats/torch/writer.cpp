@@ -82,14 +82,15 @@ public:
         }
     }
 
-    [[nodiscard]] std::vector<std::string> remarks() const override
+    [[nodiscard]] std::vector<Notice> notices() const override
     {
         if (unsafe_.empty()) {
             return {};
         }
-        return {fmt::format("torch.load needs weights_only=False for this checkpoint, as it holds {}; that runs the "
-                            "code behind these names, so load it only if you trust its source",
-                            list_briefly(unsafe_))};
+        return {{Notice::Level::Warning,
+                 say("torch.load needs weights_only=False for this checkpoint, as it holds {}; that runs the "
+                     "code behind these names, so load it only if you trust its source",
+                     list_briefly(unsafe_))}};
     }
 
 private:

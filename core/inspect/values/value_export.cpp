@@ -1,6 +1,7 @@
 #include "core/inspect/values/value_export.hpp"
 
 #include "core/formats/chunks/tensor_reader.hpp"
+#include "core/formats/codecs/npy_header.hpp"
 #include "core/inspect/values/value_tile.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/kernels/element.hpp"
@@ -15,18 +16,19 @@
 namespace shardscope {
 namespace {
 
-std::string npy_header(const ValueSlice& slice, DType stored)
+TensorType exported_type(const ValueSlice& slice, DType stored)
 {
-    const DType dtype = npy_dtype(stored);
-    std::string shape = slice.down ? fmt::format("{}, ", slice.rows()) : "";
-    shape += slice.across ? fmt::format("{}, ", slice.columns()) : "";
-    shape += class_of(stored) == DTypeClass::Packed ? "2, " : "";
-    // NumPy's letter for each kind of number is the first of its name.
-    std::string text = fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({})}}",
-                                   item_bytes(dtype) == 1 ? '|' : '<', name_of(dtype)[0], item_bytes(dtype), shape);
-    constexpr std::size_t preamble_bytes = 10;
-    text.append(63 - (preamble_bytes + text.size()) % 64, ' ').push_back('\n');
-    return std::string("\x93NUMPY\x01") + '\0' + char(text.size() % 256) + char(text.size() / 256) + text;
+    TensorType type{npy_dtype(stored), {}};
+    if (slice.down) {
+        type.shape.push_back(slice.rows());
+    }
+    if (slice.across) {
+        type.shape.push_back(slice.columns());
+    }
+    if (class_of(stored) == DTypeClass::Packed) {
+        type.shape.push_back(2);
+    }
+    return type;
 }
 
 void append_npy(std::string& out, DType dtype, std::span<const std::byte> elements)
@@ -78,19 +80,15 @@ DType npy_dtype(DType dtype)
     return dtype;
 }
 
-void check_export(const std::filesystem::path& file, const std::string& location)
+void check_export(const Location& file, const std::string& location)
 {
     require_apart_from_source(file, location);
-    // A checkpoint's own files may be links that lead out of its folder, as in a Hugging Face cache.
-    std::error_code ignored;
-    const auto status = std::filesystem::symlink_status(file, ignored);
-    if (std::filesystem::exists(status) && !std::filesystem::is_regular_file(status)) {
-        fail(ErrorKind::Usage, "{} is not a plain file, so it is not replaced; choose another name", file.string());
+    if (const auto old = examine(file); old && (old->is_link || old->kind != StoreEntry::Kind::File)) {
+        fail(ErrorKind::Usage, "{} is not a plain file, so it is not replaced; choose another name", file);
     }
 }
 
-void export_slice(const LeafSlice& subject, SliceFormat format, const std::filesystem::path& file,
-                  const WorkOptions& options)
+void export_slice(const LeafSlice& subject, SliceFormat format, const Location& file, const WorkOptions& options)
 {
     check_export(file, subject.source->checkpoint().location);
     const ValueSlice& slice = subject.slice;
@@ -99,10 +97,10 @@ void export_slice(const LeafSlice& subject, SliceFormat format, const std::files
     Workers workers(options);
     workers.begin(Phase::Copying, slice.whole().element_count() * item);
 
-    Staging staging(file);
-    const OutputFile output(staging.path(), 0);
+    const auto staging = file.store().stage(file);
+    const OutputFile output(staging->path(), 0);
     std::uint64_t written_bytes = 0;
-    std::string pending = format == SliceFormat::Npy ? npy_header(slice, subject.dtype()) : "";
+    std::string pending = format == SliceFormat::Npy ? npy_header(exported_type(slice, subject.dtype())) : "";
     std::int64_t column = 0;
     Buffer scratch;
     TensorCursor cursor(reader, scratch);
@@ -127,9 +125,9 @@ void export_slice(const LeafSlice& subject, SliceFormat format, const std::files
     }
     reader.finish();
     output.close();
-    staging.sync();
+    staging->seal();
     workers.poll();
-    staging.publish(true);
+    staging->publish(true);
 }
 
 } // namespace shardscope

@@ -2,8 +2,7 @@
 
 #include "core/inspect/values/value_slice.hpp"
 #include "core/run/progress.hpp"
-
-#include <filesystem>
+#include "core/storage/location.hpp"
 
 namespace shardscope {
 
@@ -13,10 +12,9 @@ enum class SliceFormat : std::uint8_t { Npy, Csv };
 DType npy_dtype(DType dtype);
 
 /// Throws Usage if `file` is a folder or a link, or is, or lies inside, the checkpoint at `location`.
-void check_export(const std::filesystem::path& file, const std::string& location);
+void check_export(const Location& file, const std::string& location);
 
 /// Writes the slice row by row, in fixed memory. `file` appears, or is replaced, whole or not at all.
-void export_slice(const LeafSlice& subject, SliceFormat format, const std::filesystem::path& file,
-                  const WorkOptions& options = {});
+void export_slice(const LeafSlice& subject, SliceFormat format, const Location& file, const WorkOptions& options = {});
 
 } // namespace shardscope

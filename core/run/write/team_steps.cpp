@@ -4,7 +4,6 @@
 #include "core/model/text.hpp"
 
 #include <algorithm>
-#include <array>
 #include <future>
 
 namespace shardscope {
@@ -19,47 +18,46 @@ struct Report {
     State state = State::Busy;
     ErrorKind kind = ErrorKind::Io;
     Progress progress;
-    /// Its message, or the sentence of its failure.
-    std::string text;
+    /// What the step gave, if it is done.
+    Json message;
+    Message failure;
     /// Not sent: a failure that is no Error, which its own member throws as it is.
     std::exception_ptr foreign;
 };
 
 std::string encode(const Report& report)
 {
-    return fmt::format("{} {} {} {} {} {}", static_cast<int>(report.state), static_cast<int>(report.kind),
-                       static_cast<int>(report.progress.phase), report.progress.done_bytes, report.progress.total_bytes,
-                       report.text);
+    const auto& [phase, done_bytes, total_bytes] = report.progress;
+    std::string bytes;
+    Json::to_cbor(Json::array({report.state, report.kind, phase, done_bytes, total_bytes, report.message,
+                               encode_message(report.failure)}),
+                  bytes);
+    return bytes;
 }
 
-Report decode(std::string_view message)
+Report decode(std::string_view bytes)
 {
-    std::array<std::uint64_t, 5> numbers{};
-    for (std::uint64_t& number : numbers) {
-        const std::size_t end = message.find(' ');
-        const auto parsed = parse_integer(message.substr(0, end));
-        if (!parsed || end == std::string_view::npos) {
-            fail(ErrorKind::Usage,
-                 "the processes are out of step; every one must start the same job at the same point");
-        }
-        number = *parsed;
-        message.remove_prefix(end + 1);
+    try {
+        const Json fields = Json::from_cbor(bytes);
+        return {fields.at(0),
+                fields.at(1),
+                {fields.at(2), fields.at(3), fields.at(4)},
+                fields.at(5),
+                decode_message(fields.at(6).get<std::string>())};
+    } catch (const Json::exception&) {
+        fail(ErrorKind::Usage, "the processes are out of step; every one must start the same job at the same point");
     }
-    return {static_cast<State>(numbers[0]),
-            static_cast<ErrorKind>(numbers[1]),
-            {static_cast<Phase>(numbers[2]), numbers[3], numbers[4]},
-            std::string(message)};
 }
 
 Report attempt(const TeamSteps::Body& body)
 {
     const auto foreign = [](std::string sentence) {
-        return Report{.state = State::Failed, .text = std::move(sentence), .foreign = std::current_exception()};
+        return Report{.state = State::Failed, .failure = std::move(sentence), .foreign = std::current_exception()};
     };
     try {
-        return {.state = State::Done, .text = body()};
+        return {.state = State::Done, .message = body()};
     } catch (const Error& error) {
-        return {.state = State::Failed, .kind = error.kind(), .text = error.what()};
+        return {.state = State::Failed, .kind = error.kind(), .failure = error.message()};
     } catch (const std::bad_alloc&) {
         return foreign("there is not enough memory");
     } catch (const std::exception& error) {
@@ -82,22 +80,22 @@ std::vector<Report> trade(Team& team, const Report& own)
 }
 
 /// Throws the first failure, or else a cancel, which a failure brings about in the others.
-std::vector<std::string> conclude(const std::vector<Report>& reports)
+std::vector<Json> conclude(const std::vector<Report>& reports)
 {
-    const auto failure = std::ranges::min_element(reports, {}, [](const Report& report) {
+    const auto first = std::ranges::min_element(reports, {}, [](const Report& report) {
         return std::pair(report.state != State::Failed, report.kind == ErrorKind::Cancelled);
     });
-    if (failure->foreign) {
-        std::rethrow_exception(failure->foreign);
+    if (first->foreign) {
+        std::rethrow_exception(first->foreign);
     }
-    if (failure->state == State::Failed) {
-        if (failure == reports.begin() || failure->kind == ErrorKind::Cancelled) {
-            throw Error(failure->kind, failure->text);
+    if (first->state == State::Failed) {
+        if (first == reports.begin() || first->kind == ErrorKind::Cancelled) {
+            throw Error(first->failure, first->kind);
         }
-        fail(failure->kind, "process {}: {}", failure - reports.begin(), failure->text);
+        fail(first->kind, "process {}: {}", first - reports.begin(), first->failure);
     }
-    std::vector<std::string> messages(reports.size());
-    std::ranges::transform(reports, messages.begin(), &Report::text);
+    std::vector<Json> messages(reports.size());
+    std::ranges::transform(reports, messages.begin(), &Report::message);
     return messages;
 }
 
@@ -125,15 +123,15 @@ TeamSteps::TeamSteps(Team& team, const WorkOptions& work)
     };
 }
 
-std::vector<std::string> TeamSteps::brief(const Body& body)
+std::vector<Json> TeamSteps::brief(const Body& body)
 {
-    return team_.size() == 1 ? std::vector{body()} : conclude(trade(team_, attempt(body)));
+    return team_.size() == 1 ? std::vector<Json>(1, body()) : conclude(trade(team_, attempt(body)));
 }
 
-std::vector<std::string> TeamSteps::watched(const Body& body)
+std::vector<Json> TeamSteps::watched(const Body& body)
 {
     if (team_.size() == 1) {
-        return {body()};
+        return brief(body);
     }
     std::future<Report> running;
     // The failure to start a thread or to show progress, which counts once the body has ended.
@@ -158,7 +156,7 @@ std::vector<std::string> TeamSteps::watched(const Body& body)
                 }
             };
             if (std::ranges::count(reports, State::Busy, &Report::state) == 0) {
-                std::vector<std::string> messages = conclude(reports);
+                std::vector<Json> messages = conclude(reports);
                 brief([&] { aside.state == State::Failed ? static_cast<void>(conclude({aside})) : show(); });
                 return messages;
             }
@@ -167,7 +165,7 @@ std::vector<std::string> TeamSteps::watched(const Body& body)
             }
             // A member that is done still passes on a cancel.
             if (aside.state != State::Failed && outer_.stop.stop_requested()) {
-                aside = {.state = State::Failed, .kind = ErrorKind::Cancelled, .text = "cancelled"};
+                aside = {.state = State::Failed, .kind = ErrorKind::Cancelled, .failure = "cancelled"};
             }
             if (aside.state == State::Failed || std::ranges::count(reports, State::Failed, &Report::state) > 0) {
                 stop_.request_stop();

@@ -1,6 +1,9 @@
 #pragma once
 
+#include "core/model/json.hpp"
 #include "core/run/team.hpp"
+
+#include <nlohmann/json.hpp>
 
 #include <mutex>
 
@@ -10,17 +13,17 @@ namespace shardscope {
 /// once, and gives each member's message, or throws the same failure on all. In a team of one it is a plain call.
 class TeamSteps {
 public:
-    /// What a member does in a step. It may give a message for the others.
-    class Body : public std::function<std::string()> {
+    /// What a member does in a step. It may give a message for the others, whose strings can hold any bytes.
+    class Body : public std::function<Json()> {
     public:
         template <std::invocable Call>
         Body(Call call) // NOLINT(google-explicit-constructor)
             : function([call] {
                   if constexpr (std::is_void_v<std::invoke_result_t<Call>>) {
                       call();
-                      return std::string();
+                      return Json();
                   } else {
-                      return call();
+                      return Json(call());
                   }
               })
         {
@@ -34,10 +37,10 @@ public:
     [[nodiscard]] const WorkOptions& work() const { return team_.size() == 1 ? outer_ : inner_; }
 
     /// Runs `body` on this thread, and then waits for the others.
-    std::vector<std::string> brief(const Body& body);
+    std::vector<Json> brief(const Body& body);
 
     /// Runs `body` on another thread, while this one trades progress and failures with the others.
-    std::vector<std::string> watched(const Body& body);
+    std::vector<Json> watched(const Body& body);
 
 private:
     Team& team_;

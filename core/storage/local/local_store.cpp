@@ -1,8 +1,12 @@
 #include "core/storage/local/local_store.hpp"
 
+#include "core/storage/local/file_sink.hpp"
 #include "core/storage/local/input_file.hpp"
-#include "core/storage/system.hpp"
+#include "core/storage/local/local_staging.hpp"
+#include "core/storage/local/staging_folder.hpp"
+#include "core/storage/local/system.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 namespace shardscope {
@@ -97,6 +101,54 @@ public:
             fail_system("use the path", location.key(), error.value());
         }
         return Location(local_store(), resolved).without_trailing_slash();
+    }
+
+    void check_publishing(const Location& destination, bool is_folder) const override
+    {
+        check_local_publishing(resolve(destination).key(), is_folder);
+    }
+
+    [[nodiscard]] std::unique_ptr<Staging> stage(const Location& destination) const override
+    {
+        return stage_locally(resolve(destination).key());
+    }
+
+    [[nodiscard]] std::optional<Location> find_staged(const Location& destination, const std::string& id) const override
+    {
+        return StagingFolder::find(resolve(destination).key(), id);
+    }
+
+    [[nodiscard]] std::unique_ptr<ByteSink> create(const Location& file, std::uint64_t size_bytes) const override
+    {
+        return create_local_file(file, size_bytes);
+    }
+
+    void create_folder(const Location& folder) const override
+    {
+        std::error_code error;
+        fs::create_directories(folder.key(), error);
+        if (error) {
+            fail_system("create the folder", folder.key(), error.value());
+        }
+    }
+
+    void sync(const Location& file) const override { sync_path(file.key()); }
+
+    void evict(const Location& location) const override
+    {
+        for_each_under(location.key(), [](const fs::path& path) {
+            ::posix_fadvise(open_descriptor(path, O_RDONLY).get(), 0, 0, POSIX_FADV_DONTNEED);
+        });
+    }
+
+    [[nodiscard]] std::optional<std::uint64_t> free_bytes(const Location& location) const override
+    {
+        std::error_code error;
+        const fs::path path = location.absolute().key();
+        const fs::space_info space =
+            fs::space(fs::exists(path, error) ? path : first_absent(path).parent_path(), error);
+        // Some network and FUSE file systems report no size at all.
+        return error || space.capacity == 0 ? std::nullopt : std::optional<std::uint64_t>(space.available);
     }
 };
 

@@ -2,7 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/system.hpp"
+#include "core/storage/local/system.hpp"
 
 #include <microhttpd.h>
 #include <netdb.h>

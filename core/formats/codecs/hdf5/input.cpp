@@ -1,7 +1,7 @@
 #include "core/formats/codecs/hdf5/input.hpp"
 
 #include "core/model/fail.hpp"
-#include "core/storage/system.hpp"
+#include "core/storage/local/system.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>

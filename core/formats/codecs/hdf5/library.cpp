@@ -1,7 +1,7 @@
 #include "core/formats/codecs/hdf5/library.hpp"
 
 #include "core/model/fail.hpp"
-#include "core/storage/system.hpp"
+#include "core/storage/local/system.hpp"
 
 #include <cstdlib>
 #include <vector>

@@ -1,5 +1,6 @@
 #include "core/formats/codecs/zarr/array_writer.hpp"
 
+#include "core/formats/codecs/npy_header.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/output_file.hpp"
 
@@ -14,11 +15,10 @@ namespace {
 std::string dtype_code(DType dtype)
 {
     const std::string_view name = name_of(dtype);
-    const std::size_t size = item_bytes(dtype);
     if (dtype == DType::BFloat16 || width_bits(dtype) < 8 || name.starts_with("float8")) {
         return std::string(dtype == DType::Bool ? "|b1" : name);
     }
-    return fmt::format("{}{}{}", size == 1 ? '|' : '<', name.front(), size);
+    return numpy_type_string(dtype);
 }
 
 } // namespace

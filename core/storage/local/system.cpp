@@ -1,9 +1,12 @@
-#include "core/storage/system.hpp"
+#include "core/storage/local/system.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/storage/files.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
+
+#include <cstdio>
 
 namespace shardscope {
 namespace {
@@ -82,6 +85,37 @@ void sync_path(const std::filesystem::path& path)
     if ((!hook_allows(FileOperation::Sync, path) || ::fsync(file.get()) != 0) && errno != EINVAL) {
         fail_system("sync", path, errno);
     }
+}
+
+void rename_path(const std::filesystem::path& from, const std::filesystem::path& to)
+{
+    if (!hook_allows(FileOperation::Rename, to) || std::rename(from.c_str(), to.c_str()) != 0) {
+        fail_system("rename to", to, errno);
+    }
+}
+
+bool is_present(const std::filesystem::path& path)
+{
+    std::error_code ignored;
+    return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
+std::filesystem::path first_absent(std::filesystem::path path)
+{
+    while (path.has_relative_path() && !is_present(path.parent_path())) {
+        path = path.parent_path();
+    }
+    return path;
+}
+
+void for_each_under(const std::filesystem::path& path, const std::function<void(const std::filesystem::path&)>& visit)
+{
+    if (is_folder(path)) {
+        for (const std::string& name : list_folder(path)) {
+            for_each_under(path / name, visit);
+        }
+    }
+    visit(path);
 }
 
 } // namespace shardscope

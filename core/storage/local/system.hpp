@@ -45,4 +45,15 @@ Descriptor open_descriptor(const std::filesystem::path& path, int flags);
 /// Makes a file's bytes, or a folder's entries, durable.
 void sync_path(const std::filesystem::path& path);
 
+void rename_path(const std::filesystem::path& from, const std::filesystem::path& to);
+
+/// Whether anything has that name, even a broken link.
+bool is_present(const std::filesystem::path& path);
+
+/// The highest of the absolute `path` and its parents that is not there, or else `path`.
+std::filesystem::path first_absent(std::filesystem::path path);
+
+/// Visits `path` and all that is in it, a folder after its entries.
+void for_each_under(const std::filesystem::path& path, const std::function<void(const std::filesystem::path&)>& visit);
+
 } // namespace shardscope
