@@ -18,53 +18,210 @@
 #include "core/formats/torch/torch.hpp"
 #include "core/formats/torch/writer.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/format_traits.hpp"
+#include "core/model/text.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace shardscope {
+namespace {
+
+struct FormatRow {
+    FormatTraits traits;
+    /// The readers of all rows are tried in the order of the table.
+    std::array<TryOpen, 2> readers{};
+    /// Tried only after those of all rows.
+    TryOpen last_reader = nullptr;
+    /// Has no `create` if the format is only read.
+    OutputFormat output;
+};
+
+using Traits = FormatTraits;
+
+constexpr DTypeSet common_dtypes{DType::Bool,    DType::Int8,    DType::Int16,    DType::Int32,  DType::Int64,
+                                 DType::UInt8,   DType::UInt16,  DType::UInt32,   DType::UInt64, DType::Float16,
+                                 DType::Float32, DType::Float64, DType::Complex64};
+constexpr DTypeSet training_dtypes = common_dtypes.with(
+    {DType::BFloat16, DType::Float8E4M3Fn, DType::Float8E4M3Fnuz, DType::Float8E5M2, DType::Float8E5M2Fnuz});
+constexpr DTypeSet torch_dtypes =
+    training_dtypes.with({DType::Float8E8M0Fnu, DType::Float4E2M1FnX2, DType::Complex32, DType::Complex128});
+constexpr DTypeSet orbax_dtypes =
+    training_dtypes.with({DType::Int4, DType::Float8E3M4, DType::Float8E4M3B11Fnuz, DType::Complex128});
+constexpr DTypeSet native_dtypes =
+    torch_dtypes.with(orbax_dtypes)
+        .with({DType::Int2, DType::UInt2, DType::UInt4, DType::Float4E2M1Fn, DType::Float8E4M3});
+
+constexpr auto safetensors_reserved = std::to_array<std::string_view>({"__metadata__"});
+/// Orbax would take an array's folder of that name for the file in which its first releases kept the tree.
+constexpr auto orbax_reserved = std::to_array<std::string_view>({"checkpoint"});
+constexpr auto orbax_files =
+    std::to_array<std::string_view>({"_METADATA", "_sharding", "_strings.json", "_CHECKPOINT_METADATA"});
+
+constexpr auto format_rows = std::to_array<FormatRow>({
+    {.traits = {.name = "hdf5",
+                .dtypes = native_dtypes,
+                .holds_empty_tensors = true,
+                .values = {.plain = true, .big_integers = true, .bytes = true, .string_arrays = true},
+                .opaque = Traits::Opaque::Any,
+                .placeholders = Traits::Placeholders::Kept,
+                .ranks = Traits::Ranks::AsSaved,
+                .holds_per_rank_state = true,
+                .is_nested = true,
+                .holds_leaves_as_parents = true},
+     .readers = {native::try_open},
+     .output = {.division = Division::ByRank,
+                .create = native::create_writer,
+                .overwrite_objection = native::overwrite_objection,
+                .menu_position = 1}},
+    {.traits = {.name = "listing"}, .readers = {listing::try_open}},
+    {.traits = {.name = "torchsnapshot"}, .readers = {snapshot::try_open}},
+    {.traits = {.name = "deepspeed"}, .readers = {deepspeed::try_open}, .last_reader = deepspeed::try_open_run},
+    {.traits = {.name = "dcp",
+                .checksum_caveat = "Checksums cover the tensors, unless torch's were turned off, but not .metadata, so "
+                                   "a changed name could go unnoticed.",
+                .dtypes = torch_dtypes,
+                .holds_empty_tensors = true,
+                .values = {.plain = true, .big_integers = true, .bytes = true},
+                .opaque = Traits::Opaque::PythonObjects,
+                .placeholders = Traits::Placeholders::NoneInLists,
+                .ranks = Traits::Ranks::AsSaved,
+                .is_nested = true,
+                .separator = ".",
+                .names_hold_nul = true},
+     .readers = {dcp::try_open, dcp::try_open_safetensors},
+     .output = {.division = Division::ByRank,
+                .create = dcp::create_writer,
+                .overwrite_objection = dcp::overwrite_objection,
+                .menu_position = 4}},
+    {.traits = {.name = "safetensors",
+                .dtypes = training_dtypes.with({DType::Float8E8M0Fnu, DType::Float4E2M1Fn}),
+                .packs_float4 = true,
+                .holds_empty_tensors = true,
+                .divides_by_size = true,
+                .separator = ".",
+                .names_hold_nul = true,
+                .reserved_names = safetensors_reserved},
+     .readers = {safetensors::try_open},
+     .output = {.division = Division::ByFile,
+                .create = safetensors::create_writer,
+                .overwrite_objection = safetensors::overwrite_objection,
+                .is_one_file = [](const Checkpoint&,
+                                  const Location& path) { return safetensors::names_one_file(path); },
+                .is_companion = safetensors::is_companion_name,
+                .menu_position = 2}},
+    {.traits = {.name = "torch",
+                .dtypes = torch_dtypes,
+                .holds_empty_tensors = true,
+                .values = {.plain = true, .big_integers = true, .bytes = true},
+                .opaque = Traits::Opaque::PythonObjects,
+                .placeholders = Traits::Placeholders::NoneInLists,
+                .ranks = Traits::Ranks::IfAsked,
+                .holds_per_rank_state = true,
+                .is_nested = true},
+     .readers = {torch::try_open},
+     .output = {.create = torch::create_writer,
+                .overwrite_objection = torch::overwrite_objection,
+                .read_back = torch::read_back,
+                .is_one_file = [](const Checkpoint& target, const Location&) { return target.mesh.ranks() == 1; },
+                .menu_position = 3}},
+    {.traits = {.name = "npz",
+                .dtypes = common_dtypes.with({DType::Complex128}),
+                .holds_empty_tensors = true,
+                .separator = "/",
+                .file_names = Traits::FileNames::IfNested},
+     .readers = {numpy::try_open},
+     .output = {.create = numpy::create_writer,
+                .overwrite_objection = numpy::overwrite_objection,
+                .is_one_file = [](const Checkpoint&, const Location&) { return true; },
+                .menu_position = 6}},
+    {.traits = {.name = "tensorflow"}, .readers = {tensorflow::try_open}},
+    {.traits = {.name = "gguf"}, .readers = {gguf::try_open}},
+    {.traits = {.name = "keras"}, .readers = {keras::try_open}},
+    {.traits = {.name = "orbax",
+                .dtypes = orbax_dtypes,
+                .values = {.plain = true},
+                .stores_numbers_as_tensors = true,
+                .blurs_empty_containers = true,
+                .placeholders = Traits::Placeholders::None,
+                .ranks = Traits::Ranks::AsSaved,
+                .even_cuts_for = "JAX",
+                .is_nested = true,
+                .separator = ".",
+                .file_names = Traits::FileNames::Always,
+                .reserved_names = orbax_reserved,
+                .reserved_file_names = orbax_files},
+     .readers = {orbax::try_open},
+     .output = {.division = Division::ByFile,
+                .create = orbax::create_writer,
+                .overwrite_objection = orbax::overwrite_objection,
+                .menu_position = 5}},
+    {.traits = {.name = "flax"}, .readers = {flax::try_open}},
+});
+
+const FormatRow& row_named(std::string_view name)
+{
+    static constexpr FormatRow unknown{};
+    const auto* const row =
+        std::ranges::find(format_rows, name, [](const FormatRow& each) { return each.traits.name; });
+    return row != format_rows.end() ? *row : unknown;
+}
+
+const FormatRow& output_row(std::string_view name)
+{
+    const FormatRow& row = row_named(name);
+    if (row.output.create == nullptr) {
+        const std::vector<std::string> names(output_format_names().begin(), output_format_names().end());
+        fail(ErrorKind::Usage, "'{}' is not a format that can be written; use {} or {}", name,
+             join(std::span(names).first(names.size() - 1), ", "), names.back());
+    }
+    return row;
+}
+
+} // namespace
 
 std::span<const TryOpen> readers()
 {
-    static constexpr auto table = std::to_array<TryOpen>({
-        native::try_open,
-        listing::try_open,
-        snapshot::try_open,
-        deepspeed::try_open,
-        dcp::try_open,
-        dcp::try_open_safetensors,
-        safetensors::try_open,
-        torch::try_open,
-        numpy::try_open,
-        tensorflow::try_open,
-        gguf::try_open,
-        keras::try_open,
-        orbax::try_open,
-        flax::try_open,
-        deepspeed::try_open_run,
-    });
-    return table;
+    static const std::vector<TryOpen> in_order = [] {
+        std::vector<TryOpen> all;
+        for (const FormatRow& row : format_rows) {
+            all.insert(all.end(), row.readers.begin(), row.readers.end());
+        }
+        std::ranges::transform(format_rows, std::back_inserter(all), &FormatRow::last_reader);
+        std::erase(all, nullptr);
+        return all;
+    }();
+    return in_order;
+}
+
+std::span<const std::string_view> output_format_names()
+{
+    static const std::vector<std::string_view> in_order = [] {
+        std::vector<std::string_view> names;
+        for (const FormatRow& row : format_rows) {
+            if (row.output.create != nullptr) {
+                names.push_back(row.traits.name);
+            }
+        }
+        std::ranges::stable_sort(names, {}, [](std::string_view name) { return row_named(name).output.menu_position; });
+        return names;
+    }();
+    return in_order;
+}
+
+const FormatTraits& traits_of(std::string_view format)
+{
+    return row_named(format).traits;
+}
+
+const FormatTraits& output_traits(std::string_view format)
+{
+    return output_row(format.empty() ? output_format_names().front() : format).traits;
 }
 
 const OutputFormat& output_format(std::string_view name)
 {
-    static constexpr auto table = std::to_array<OutputFormat>({
-        {"hdf5", Division::ByRank, native::create_writer, native::overwrite_objection},
-        {"torch", Division::None, torch::create_writer, torch::overwrite_objection, torch::read_back,
-         [](const Checkpoint& target, const Location&) { return target.mesh.ranks() == 1; }},
-        {"dcp", Division::ByRank, dcp::create_writer, dcp::overwrite_objection},
-        {"npz", Division::None, numpy::create_writer, numpy::overwrite_objection, nullptr,
-         [](const Checkpoint&, const Location&) { return true; }},
-        {"safetensors", Division::ByFile, safetensors::create_writer, safetensors::overwrite_objection, nullptr,
-         [](const Checkpoint&, const Location& path) { return safetensors::names_one_file(path); },
-         safetensors::is_companion_name},
-        {"orbax", Division::ByFile, orbax::create_writer, orbax::overwrite_objection},
-    });
-    for (const OutputFormat& format : table) {
-        if (format.name == name) {
-            return format;
-        }
-    }
-    fail(ErrorKind::Usage, "'{}' is not a format that can be written", name);
+    return output_row(name).output;
 }
 
 } // namespace shardscope

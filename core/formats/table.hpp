@@ -3,6 +3,8 @@
 #include "core/formats/probe.hpp"
 #include "core/formats/writer.hpp"
 
+#include <limits>
+
 namespace shardscope {
 
 /// A reader: null if the probed thing is not of its format, and an Error if it is but cannot be opened.
@@ -18,20 +20,22 @@ enum class Division : std::uint8_t {
     ByFile,
 };
 
+/// The writing side of a format. What it can hold is in its FormatTraits.
 struct OutputFormat {
-    std::string_view name;
-    Division division;
+    Division division = Division::None;
     /// Creates the file or folder `path`. It has the destination's name. `target` must outlive the writer.
     std::unique_ptr<CheckpointWriter> (*create)(const Checkpoint& target, const Location& path,
-                                                const WriterContext& context);
+                                                const WriterContext& context) = nullptr;
     /// Why the existing thing is not exactly one checkpoint of this format, which is all that may be overwritten.
-    std::optional<std::string> (*overwrite_objection)(const Probe& existing);
+    std::optional<std::string> (*overwrite_objection)(const Probe& existing) = nullptr;
     /// For `--verify`: what was written, as the leaves of `target`. Null if the format's reader gives just that.
     SourcePtr (*read_back)(const Checkpoint& target, const Location& path) = nullptr;
     /// Whether `target` is written at `path` as one file. Null if it is always a folder.
     bool (*is_one_file)(const Checkpoint& target, const Location& path) = nullptr;
     /// Whether a file of that name in the folder is a config or the like, which people add and edit. Null if none is.
     bool (*is_companion)(std::string_view name) = nullptr;
+    /// Where it comes when the formats are offered. The lowest is the default.
+    int menu_position = std::numeric_limits<int>::max();
 };
 
 /// Throws Usage.

@@ -2,6 +2,8 @@
 
 #include "core/inspect/alignment.hpp"
 #include "core/inspect/difference_source.hpp"
+#include "core/model/damage.hpp"
+#include "core/model/format_traits.hpp"
 #include "core/model/same_value.hpp"
 #include "core/plan/planner.hpp"
 #include "core/run/engine/leaf_walk.hpp"
@@ -37,11 +39,15 @@ bool are_close(const Value& a, const Value& b, Tolerance tolerance)
                    .differing == 0;
 }
 
+/// Whether the leaf may be how its format stores a value of another kind.
 bool stands_for_value(const Checkpoint& checkpoint, const Leaf& leaf)
 {
-    return checkpoint.format == "orbax" &&
-           (leaf.kind == LeafKind::Value ? std::holds_alternative<EmptyContainer>(leaf.value)
-                                         : leaf.kind == LeafKind::Tensor && leaf.type && leaf.type->shape.empty());
+    if (leaf.kind == LeafKind::Value) {
+        return std::holds_alternative<EmptyContainer>(leaf.value) &&
+               traits_of(checkpoint.format).blurs_empty_containers;
+    }
+    return leaf.kind == LeafKind::Tensor && leaf.type && leaf.type->shape.empty() &&
+           traits_of(checkpoint.format).stores_numbers_as_tensors;
 }
 
 } // namespace
@@ -73,7 +79,7 @@ Diff::Diff(SourcePtr a, SourcePtr b, const DiffOptions& options, const WorkOptio
             classify(row);
         } catch (const Error& error) {
             row.change = Change::Unreadable;
-            row.damage = error.what();
+            row.damage = damage_from(error).text();
         }
         if (row.change == Change::Changed &&
             are_close(leaf_of(row).value, this->b().leaves[*row.b].value, options.tolerance)) {
@@ -95,10 +101,9 @@ void Diff::classify(LeafDiff& row) const
     const Leaf& theirs = b().leaves[*row.b];
     for (const Leaf* leaf : {&ours, &theirs}) {
         if (!leaf->damage.empty() && (!structure_only_ || !leaf->type)) {
-            throw Error(ErrorKind::Corrupt, leaf->damage);
+            require_undamaged(damage_of(*leaf));
         }
     }
-    // Orbax has no numbers but tensors, and fewer kinds of empty container than Python.
     const auto as_value = [&](const Source& source, std::size_t leaf, const Value& value) {
         return structure_only_ || holds_value(source, leaf, value) ? Change::Same : Change::Changed;
     };

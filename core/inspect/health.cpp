@@ -2,6 +2,7 @@
 
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/format_traits.hpp"
 #include "core/model/pattern.hpp"
 #include "core/model/text.hpp"
 
@@ -119,11 +120,7 @@ std::string checksum_caveat(const Checkpoint& checkpoint)
             "This {} checkpoint has no checksums over its tensors, so a changed value would go unnoticed.",
             checkpoint.format);
     }
-    if (checkpoint.format == "dcp") {
-        return "Checksums cover the tensors, unless torch's were turned off, but not .metadata, so a changed name "
-               "could go unnoticed.";
-    }
-    return {};
+    return std::string(traits_of(checkpoint.format).checksum_caveat);
 }
 
 std::vector<std::string> health_lines(const Checkpoint& checkpoint, const Health& health)

@@ -1,5 +1,6 @@
 #include "core/model/checkpoint.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"
 #include "core/model/path.hpp"
@@ -24,7 +25,7 @@ void require_unique_paths(const Checkpoint& checkpoint)
         return a.first == b.first && (a.second == b.second || a.second == -1);
     });
     if (repeat != names.end()) {
-        fail(ErrorKind::Corrupt, "the path '{}' occurs twice", repeat->first);
+        fail(ErrorKind::Corrupt, "the path {} occurs twice", leaf_name(std::string(repeat->first)));
     }
 }
 
@@ -75,16 +76,17 @@ std::size_t Checkpoint::find(std::string_view path, std::optional<int> rank) con
         const auto below = std::ranges::find_if(leaves, [&](const Leaf& leaf) {
             return leaf.path.starts_with(path) && fold_length(leaf.path, path.size()) > 0;
         });
-        fail(ErrorKind::NotFound, "{}: there is no leaf '{}'{}", location, path,
+        fail(ErrorKind::NotFound, "{}: there is no leaf {}{}", file_name(location), leaf_name(std::string(path)),
              below != leaves.end() ? fmt::format("; it is a parent of others, such as '{}'", below->path)
                                    : suggest_paths(*this, path));
     }
     if (rank) {
-        fail(ErrorKind::NotFound, "{}: '{}' is per-rank state that rank {} does not have", location, path, *rank);
+        fail(ErrorKind::NotFound, "{}: {} is per-rank state that rank {} does not have", file_name(location),
+             leaf_name(std::string(path)), *rank);
     }
     if (same_path.size() > 1) {
-        fail(ErrorKind::Usage, "{}: '{}' is per-rank state that {} ranks have; say which with --rank", location, path,
-             same_path.size());
+        fail(ErrorKind::Usage, "{}: {} is per-rank state that {} ranks have; say which with {}", file_name(location),
+             leaf_name(std::string(path)), same_path.size(), remedy("rank"));
     }
     return same_path.front();
 }
@@ -134,7 +136,7 @@ void validate(const Checkpoint& checkpoint)
         try {
             validate_leaf(leaf, checkpoint.mesh, faults);
         } catch (const Error& error) {
-            fail(error.kind(), "{}: {}", quoted_name(leaf), error);
+            fail(error.kind(), "{}: {}", named(leaf), error);
         }
     }
 }

@@ -64,6 +64,8 @@ struct NodeInfo {
     bool operator==(const NodeInfo&) const = default;
 };
 
+struct ReroutedTables;
+
 /// The metadata of a checkpoint of any format: plain data, with no file behind it.
 struct Checkpoint {
     /// "hdf5", "safetensors", ...
@@ -94,6 +96,9 @@ struct Checkpoint {
 
     /// `notes`, each with its level and its facts.
     std::vector<Notice> notices;
+
+    /// What rerouted_for did to its id tables, for the planner. Null for a checkpoint as it was saved.
+    std::shared_ptr<const ReroutedTables> rerouted;
 
     /// Position in `leaves`. `rank` is needed only for per-rank state that several ranks have.
     /// Throws NotFound, offering the nearest names, or Usage.

@@ -6,6 +6,7 @@
 #include "core/plan/check/capacity.hpp"
 #include "core/plan/check/geometry.hpp"
 #include "core/plan/check/provenance.hpp"
+#include "core/plan/messages.hpp"
 #include "core/plan/resolve/resolve.hpp"
 
 #include <algorithm>
@@ -14,12 +15,10 @@
 namespace shardscope {
 namespace {
 
-std::string content_of(const Leaf& leaf)
+std::string layout_and_cut(const Layout& layout, const Shape& shape)
 {
-    if (leaf.kind == LeafKind::Value) {
-        return "the value " + describe(leaf.value);
-    }
-    return fmt::format("a {}{}", name_of(leaf.kind), leaf.type ? " " + describe(*leaf.type) : "");
+    return fmt::format("'{}'{}", describe(layout, shape),
+                       layout.cut == CutRule::Ceiling ? "" : fmt::format(" by the {} cut", name_of(layout.cut)));
 }
 
 class Checker {
@@ -36,8 +35,8 @@ public:
         }
         const Resolution wanted = resolve(sources_, plan_.recipe);
         if (plan_.target.mesh != wanted.frame.mesh || plan_.target.format != wanted.frame.format) {
-            mismatch({}, fmt::format("the plan writes {} on {}, but its recipe asks for {} on {}", plan_.target.format,
-                                     describe(plan_.target.mesh), wanted.frame.format, describe(wanted.frame.mesh)));
+            mismatch({}, say("the plan writes {} on {}, but its recipe asks for {} on {}", plan_.target.format,
+                             describe(plan_.target.mesh), wanted.frame.format, describe(wanted.frame.mesh)));
             return;
         }
         if (plan_.target.root != wanted.frame.root || plan_.target.nodes != wanted.frame.nodes ||
@@ -54,9 +53,9 @@ public:
     }
 
 private:
-    void mismatch(std::optional<std::string> path, std::string message)
+    void mismatch(std::optional<std::string> path, const Message& message, std::optional<Box> box = {})
     {
-        report_.problems.push_back({Problem::Kind::Mismatch, std::move(path), std::move(message)});
+        report_.problems.push_back(problem_of(Problem::Kind::Mismatch, std::move(path), message, {}, std::move(box)));
     }
 
     bool sources_agree()
@@ -67,8 +66,9 @@ private:
         }
         for (std::size_t i = 0; i < sources_.size(); ++i) {
             if (sources_[i]->fingerprint != plan_.sources[i].fingerprint) {
-                mismatch({}, fmt::format("{} has changed since the plan was made, or is another checkpoint; plan again",
-                                         sources_[i]->location));
+                mismatch({}, say(Cause::Changed,
+                                 "{} has changed since the plan was made, or is another checkpoint; plan again",
+                                 file_name(sources_[i]->location)));
                 return false;
             }
         }
@@ -85,8 +85,7 @@ private:
             if (i >= plan_.entries.size() || plan_.entries[i].path != draft.leaf.path ||
                 plan_.entries[i].target != (is_written ? std::optional(next_leaf) : std::nullopt) ||
                 (is_written && next_leaf >= plan_.target.leaves.size())) {
-                mismatch(draft.leaf.path,
-                         fmt::format("{} is left out of the plan, or out of its place", quoted_name(draft.leaf)));
+                mismatch(draft.leaf.path, say("{} is left out of the plan, or out of its place", named(draft.leaf)));
                 return;
             }
             check_entry(plan_.entries[i], is_written ? &plan_.target.leaves[next_leaf++] : nullptr, draft);
@@ -98,21 +97,21 @@ private:
 
     void check_entry(const PlanEntry& entry, const Leaf* leaf, const Draft& draft)
     {
-        const std::string name = quoted_name(draft.leaf);
+
         if (entry.verdict == Verdict::Conflict || draft.verdict == Verdict::Conflict || draft.problem) {
             // The planner's own sentence says it better, if it is still there.
             if (plan_.problems.empty()) {
-                report_.problems.push_back(
-                    draft.problem.value_or(Problem{Problem::Kind::Conflict, entry.path, name + " is in conflict"}));
+                report_.problems.push_back(draft.problem.value_or(
+                    problem_of(Problem::Kind::Conflict, entry.path, say("{} is in conflict", named(draft.leaf)))));
             }
             return;
         }
         const bool reads = draft.verdict == Verdict::Load && draft.leaf.has_data();
         if (entry.verdict != draft.verdict || entry.origin != draft.origin ||
             entry.equal_copies != draft.equal_copies || (!reads && !entry.pieces.empty())) {
-            mismatch(entry.path,
-                     fmt::format("{} should have the verdict '{}' and come from {}, but the plan says otherwise", name,
-                                 name_of(draft.verdict), draft.origin ? quoted_name(*draft.saved) : "nothing"));
+            mismatch(entry.path, say("{} should have the verdict '{}' and come from {}, but the plan says otherwise",
+                                     named(draft.leaf), name_of(draft.verdict),
+                                     draft.origin ? named(*draft.saved) : Message("nothing")));
             return;
         }
         if (leaf == nullptr || !leaf_agrees(*leaf, draft) || !leaf->type) {
@@ -124,11 +123,19 @@ private:
         const std::size_t problems_before = report_.problems.size();
         geometry_.prove(*leaf, reads ? &entry.pieces : nullptr);
         report_.disk_bytes += leaf->size_bytes();
-        // A rule is the plan's own statement of who holds what, but a list can only have come from the source.
-        if (report_.problems.size() == problems_before && (leaf->layout->is_listed() || leaf->rank) &&
-            !same_layout(leaf->layout, draft.leaf.layout)) {
-            mismatch(entry.path, fmt::format("{} lists shards that are not the saved ones", name));
+        // A layout that is invalid has been named more exactly by now.
+        if (report_.problems.size() == problems_before && !same_layout(leaf->layout, draft.leaf.layout)) {
+            wrong_layout(*leaf, draft);
         }
+    }
+
+    void wrong_layout(const Leaf& leaf, const Draft& draft)
+    {
+        const std::string found = layout_and_cut(*leaf.layout, leaf.type->shape);
+        const std::string wanted = layout_and_cut(*draft.leaf.layout, leaf.type->shape);
+        mismatch(draft.leaf.path, say("{} should have the layout {}{}, but the plan gives it {}", named(draft.leaf),
+                                      wanted, draft.reason.empty() ? "" : fmt::format(" ({})", draft.reason),
+                                      found == wanted ? "other shards, ranks or fused parts" : found));
     }
 
     bool same_layout(const LayoutPtr& a, const LayoutPtr& b)
@@ -146,8 +153,8 @@ private:
                             same_value(leaf.value, wanted.value) && leaf.opaque_shape == wanted.opaque_shape &&
                             leaf.hints == wanted.hints && printable(leaf.opaque_type) == printable(wanted.opaque_type);
         if (!agrees) {
-            mismatch(wanted.path, fmt::format("{} should be {}, but the plan writes {} as {}", quoted_name(wanted),
-                                              content_of(wanted), quoted_name(leaf), content_of(leaf)));
+            mismatch(wanted.path, say("{} should be {}, but the plan writes {} as {}", named(wanted),
+                                      content_of(wanted), named(leaf), content_of(leaf)));
         }
         return agrees;
     }
@@ -162,19 +169,17 @@ private:
             const Leaf* const saved =
                 piece.is_fill || !exists ? nullptr : &sources_[piece.origin.source]->leaves[piece.origin.leaf];
             if (!piece.is_fill && (saved == nullptr || !saved->type)) {
-                mismatch(entry.path, fmt::format("{} reads a tensor that its source does not have", quoted_name(leaf)));
+                mismatch(entry.path, say("{} reads a tensor that its source does not have", named(leaf)));
                 return false;
             }
             // A box outside the leaf is for the proof of the geometry to name.
             if (piece.to.lies_within(wanted->shape) &&
                 !check::reads_as_derived(piece, saved != nullptr ? saved->type->shape : Shape{}, *wanted)) {
-                const std::string origin =
-                    saved != nullptr ? fmt::format("read from {} of {}", describe(piece.from), quoted_name(*saved))
-                                     : "filled with zeros";
-                report_.problems.push_back({Problem::Kind::Mismatch, entry.path,
-                                            fmt::format("{}: {} is {}, which are the wrong elements", quoted_name(leaf),
-                                                        describe(piece.to), origin),
-                                            std::nullopt, piece.to});
+                const Message origin = saved != nullptr ? say("read from {} of {}", describe(piece.from), named(*saved))
+                                                        : Message("filled with zeros");
+                mismatch(entry.path,
+                         say("{}: {} is {}, which are the wrong elements", named(leaf), describe(piece.to), origin),
+                         piece.to);
             }
         }
         return true;
@@ -198,17 +203,19 @@ void check_capacity(CheckReport& report)
         const auto over = std::ranges::count_if(
             report.rank_bytes, [&](std::uint64_t bytes) { return bytes > *report.limits.rank_memory_bytes; });
         report.problems.push_back(
-            {Problem::Kind::Capacity, std::nullopt,
-             fmt::format(
-                 "{} more than the {} of --rank-memory, rank {} the most with {}; use more ranks, or cut more tensors",
-                 count_of(over, "rank loads", "ranks load"), format_bytes(*rank_memory), rank, format_bytes(*fullest)),
-             rank});
+            problem_of(Problem::Kind::Capacity, std::nullopt,
+                       say("{} more than the {} of {}, rank {} the most with {}; use more ranks, or cut more tensors",
+                           count_of(over, "rank loads", "ranks load"), format_bytes(*rank_memory),
+                           option_name("rank-memory"), rank, format_bytes(*fullest)),
+                       rank));
     }
     if (free_disk && report.disk_bytes > *free_disk) {
-        report.problems.push_back({Problem::Kind::Capacity, std::nullopt,
-                                   fmt::format("the destination's disk is too full: the job writes {}, but {} is free; "
-                                               "free some space or choose another destination",
-                                               format_bytes(report.disk_bytes), format_bytes(*free_disk))});
+        report.problems.push_back(
+            problem_of(Problem::Kind::Capacity, std::nullopt,
+                       say(Cause::NoSpace,
+                           "the destination's disk is too full: the job writes {}, but {} is free; "
+                           "free some space or choose another destination",
+                           format_bytes(report.disk_bytes), format_bytes(*free_disk))));
     }
 }
 

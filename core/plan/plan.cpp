@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/messages.hpp"
 
 #include <algorithm>
 #include <array>
@@ -42,7 +43,7 @@ void require_no_problems(const std::vector<Problem>& problems)
     const auto damage = std::ranges::find(problems, Problem::Kind::Damage, &Problem::kind);
     const bool is_damaged = damage != problems.end();
     fail(is_damaged ? ErrorKind::Corrupt : ErrorKind::Conflict, "{}{}",
-         (is_damaged ? *damage : problems.front()).message,
+         details_of(is_damaged ? *damage : problems.front()),
          problems.size() > 1 ? fmt::format(" (and {})", count_of(problems.size() - 1, "more problem")) : "");
 }
 

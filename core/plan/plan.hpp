@@ -56,6 +56,9 @@ struct PlanEntry {
     ByteCounts bytes;
     /// Whether it is cast to a dtype that cannot hold every value of the saved one.
     bool is_lossy = false;
+    /// `reason` without the fallback that it names first, for a view that shows the origin anyway. Absent if it names
+    /// none, and in a plan that was read from a file.
+    std::optional<std::string> reason_without_source;
 };
 
 /// Something that stops a plan from running.

@@ -3,6 +3,7 @@
 #include "core/model/checkpoint_json.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/messages.hpp"
 #include "core/plan/spelling/recipe_json.hpp"
 
 #include <nlohmann/json.hpp>
@@ -119,8 +120,8 @@ PlanEntry entry_from(const Json& json, const Checkpoint& target)
     if (json.contains("target")) {
         entry.target = count_from(json["target"]);
         if (*entry.target >= target.leaves.size()) {
-            fail(ErrorKind::Corrupt, "'{}' has the target {}, but there are only {} leaves", entry.path, *entry.target,
-                 target.leaves.size());
+            fail(ErrorKind::Corrupt, "{} has the target {}, but there are only {} leaves", leaf_name(entry.path),
+                 *entry.target, target.leaves.size());
         }
     }
     const Json none = Json::array();
@@ -143,15 +144,15 @@ Json problem_to_json(const Problem& problem)
 
 Problem problem_from(const Json& json)
 {
-    return {enumerator_from(json.at("kind"), Problem::Kind::Capacity),
-            json.contains("path") ? std::optional(json["path"].get<std::string>()) : std::nullopt,
-            json.at("message").get<std::string>()};
+    return problem_of(enumerator_from(json.at("kind"), Problem::Kind::Capacity),
+                      json.contains("path") ? std::optional(json["path"].get<std::string>()) : std::nullopt,
+                      json.at("message").get<std::string>());
 }
 
 SavedPlan saved_plan_from(const Json& json)
 {
     if (!json.is_object() || json.value("format", Json()) != plan_tag) {
-        fail(ErrorKind::Corrupt, "it is not a plan; write one with --save-plan");
+        fail(ErrorKind::Corrupt, "it is not a plan; write one with {}", option_name("save-plan"));
     }
     if (const std::int64_t version = json_integer(json.at("version")); version > plan_version) {
         fail(ErrorKind::Unsupported, "it has plan version {}, and this shardscope reads up to {}; install a newer one",
@@ -166,7 +167,7 @@ SavedPlan saved_plan_from(const Json& json)
     plan.target = tree_from_json(json.at("target"));
     plan.target.format = json["target"].at("format").get<std::string>();
     for (const Leaf& leaf : plan.target.leaves) {
-        with_context(quoted_name(leaf), [&] { validate(leaf.type.value_or(TensorType{})); });
+        with_leaf_named(leaf, [&] { validate(leaf.type.value_or(TensorType{})); });
     }
     for (const Json& member : json_array(json.at("entries"))) {
         const ByteCounts& bytes = plan.entries.emplace_back(entry_from(member, plan.target)).bytes;
@@ -175,6 +176,7 @@ SavedPlan saved_plan_from(const Json& json)
     }
     std::ranges::transform(json_array(json.at("problems")), std::back_inserter(plan.problems), problem_from);
     plan.warnings = json.at("warnings").get<std::vector<std::string>>();
+    plan.notices = notices_of(plan);
     return saved;
 }
 

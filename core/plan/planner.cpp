@@ -1,9 +1,8 @@
 #include "core/plan/planner.hpp"
 
-#include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/plan/lower/layout_choice.hpp"
 #include "core/plan/lower/lowering.hpp"
+#include "core/plan/messages.hpp"
 #include "core/plan/resolve/casts.hpp"
 #include "core/plan/resolve/resolve.hpp"
 
@@ -26,7 +25,7 @@ std::uint64_t saved_bytes_of(const Draft& draft)
 void plan_data(PlanEntry& entry, Draft& draft)
 {
     const DType saved = draft.saved->type->dtype;
-    entry.pieces = with_context(quoted_name(draft.leaf), [&] { return pieces_of(*draft.derived()); });
+    entry.pieces = with_leaf_named(draft.leaf, [&] { return pieces_of(*draft.derived()); });
     for (const Piece& piece : entry.pieces) {
         entry.bytes.read += piece.is_fill ? 0 : piece.from.element_count() * item_bytes(saved);
     }
@@ -42,9 +41,10 @@ void add_entry(Plan& plan, Draft draft)
 {
     PlanEntry entry{
         .path = draft.leaf.path, .verdict = draft.verdict, .origin = draft.origin, .equal_copies = draft.equal_copies};
+    const bool is_skipped = draft.verdict == Verdict::Placeholder || draft.verdict == Verdict::Unused;
     if (draft.verdict == Verdict::Load && draft.leaf.has_data()) {
         plan_data(entry, draft);
-    } else if (draft.verdict == Verdict::Placeholder || draft.verdict == Verdict::Unused) {
+    } else if (is_skipped) {
         entry.bytes.skipped = saved_bytes_of(draft);
         draft.changes.clear();
     }
@@ -52,6 +52,11 @@ void add_entry(Plan& plan, Draft draft)
         draft.changes.push_back(std::move(draft.reason));
     }
     entry.reason = join(draft.changes, "; ");
+    if (draft.origin && draft.origin->source > 0 && !is_skipped) {
+        entry.reason_without_source = entry.reason;
+        draft.changes.insert(draft.changes.begin(), "from " + plan.sources[draft.origin->source].location);
+        entry.reason = join(draft.changes, "; ");
+    }
     plan.totals.read += entry.bytes.read;
     plan.totals.written += entry.bytes.written;
     plan.totals.skipped += entry.bytes.skipped;
@@ -76,24 +81,26 @@ Plan make_plan(const Checkpoint& source, const Recipe& recipe)
 Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
 {
     Resolution resolution = resolve(sources, recipe);
-    Plan plan{.recipe = recipe,
-              .target = std::move(resolution.frame),
-              .problems = std::move(resolution.problems),
-              .warnings = std::move(resolution.warnings)};
+    Plan plan{.recipe = recipe, .target = std::move(resolution.frame), .problems = std::move(resolution.problems)};
     for (const Checkpoint* source : sources) {
         plan.sources.push_back({source->location, source->fingerprint});
     }
-    choose_layouts(resolution.drafts, *sources.front(), recipe.like.empty() ? *sources.front() : *sources.back(),
-                   recipe, plan.target.mesh);
+    for (Notice& notice : resolution.notices) {
+        add_notice(plan, std::move(notice.message), notice.level);
+    }
 
     plan.entries.reserve(resolution.drafts.size());
     plan.target.leaves.reserve(resolution.drafts.size());
+    bool has_unasked_loss = false;
     for (Draft& draft : resolution.drafts) {
+        const bool has_cast_rule = draft.has_cast_rule;
         add_entry(plan, std::move(draft));
+        has_unasked_loss = has_unasked_loss || (plan.entries.back().is_lossy && !has_cast_rule);
     }
     if (const auto lossy = std::ranges::count(plan.entries, true, &PlanEntry::is_lossy); lossy > 0) {
-        plan.warnings.push_back(fmt::format("{} cast to a dtype that cannot hold every value",
-                                            count_of(lossy, "tensor is", "tensors are")));
+        add_notice(plan,
+                   say("{} cast to a dtype that cannot hold every value", count_of(lossy, "tensor is", "tensors are")),
+                   has_unasked_loss ? Notice::Level::Warning : Notice::Level::Note);
     }
     return plan;
 }

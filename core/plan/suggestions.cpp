@@ -1,6 +1,7 @@
 #include "core/plan/suggestions.hpp"
 
 #include "core/model/text.hpp"
+#include "core/plan/messages.hpp"
 #include "core/plan/resolve/resolve.hpp"
 #include "core/plan/spelling/edit_text.hpp"
 #include "core/plan/spelling/renamer.hpp"
@@ -104,7 +105,7 @@ std::vector<std::pair<std::size_t, std::size_t>> common_words(const Tokens& a, c
     return common;
 }
 
-/// One rule for each stretch in which the names differ, held by the start, the end, or the word before it.
+/// One rename for each stretch in which the names differ, anchored to the start, the end, or the word before it.
 Rules rules_between(const Tokens& from, const Tokens& to)
 {
     auto common = common_words(from, to);
@@ -144,8 +145,7 @@ public:
     explicit Suggester(const std::vector<Draft>& drafts)
     {
         for (const Draft& draft : drafts) {
-            if (draft.origin && draft.origin->source == 0 &&
-                (draft.verdict != Verdict::Unused || draft.reason == unwanted_reason)) {
+            if (draft.origin && draft.origin->source == 0 && (draft.verdict != Verdict::Unused || draft.is_unwanted)) {
                 saved_.push_back(name_parts_of(draft.leaf));
             }
             if (draft.verdict == Verdict::Missing ||
@@ -195,7 +195,7 @@ private:
         return counts;
     }
 
-    /// From a sample of the missing leaves, each paired with the unused one whose name is most like its own.
+    /// The renames worth trying. A sample of the missing leaves votes, each for those that its best pairing needs.
     [[nodiscard]] std::vector<Rules> candidates() const
     {
         std::vector<const Name*> missing;
@@ -226,7 +226,8 @@ private:
         return ranked;
     }
 
-    /// Nothing if no name is alike, or two are equally so: a wrong pairing would load the wrong weights.
+    /// The renames that turn the most similar of `partners` into `wanted`. Nothing if none is similar, or two are
+    /// equally so: a wrong pairing would load the wrong weights.
     static std::optional<Rules> best_pairing(const Name& wanted, std::span<const Name* const> partners)
     {
         const Tokens to = tokens_of(wanted.path);
@@ -271,15 +272,19 @@ std::vector<Suggestion> suggest_renames(const Plan& plan, std::span<const Checkp
     return suggestions;
 }
 
+Message details_of(const Suggestion& suggestion)
+{
+    std::vector<Message> remedies;
+    remedies.reserve(suggestion.renames.size());
+    for (const Edit& rename : suggestion.renames) {
+        remedies.push_back(remedy("rename", rename.text));
+    }
+    return say("{} would match {}", listed(remedies, 0, " "), count_of(suggestion.matches, "more leaf", "more leaves"));
+}
+
 std::string describe(const Suggestion& suggestion)
 {
-    std::vector<std::string> options;
-    options.reserve(suggestion.renames.size());
-    for (const Edit& rename : suggestion.renames) {
-        options.push_back("--rename " + shell_quote(rename.text));
-    }
-    return fmt::format("{} would match {}", join(options, " "),
-                       count_of(suggestion.matches, "more leaf", "more leaves"));
+    return details_of(suggestion).text();
 }
 
 } // namespace shardscope

@@ -16,11 +16,10 @@ inline constexpr std::string_view hashed_ids = "_hash_zch_identities";
 inline constexpr std::string_view hashed_expiry = "_hash_zch_metadata";
 } // namespace id_key
 
-/// What a source whose tables have been rerouted tells the planner, on each table's ids. They are never written.
+/// Unsupported, and kept only for programs that name them: no source sets these hints, and no plan reads them.
 namespace id_hint {
 inline constexpr const char* ranks = "id_table.ranks";
 inline constexpr const char* conflict = "id_table.conflict";
-/// Sentences, one on each line.
 inline constexpr const char* notes = "id_table.notes";
 } // namespace id_hint
 

@@ -129,9 +129,10 @@ LoaderState read_loader_state(const Checkpoint& checkpoint, std::string_view pat
         }
     }
     if (!values.contains(loader_tag_key)) {
-        fail(ErrorKind::NotFound, "{}: there is no loader state at '{}'", checkpoint.location, path);
+        fail(ErrorKind::NotFound, "{}: there is no loader state at {}", file_name(checkpoint.location),
+             leaf_name(std::string(path)));
     }
-    return with_context(fmt::format("{}: the loader state '{}'", checkpoint.location, path),
+    return with_context(say("{}: the loader state {}", file_name(checkpoint.location), leaf_name(std::string(path))),
                         [&] { return loader_state_from(values); });
 }
 

@@ -2,6 +2,7 @@
 #include "core/formats/open.hpp"
 #include "core/model/slabs.hpp"
 #include "core/plan/check/cover.hpp"
+#include "core/plan/messages.hpp"
 #include "core/plan/planner.hpp"
 #include "core/run/plan_file.hpp"
 #include "tests/core/property.hpp"
@@ -86,6 +87,33 @@ void mutate_shards(Plan& plan)
     leaf.layout = std::make_shared<Layout>(listed);
 }
 
+/// For each rank, the boxes that it holds and that are not empty, in local order.
+std::vector<Shard> holdings_in(const Plan& plan, const Leaf& leaf)
+{
+    std::vector<Shard> shards = shards_of(leaf, plan.target.mesh);
+    std::erase_if(shards, [](const Shard& shard) { return shard.box.empty(); });
+    return shards;
+}
+
+/// One change to a rule for a tensor of two dimensions, the first of them 12 long. Most leave it valid.
+Layout mutated_rule(Layout layout, const Mesh& mesh)
+{
+    layout.dimensions.resize(2);
+    auto& [rows, row_parts] = layout.dimensions[0];
+    auto& columns = layout.dimensions[1].axes;
+    switch (draw(0, 7)) {
+    case 0: std::swap(rows, columns); break;
+    case 1: any_of(layout.dimensions).axes.clear(); break;
+    case 2: any_of(layout.dimensions).axes = {mesh.axes()[draw(0, 1)].name}; break;
+    case 3: std::ranges::reverse(rows); break;
+    case 4: row_parts.clear(); break;
+    case 5: row_parts = {2, 4, 6}; break;
+    case 6: layout.ranks = layout.ranks.empty() ? std::vector{draw(0, 5)} : std::vector<int>{}; break;
+    default: layout.cut = layout.cut == CutRule::Balanced ? CutRule::Ceiling : CutRule::Balanced; break;
+    }
+    return layout;
+}
+
 class CheckerTest : public QObject {
     Q_OBJECT
 
@@ -145,6 +173,97 @@ private slots:
         };
         QCOMPARE(counterexample(600, property), "");
         QVERIFY(harmful > 300 && harmless > 30);
+    }
+
+    void everyValidLayoutButTheOneAskedForIsCaught()
+    {
+        const TensorType type{DType::UInt8, {12, 5}};
+        const std::vector<std::byte> data = noise(60);
+        const auto model = [&](const LayoutPtr& layout) {
+            return CheckpointBuilder(Mesh::parse("dp=2,tp=3"))
+                .tensor("model/w", type, data, layout)
+                .tensor("optim/model/w/exp_avg", type, data, layout)
+                .tensor("norm", type, data)
+                .build();
+        };
+        const auto source = model(layout_over({{"dp"}, {"tp"}}));
+        const auto wanted = model(layout_over({{"tp", "dp"}}, CutRule::Balanced));
+        const std::vector<std::vector<std::string>> recipes{
+            {},
+            {"--mesh", "dp=3,tp=2"},
+            {"--cut", "balanced"},
+            {"--like", "wanted"},
+            {"--mesh", "dp=2,tp=3", "--shard", "model/w=dp+tp"},
+            {"--mesh", "dp=2,tp=3", "--shard", "model/w=tp", "--fused", "model/w=0:6,3,3"},
+            {"--mesh", "dp=2,tp=3", "--shard", "*=-,tp", "--place", "model/w=dp:1"},
+            {"--mesh", "dp=2,tp=3", "--preset", "fsdp", "--skip", "optim"},
+        };
+        // By recipe and leaf: the mutants that cover the tensor once, so that only the recipe shows them wrong.
+        std::map<std::pair<int, int>, int> caught;
+        const auto property = [&] {
+            const int which = draw(0, static_cast<int>(recipes.size()) - 1);
+            const Recipe recipe = recipe_of(recipes[which]);
+            std::vector sources{&source->checkpoint(), &wanted->checkpoint()};
+            sources.resize(recipe.like.empty() ? 1 : 2);
+            Plan plan = make_plan(sources, recipe);
+            require(check_plan(plan, sources).passed(), "the plan itself passes");
+            const int position = draw(0, 2);
+            Leaf& leaf = plan.target.leaves[position];
+            const auto right = holdings_in(plan, leaf);
+            leaf.layout = std::make_shared<Layout>(mutated_rule(*leaf.layout, plan.target.mesh));
+            if (!layout_fault(*leaf.layout, plan.target.mesh, type.shape) && holdings_in(plan, leaf) != right) {
+                const auto problems = check_plan(plan, sources).problems;
+                require(problems.size() == 1 && problems[0].kind == Problem::Kind::Mismatch &&
+                            problems[0].path == leaf.path,
+                        "a rank that holds other elements is one mismatch, of that leaf");
+                ++caught[{which, position}];
+            }
+        };
+        QCOMPARE(counterexample(800, property), "");
+        QCOMPARE(caught.size(), recipes.size() * 3);
+    }
+
+    void aWrongLayoutIsNamedWithTheRuleThatItBreaks()
+    {
+        Plan plan = plan_for({"--mesh", "dp=2,tp=2", "--shard", "*=tp", "--fused", "a=0:3,4", "--place", "b=0,1"});
+        const auto with = [&](std::size_t leaf, const Layout& layout) {
+            Plan mutant = plan;
+            mutant.target.leaves[leaf].layout = std::make_shared<Layout>(layout);
+            return first_problem(mutant);
+        };
+        QCOMPARE(with(0, {{{{"tp"}, {3, 4}}}}), "none");
+        QCOMPARE(with(0, {{{{"tp"}}}}),
+                 "'a' should have the layout 'tp fused 3|4' (by the rule for '*'), but the plan gives it 'tp'");
+        QVERIFY(with(0, {{{{"tp"}, {4, 3}}}}).ends_with("gives it 'tp fused 4|3'"));
+        QVERIFY(with(0, {{{{}, {3, 4}}, {{"tp"}}}}).ends_with("gives it '-,tp fused 3|4'"));
+        QVERIFY(with(0, {}).ends_with("gives it 'replicated'"));
+        QVERIFY(with(1, {.dimensions = {{{"tp"}}}, .ranks = {2, 3}}).ends_with("other shards, ranks or fused parts"));
+        plan.target.mesh = Mesh::parse("tp=2,dp=2");
+        QVERIFY(first_problem(plan).ends_with("its recipe asks for hdf5 on dp 2 × tp 2"));
+    }
+
+    void aLayoutConflictCannotBeEditedAway()
+    {
+        Plan plan = plan_for({"--ranks", "2", "--cut", "exact"});
+        plan.problems.clear();
+        plan.entries[0].verdict = Verdict::Load;
+        plan.entries[0].pieces = plan_for({}).entries[0].pieces;
+        VERIFY_ERROR(require_no_problems(check(plan).problems), ErrorKind::Conflict, "'a'", "does not fit the mesh");
+    }
+
+    void damageKeepsItsCauseAndFile()
+    {
+        Checkpoint cut_short = source_->checkpoint();
+        mark_damaged(cut_short.leaves[1], say(Cause::Truncated, "{} ends early", file_name("step/rank-1.h5")));
+        Message::Facts facts;
+        try {
+            require_no_problems(make_plan(cut_short, {}).problems);
+        } catch (const Error& error) {
+            facts = error.message().facts();
+        }
+        QCOMPARE(facts.cause, Cause::Truncated);
+        QCOMPARE(facts.file, "step/rank-1.h5");
+        QVERIFY(facts.leaf == "b");
     }
 
     void miscountsAgreeWithCountingEachElement()

@@ -208,6 +208,11 @@ private slots:
         QVERIFY(plan(source, with("grow")).warnings.at(1).find("from 16 to 32 rows") != std::string::npos);
         QCOMPARE(plan(source, with("evict")).warnings.at(1),
                  "the id table 'item': rank 0 evicts 4 ids: 4, 200, 201, 202");
+        QCOMPARE(plan(source, with("evict")).notices.at(1).level, Notice::Level::Note);
+        const Recipe refusing = recipe_of(with("refuse"));
+        const Plan refused = make_plan(checkpoints_of(rerouted_for({source}, refusing)), refusing);
+        QVERIFY(refused.problems.at(0).details.remedies() ==
+                (std::vector<Remedy>{{"on-overflow", "grow"}, {"on-overflow", "evict"}}));
         auto kept = contents_of(*source);
         std::erase_if(kept, [](const auto& entry) { return entry.first > 3; });
         QVERIFY(contents_of(*run_recipe(source, scratch / "out", with("evict"))) == kept);

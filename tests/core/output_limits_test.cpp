@@ -1,7 +1,9 @@
 #include "core/formats/memory_source.hpp"
+#include "core/model/format_traits.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/checker.hpp"
 #include "core/plan/planner.hpp"
+#include "core/plan/spelling/recipe_options.hpp"
 #include "tests/support/suite.hpp"
 #include "tests/support/tensors.hpp"
 
@@ -41,6 +43,52 @@ private slots:
         QCOMPARE(join(made.warnings, "\n"), "safetensors cannot hold 1 Placeholder, which will be left out: 'm/b'\n"
                                             "safetensors cannot hold 1 value, which will be left out: 'step'");
         QCOMPARE(made.entries[2].verdict, Verdict::Unused);
+        QCOMPARE(made.notices.at(0).level, Notice::Level::Note);
+        QCOMPARE(made.notices.at(1).level, Notice::Level::Warning);
+        QVERIFY(made.notices[1].message.facts().leaf == "step");
+    }
+
+    void theNativeFormatHoldsEveryDType()
+    {
+        for (const DType dtype : all_dtypes()) {
+            QVERIFY(output_traits("").dtypes.contains(dtype));
+            QVERIFY(!traits_of("a new format").dtypes.contains(dtype));
+        }
+        VERIFY_ERROR(output_traits("gguf"), ErrorKind::Usage, "use hdf5, safetensors, torch, dcp, orbax or npz");
+    }
+
+    void aConflictCarriesTheRemedyThatMendsIt()
+    {
+        const auto source = CheckpointBuilder()
+                                .tensor("half*", {DType::BFloat16, {6}}, data_)
+                                .tensor("a/b", type_, data_)
+                                .tensor("a.b", type_, data_)
+                                .tensor("__metadata__", type_, data_)
+                                .tensor("checkpoint", type_, data_)
+                                .tensor("a/b/Adam", type_, data_)
+                                .tensor("empty", {DType::UInt8, {0}}, {})
+                                .build();
+        for (const std::string_view format : output_format_names().subspan(1)) {
+            Recipe recipe{.format = std::string(format)};
+            const auto problems = make_plan(source->checkpoint(), recipe).problems;
+            QVERIFY(!problems.empty());
+            for (const Problem& problem : problems) {
+                QVERIFY(problem.details.text() == problem.message && problem.details.facts().leaf == problem.path);
+                const Remedy mend = problem.details.remedies().at(0);
+                apply_option(recipe, mend.option, mend.value);
+            }
+            QVERIFY(make_plan(source->checkpoint(), recipe).problems.empty());
+        }
+    }
+
+    void aLossyCastWarnsUnlessItWasAskedFor()
+    {
+        const auto source = CheckpointBuilder().tensor("w", {DType::Int16, {6}}, data_).build();
+        const auto wanted = CheckpointBuilder().tensor("w", {DType::Int8, {12}}, data_).build();
+        const std::array both{&source->checkpoint(), &wanted->checkpoint()};
+        QCOMPARE(make_plan(*both[0], recipe_of({"--cast", "w=int8"})).notices.at(0).level, Notice::Level::Note);
+        QCOMPARE(make_plan(both, recipe_of({"--like", "wanted", "--resize", "w=like"})).notices.at(0).level,
+                 Notice::Level::Warning);
     }
 
     void namesThatCollideAreConflicts()

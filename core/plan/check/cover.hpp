@@ -6,6 +6,9 @@
 
 namespace shardscope::check {
 
+/// How many gaps and overlaps are reported for one tensor.
+inline constexpr std::size_t most_miscounts = 8;
+
 /// A region that is not covered exactly once.
 struct Miscount {
     Box box;

@@ -1,13 +1,11 @@
 #include "core/plan/check/geometry.hpp"
 
 #include "core/model/text.hpp"
-
-#include <fmt/core.h>
+#include "core/plan/messages.hpp"
 
 namespace shardscope::check {
 namespace {
 
-constexpr std::size_t most_miscounts = 8;
 constexpr std::size_t most_ranks_named = 4;
 
 } // namespace
@@ -25,8 +23,8 @@ void GeometryProof::prove(const Leaf& leaf, const std::vector<Piece>* pieces)
     const Holdings& holdings =
         target_holdings_.get(leaf.layout, shape, [&] { return holdings_of(*leaf.layout, target_.mesh, shape); });
     if (!holdings.nonsense.empty()) {
-        problems_.push_back({Problem::Kind::Mismatch, leaf.path,
-                             fmt::format("{}: its new layout is invalid: {}", quoted_name(leaf), holdings.nonsense)});
+        problems_.push_back(problem_of(Problem::Kind::Mismatch, leaf.path,
+                                       say("{}: its new layout is invalid: {}", named(leaf), holdings.nonsense)));
         return;
     }
     for (const Miscount& miscount : holdings.miscounts) {
@@ -43,9 +41,9 @@ void GeometryProof::prove(const Leaf& leaf, const std::vector<Piece>* pieces)
     std::vector<Box> written;
     for (const Piece& piece : *pieces) {
         if (!piece.to.lies_within(shape)) {
-            problems_.push_back({Problem::Kind::Mismatch, leaf.path,
-                                 fmt::format("{}: a piece is written to {}, outside its shape {}", quoted_name(leaf),
-                                             describe(piece.to), describe(shape))});
+            problems_.push_back(problem_of(Problem::Kind::Mismatch, leaf.path,
+                                           say("{}: a piece is written to {}, outside its shape {}", named(leaf),
+                                               describe(piece.to), describe(shape))));
             return;
         }
         written.push_back(piece.to);
@@ -62,30 +60,29 @@ void GeometryProof::prove_source(const Leaf& leaf, const Piece& piece)
 {
     const Checkpoint& source = *sources_[piece.origin.source];
     const Leaf& saved = source.leaves[piece.origin.leaf];
-    const auto mismatch = [&](const std::string& what) {
-        problems_.push_back({Problem::Kind::Mismatch, leaf.path, fmt::format("{}: {}", quoted_name(leaf), what),
-                             std::nullopt, piece.to});
+    const auto mismatch = [&](const Message& what) {
+        problems_.push_back(
+            problem_of(Problem::Kind::Mismatch, leaf.path, say("{}: {}", named(leaf), what), std::nullopt, piece.to));
     };
     if (!saved.damage.empty()) {
-        problems_.push_back(
-            {Problem::Kind::Damage, leaf.path, fmt::format("cannot read {}: {}", quoted_name(saved), saved.damage)});
+        problems_.push_back(problem_of(Problem::Kind::Damage, leaf.path, unreadable(saved)));
         return;
     }
     if (!saved.has_data() || !piece.from.lies_within(saved.type->shape)) {
-        mismatch(fmt::format("it reads {} of {}, which has no such data", describe(piece.from), quoted_name(saved)));
+        mismatch(say("it reads {} of {}, which has no such data", describe(piece.from), named(saved)));
         return;
     }
     const Shape& shape = saved.type->shape;
     const Holdings& holdings = source_holdings_[piece.origin.source].get(
         saved.layout, shape, [&] { return holdings_of(*saved.layout, source.mesh, shape); });
     if (!holdings.nonsense.empty()) {
-        mismatch(fmt::format("the saved layout of {} is invalid: {}", quoted_name(saved), holdings.nonsense));
+        mismatch(say("the saved layout of {} is invalid: {}", named(saved), holdings.nonsense));
     }
     for (const Miscount& miscount : holdings.miscounts) {
-        problems_.push_back({miscount.times == 0 ? Problem::Kind::Gap : Problem::Kind::Overlap, leaf.path,
-                             fmt::format("{}: {} lies in {} saved shard", quoted_name(saved), describe(miscount.box),
-                                         miscount.times == 0 ? "no" : "more than one"),
-                             std::nullopt, miscount.box});
+        problems_.push_back(problem_of(miscount.times == 0 ? Problem::Kind::Gap : Problem::Kind::Overlap, leaf.path,
+                                       say("{}: {} lies in {} saved shard", named(saved), describe(miscount.box),
+                                           miscount.times == 0 ? "no" : "more than one"),
+                                       std::nullopt, miscount.box));
     }
 }
 
@@ -98,16 +95,16 @@ void GeometryProof::report(const Leaf& leaf, const Miscount& miscount, std::stri
             ranks.push_back(rank);
         }
     }
-    std::string where;
-    if (!ranks.empty()) {
-        const std::size_t named = std::min(ranks.size(), most_ranks_named);
-        where = fmt::format(" on rank{} {}{}", ranks.size() > 1 ? "s" : "", join(std::span(ranks).first(named), ", "),
-                            named < ranks.size() ? fmt::format(" and {} more", ranks.size() - named) : "");
+    std::vector<Message> shown;
+    for (const std::int64_t rank : std::span(ranks).first(std::min(ranks.size(), most_ranks_named))) {
+        shown.emplace_back(std::to_string(rank));
     }
-    problems_.push_back(
-        {miscount.times == 0 ? Problem::Kind::Gap : Problem::Kind::Overlap, leaf.path,
-         fmt::format("'{}': {}{} {}", leaf.path, describe(miscount.box), where, miscount.times == 0 ? gap : overlap),
-         ranks.empty() ? std::nullopt : std::optional(static_cast<int>(ranks.front())), miscount.box});
+    const Message where =
+        ranks.empty() ? Message() : say(" on rank{} {}", ranks.size() > 1 ? "s" : "", listed(shown, ranks.size()));
+    problems_.push_back(problem_of(
+        miscount.times == 0 ? Problem::Kind::Gap : Problem::Kind::Overlap, leaf.path,
+        say("{}: {}{} {}", leaf_name(leaf.path), describe(miscount.box), where, miscount.times == 0 ? gap : overlap),
+        ranks.empty() ? std::nullopt : std::optional(static_cast<int>(ranks.front())), miscount.box));
 }
 
 std::vector<std::uint64_t> GeometryProof::rank_bytes() const

@@ -8,7 +8,6 @@
 namespace shardscope::check {
 namespace {
 
-constexpr std::size_t most_wrong_holdings = 8;
 constexpr std::size_t most_boxes_per_rank = 4096;
 
 struct Nonsense {
@@ -159,7 +158,7 @@ Holdings holdings_of(const Layout& layout, const Mesh& mesh, const Shape& shape)
     for (Shard& shard : shards) {
         boxes.push_back(std::move(shard.box));
     }
-    holdings.miscounts = miscounts(shape, boxes, most_wrong_holdings);
+    holdings.miscounts = miscounts(shape, boxes, most_miscounts);
     return holdings;
 }
 

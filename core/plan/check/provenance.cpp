@@ -4,10 +4,26 @@
 #include <numeric>
 #include <variant>
 
+// Proves that a piece reads the elements that the recipe asks for, without visiting them one by one.
+//
+// The piece is rewritten as a derivation of its own, so that there are two: the claimed one and the wanted one. Each
+// maps an index of the target to a C-order position in a saved leaf. Over a small enough region of the target such a
+// map is linear in the index, and two linear maps agree on a region just if their bases and slopes are equal. So both
+// derivations are followed from the target back to the saved leaves with a symbolic index, and the results compared.
+//
+// A slice or a transpose keeps an index linear. A concatenation or a padding does only while the region stays on one
+// side of a seam, and a reshape only while no coordinate wraps around. Where that fails, the region is halved and each
+// half is proved alone. A single element is always linear, so this ends.
+//
+// For example, let w be [2, 3], and the recipe transpose it to [3, 2] and reshape that to [6]. Over the whole target,
+// position u has the coordinates (u / 2, u % 2), which wrap, so the region is halved. Over [0:2] they are (0, u), which
+// the transpose takes back to (u, 0) of w, at the position 0 + 3u. A piece that fills [0:2] from the column w[0:2, 0:1]
+// gives 0 + 3u too, and passes. One that fills it from the row w[0:1, 0:2] gives 0 + 1u, and is refused.
+
 namespace shardscope::check {
 namespace {
 
-using enum Derivation::Step;
+using Step = Derivation::Step;
 
 /// base + the sum of slopes[k] * u[k], where u runs through a region. No slope is negative.
 struct Linear {
@@ -35,16 +51,16 @@ public:
     [[nodiscard]] std::variant<Found, Halve> trace(const Derivation& node, std::vector<Linear> index) const
     {
         switch (node.step) {
-        case Saved: return Found{node.leaf, flattened(index, node.shape)};
-        case Reshape: return trace_flat(*node.inputs.front(), flattened(index, node.shape));
-        case Pad: return trace_padded(*node.inputs.front(), std::move(index));
-        case Concat: return trace_joined(node, std::move(index));
-        case Slice:
+        case Step::Saved: return Found{node.leaf, flattened(index, node.shape)};
+        case Step::Reshape: return trace_flat(*node.inputs.front(), flattened(index, node.shape));
+        case Step::Pad: return trace_padded(*node.inputs.front(), std::move(index));
+        case Step::Concat: return trace_joined(node, std::move(index));
+        case Step::Slice:
             for (std::size_t d = 0; d < index.size(); ++d) {
                 index[d].base += node.offset[d];
             }
             break;
-        case Transpose:
+        case Step::Transpose:
             const std::vector<Linear> outer = index;
             for (std::size_t d = 0; d < index.size(); ++d) {
                 index[node.axes[d]] = outer[d];
@@ -77,13 +93,15 @@ private:
         return flat;
     }
 
-    /// A flat position is linear in each coordinate just if no digit of it ever carries.
+    /// Follows a C-order position in `node`. Its coordinates are the digits of that position, with the shape as their
+    /// bases. If the base and each slope are split into digits alike, and no digit's sum over the region reaches its
+    /// dimension's size, then nothing ever carries into the next digit, and each coordinate is linear too.
     [[nodiscard]] std::variant<Found, Halve> trace_flat(const Derivation& node, Linear flat) const
     {
-        if (node.step == Saved) {
+        if (node.step == Step::Saved) {
             return Found{node.leaf, std::move(flat)};
         }
-        if (node.step == Reshape) {
+        if (node.step == Step::Reshape) {
             return trace_flat(*node.inputs.front(), std::move(flat));
         }
         std::vector<Linear> index(node.shape.size(), flat);
@@ -143,11 +161,11 @@ std::vector<Linear> index_over(const Box& region, const Shape& origin)
     return index;
 }
 
-/// Null if the piece contradicts itself.
+/// What the piece reads, before that is reshaped into its target box. Null if the piece contradicts itself.
 DerivationPtr as_derivation(const Piece& piece, const Shape& saved_shape)
 {
     if (piece.is_fill) {
-        return derive({.step = Pad, .shape = {piece.to.element_count()}, .inputs = {derive({.shape = {0}})}});
+        return derive({.step = Step::Pad, .shape = {piece.to.element_count()}, .inputs = {derive({.shape = {0}})}});
     }
     std::vector<std::size_t> unturned(saved_shape.size());
     std::iota(unturned.begin(), unturned.end(), 0);
@@ -157,13 +175,13 @@ DerivationPtr as_derivation(const Piece& piece, const Shape& saved_shape)
     }
     DerivationPtr node = derive({.shape = saved_shape, .leaf = piece.origin});
     if (piece.from.shape != saved_shape) {
-        node = derive({.step = Slice, .shape = piece.from.shape, .inputs = {node}, .offset = piece.from.offset});
+        node = derive({.step = Step::Slice, .shape = piece.from.shape, .inputs = {node}, .offset = piece.from.offset});
     }
     if (!piece.axes.empty()) {
         Shape turned;
         std::ranges::transform(piece.axes, std::back_inserter(turned),
                                [&](std::size_t axis) { return piece.from.shape[axis]; });
-        node = derive({.step = Transpose, .shape = turned, .inputs = {node}, .axes = piece.axes});
+        node = derive({.step = Step::Transpose, .shape = turned, .inputs = {node}, .axes = piece.axes});
     }
     return node;
 }
@@ -189,12 +207,13 @@ bool agree(const Box& region, const Shape& piece_offset, const Derivation& claim
 
 bool reads_as_derived(const Piece& piece, const Shape& saved_shape, const Derivation& wanted)
 {
-    if (wanted.step == Saved && !piece.is_fill && piece.axes.empty() && piece.from == piece.to) {
+    if (wanted.step == Step::Saved && !piece.is_fill && piece.axes.empty() && piece.from == piece.to) {
         return piece.origin == wanted.leaf;
     }
     const DerivationPtr read = as_derivation(piece, saved_shape);
-    return read && (piece.to.empty() || agree(piece.to, piece.to.offset,
-                                              {.step = Reshape, .shape = piece.to.shape, .inputs = {read}}, wanted));
+    return read &&
+           (piece.to.empty() || agree(piece.to, piece.to.offset,
+                                      {.step = Step::Reshape, .shape = piece.to.shape, .inputs = {read}}, wanted));
 }
 
 } // namespace shardscope::check

@@ -7,6 +7,22 @@
 
 #include <algorithm>
 
+// Turns a derivation, the tree of shape rules that leads to a tensor, into pieces that the executor can copy.
+//
+// A piece can do three things, in this order: take a box of a saved leaf, transpose it, and pour its elements into a
+// box of the target in C order. Lowering starts with one piece for each saved leaf, and takes the pieces through the
+// steps of the derivation, from its leaves to its root. A concatenation moves their target boxes, a slice trims them,
+// and a padding adds pieces of zeros. A reshape or a transpose is folded into a piece where the result is still of that
+// form. Where it is not, the piece is first cut into smaller ones for which it is.
+//
+// For example, let w be [2, 6], and the recipe reshape it to [3, 4] and then keep the first two rows. The reshape
+// leaves one piece, which pours all of w into [0:3, 0:4]. The slice keeps its first 8 elements, which are no box of w:
+// they are one row and a third of the next. So they are cut into runs that are boxes in both shapes:
+//
+//     w[0:1, 0:4] -> [0:1, 0:4]      w[0:1, 4:6] -> [1:2, 0:2]      w[1:2, 0:2] -> [1:2, 2:4]
+//
+// The checker shares none of this code: check/provenance.cpp follows each piece back through the derivation.
+
 namespace shardscope {
 namespace {
 
@@ -32,7 +48,8 @@ struct Cluster {
     std::size_t a_begin, a_end, b_begin, b_end;
 };
 
-/// The smallest such, in order. The shapes have as many elements, and not 0.
+/// Splits two shapes into the shortest runs of dimensions with equal products: [4, 6, 5] and [24, 5] give
+/// ([4, 6], [24]) and ([5], [5]). Both must have the same number of elements, and at least one.
 std::vector<Cluster> clusters_of(const Shape& a, const Shape& b)
 {
     std::vector<Cluster> clusters;
@@ -54,6 +71,7 @@ std::vector<Cluster> clusters_of(const Shape& a, const Shape& b)
     return clusters;
 }
 
+/// Cuts the C-order positions [begin, end) into runs that are boxes of both shapes, and adds those to `pairs`.
 void pair_run(const Shape& a, const Shape& b, std::int64_t begin, std::int64_t end, std::vector<BoxPair>& pairs)
 {
     const auto in_a = boxes_of_flat_range(a, begin, end);
@@ -144,7 +162,8 @@ void add_reshaped(const Piece& piece, const Shape& before, const Shape& after, P
     }
 }
 
-/// A piece transposes before it reshapes, so each of its target dimensions must be made of whole source ones.
+/// Adds `piece` with its target box transposed. A piece transposes before it reshapes, so each target dimension must be
+/// made of whole source dimensions. Where several share one, the piece is first cut into layers.
 void add_transposed(const Piece& piece, const std::vector<std::size_t>& axes, Pieces& pieces)
 {
     std::vector<std::vector<std::size_t>> made_of(piece.to.dimensions());

@@ -1,8 +1,7 @@
 #include "core/plan/resolve/casts.hpp"
 
 #include "core/model/kernels/cast.hpp"
-
-#include <fmt/core.h>
+#include "core/plan/messages.hpp"
 
 namespace shardscope {
 namespace {
@@ -73,9 +72,8 @@ void cast_draft(Draft& draft, DType dtype)
 {
     const DType saved = draft.leaf.type->dtype;
     if (saved != dtype && (!can_cast(saved, dtype) || !draft.leaf.opaque_type.empty())) {
-        draft.conflict(fmt::format("{} cannot be cast from {} to {}", quoted_name(draft.leaf),
-                                   draft.leaf.opaque_type.empty() ? name_of(saved) : draft.leaf.opaque_type,
-                                   name_of(dtype)));
+        draft.conflict(say("{} cannot be cast from {} to {}", named(draft.leaf),
+                           draft.leaf.opaque_type.empty() ? name_of(saved) : draft.leaf.opaque_type, name_of(dtype)));
         return;
     }
     draft.leaf.type->dtype = dtype;
@@ -99,9 +97,11 @@ void apply_casts(std::vector<Draft>& drafts, const Checkpoint& source, const std
         const DType saved = draft.leaf.type->dtype;
         if (is_touched(saved, rules[*last].dtype)) {
             cast_draft(draft, rules[*last].dtype);
+            draft.has_cast_rule = true;
         } else if (const auto rule = draft.last_match(for_integers);
                    rule && is_touched(saved, integer_rules[*rule].dtype)) {
             cast_draft(draft, integer_rules[*rule].dtype);
+            draft.has_cast_rule = true;
         }
     }
     all.require_all_matched(source);

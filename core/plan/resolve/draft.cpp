@@ -1,5 +1,7 @@
 #include "core/plan/resolve/draft.hpp"
 
+#include "core/plan/messages.hpp"
+
 #include <algorithm>
 
 namespace shardscope {
@@ -39,12 +41,26 @@ DerivationPtr Draft::derived() const
     return derivation ? derivation : derive({.shape = saved->type->shape, .leaf = *origin});
 }
 
-void Draft::conflict(std::string message, Problem::Kind kind)
+void Draft::conflict(const Message& message, Problem::Kind kind)
 {
     if (verdict == Verdict::Load) {
         verdict = Verdict::Conflict;
-        problem = {kind, leaf.path, std::move(message)};
+        problem = problem_of(kind, leaf.path, message);
     }
+}
+
+Message skip_remedy(std::string_view path, bool whole_only)
+{
+    return remedy("skip", Pattern::literal(path, whole_only));
+}
+
+std::string content_of(const Leaf& leaf)
+{
+    if (leaf.kind == LeafKind::Value) {
+        return "the value " + describe(leaf.value);
+    }
+    return fmt::format("{} {}{}", leaf.kind == LeafKind::Opaque ? "an" : "a", name_of(leaf.kind),
+                       leaf.type ? " " + describe(*leaf.type) : "");
 }
 
 } // namespace shardscope

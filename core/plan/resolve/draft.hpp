@@ -6,12 +6,9 @@
 
 namespace shardscope {
 
-/// The reason of a saved leaf that is unused because the wanted tree lacks it.
-inline constexpr const char* unwanted_reason = "not in the wanted tree";
-
 /// One path on its way through the planner's stages.
 struct Draft {
-    /// As it will be written.
+    /// The leaf as it will be written.
     Leaf leaf;
     /// The saved leaf that it stands for, or the first of several. Null if only the wanted tree has it.
     const Leaf* saved = nullptr;
@@ -22,6 +19,8 @@ struct Draft {
     std::optional<Problem> problem;
     /// For a Placeholder that the output format has no place for.
     bool is_omitted = false;
+    /// Whether it is unused only because the wanted tree lacks its path, so that a rename could bring it in.
+    bool is_unwanted = false;
     /// The path that it has in a format with no tree.
     std::optional<std::string> flat_path;
 
@@ -35,10 +34,12 @@ struct Draft {
     const Edit* named_by = nullptr;
     /// Whether it may be cut or padded to the wanted tree's shape.
     bool may_resize = false;
+    /// Whether a cast rule, rather than the wanted tree, gave it its dtype.
+    bool has_cast_rule = false;
     /// Set if its layout is not for the rules to choose.
     bool has_fixed_layout = false;
 
-    /// For a draft with an origin and a type.
+    /// `derivation`, or else the saved leaf as one. The draft must have an origin and a type.
     [[nodiscard]] DerivationPtr derived() const;
 
     /// Whether the result has a leaf for it.
@@ -47,7 +48,7 @@ struct Draft {
         return verdict != Verdict::Unused && !is_omitted && leaf.rank.value_or(0) < mesh.ranks();
     }
 
-    /// Keeps the type and the layout.
+    /// Drops the leaf's data and any problem, but keeps its type and its layout.
     void make_placeholder();
 
     void leave_unused(std::string why);
@@ -55,9 +56,15 @@ struct Draft {
     /// The last of the patterns that matches its path, saved or new.
     std::optional<std::size_t> last_match(PatternList& patterns) const;
 
-    /// The first conflict of a leaf that would be loaded stands; a Placeholder has none.
-    void conflict(std::string message, Problem::Kind kind = Problem::Kind::Conflict);
+    /// Makes a leaf that would be loaded a conflict. Any other is left alone, so only its first conflict is reported.
+    void conflict(const Message& message, Problem::Kind kind = Problem::Kind::Conflict);
 };
+
+/// The remedy that leaves out `path` with all below it or, if `whole_only`, alone.
+Message skip_remedy(std::string_view path, bool whole_only = false);
+
+/// "the value 3", "a tensor float32[2, 3]"
+std::string content_of(const Leaf& leaf);
 
 /// The patterns of any kind of rule.
 template <typename Rule>

@@ -57,7 +57,7 @@ class Editor {
 public:
     Editor(std::vector<Draft>& drafts, const Edit& edit) : drafts_(drafts), edit_(edit), terms_(parse_edit(edit)) {}
 
-    /// False if it matched nothing.
+    /// Applies the edit, and says whether it matched any draft.
     bool run()
     {
         using enum Edit::Kind;
@@ -183,10 +183,10 @@ private:
                 concatenate(std::move(parts), terms_.dimension, edit_.kind == Edit::Kind::Stack);
             set_path(joined, group.place.with(terms_.subject));
             if (whole < wanted) {
-                joined.conflict(fmt::format(
-                    "--{} cannot make '{}': there is not exactly one '{}'", name_of(edit_.kind), joined.leaf.path,
-                    group.place.with(
-                        part_name(std::min(whole, terms_.names.size() > 1 ? terms_.names.size() - 1 : whole)))));
+                const std::size_t lacking = terms_.names.size() > 1 ? std::min(whole, terms_.names.size() - 1) : whole;
+                joined.conflict(say("{} cannot make {}: there is not exactly one {}",
+                                    option_name(std::string(name_of(edit_.kind))), leaf_name(joined.leaf.path),
+                                    leaf_name(group.place.with(part_name(lacking)))));
             }
         }
         drafts_ = std::move(result);
@@ -206,7 +206,7 @@ void apply_edits(std::vector<Draft>& drafts, const Checkpoint& source, const std
         if (!Editor(drafts, edit).run()) {
             const auto example =
                 std::ranges::find_if(drafts, [](const Draft& draft) { return draft.verdict != Verdict::Unused; });
-            fail(ErrorKind::Usage, "{}: --{} '{}' matches nothing{}", source.location, name_of(edit.kind), edit.text,
+            fail(ErrorKind::Usage, "{}: {} matches nothing{}", file_name(source.location), mention_of(edit),
                  example == drafts.end() ? "" : fmt::format("; by then its paths look like '{}'", example->leaf.path));
         }
     }

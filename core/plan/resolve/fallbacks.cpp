@@ -2,10 +2,9 @@
 
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/messages.hpp"
 #include "core/plan/resolve/casts.hpp"
 #include "core/plan/resolve/shape_edits.hpp"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
@@ -27,19 +26,6 @@ std::unordered_map<std::string, std::vector<std::size_t>> by_path(const std::vec
     return positions;
 }
 
-std::string brief_content(const Leaf& leaf)
-{
-    if (leaf.kind == LeafKind::Value) {
-        return fmt::format("the value {}", describe(leaf.value, 30));
-    }
-    return leaf.type ? describe(*leaf.type) : "a tensor";
-}
-
-std::string skip_rule(const std::string& path)
-{
-    return "--skip " + shell_quote(Pattern::literal(path));
-}
-
 void fit_shape(Draft& draft, const Leaf& wanted)
 {
     const Shape shape = draft.leaf.type->shape;
@@ -48,14 +34,14 @@ void fit_shape(Draft& draft, const Leaf& wanted)
         resize(draft, wanted_shape);
     } else if (shape != wanted_shape) {
         const std::string pattern = Pattern::literal(wanted.path);
-        std::string mend = "--resize " + shell_quote(pattern + "=like");
+        Message mend = remedy("resize", pattern + "=like");
         if (shape.size() == 2 && shape == Shape(wanted_shape.rbegin(), wanted_shape.rend())) {
-            mend = "--transpose " + shell_quote(pattern + "=1,0");
+            mend = remedy("transpose", pattern + "=1,0");
         } else if (element_count(shape) == element_count(wanted_shape) || shape.size() != wanted_shape.size()) {
             mend = "a shape rule";
         }
-        draft.conflict(fmt::format("'{}' is wanted as {}, but is saved as {}; use {}, or {}", wanted.path,
-                                   describe(wanted_shape), describe(shape), mend, skip_rule(wanted.path)));
+        draft.conflict(say("{} is wanted as {}, but is saved as {}; use {}, or {}", leaf_name(wanted.path),
+                           describe(wanted_shape), describe(shape), mend, skip_remedy(wanted.path)));
     }
 }
 
@@ -69,8 +55,9 @@ void fit_leaf(Draft& draft, const Leaf& wanted)
     } else if (draft.verdict == Verdict::Load) {
         const bool wants_null = wanted.kind == LeafKind::Value && wanted.value == Value{};
         if (wanted.kind != draft.leaf.kind || (wants_null && draft.leaf.value != Value{})) {
-            draft.conflict(fmt::format("'{}' is wanted as {}, but is saved as {}; to leave it out, use {}", wanted.path,
-                                       brief_content(wanted), brief_content(draft.leaf), skip_rule(wanted.path)));
+            draft.conflict(say("{} is wanted as {}, but is saved as {}; to leave it out, use {}",
+                               leaf_name(wanted.path), content_of(wanted), content_of(draft.leaf),
+                               skip_remedy(wanted.path)));
         } else if (wanted.kind == LeafKind::Tensor && wanted.type) {
             fit_shape(draft, wanted);
             cast_draft(draft, wanted.type->dtype);
@@ -87,11 +74,12 @@ Draft unsaved(const Leaf& wanted, Marker& marker)
 {
     Draft draft{.leaf = wanted};
     draft.leaf.damage.clear();
+    draft.leaf.damage_details = {};
     if (marker.is_marked(draft) || wanted.kind == LeafKind::Placeholder) {
         draft.make_placeholder();
     } else if (!std::holds_alternative<EmptyContainer>(wanted.value)) {
-        draft.conflict(fmt::format("{} is wanted, but no source has it; use --rename, --fallback, or {}",
-                                   quoted_name(wanted), skip_rule(wanted.path)));
+        draft.conflict(say("{} is wanted, but no source has it; use {}, {}, or {}", named(wanted),
+                           option_name("rename"), option_name("fallback"), skip_remedy(wanted.path)));
         draft.verdict = Verdict::Missing;
     }
     return draft;
@@ -134,10 +122,10 @@ void require_equal_lists(Resolution& resolution, const Checkpoint& wanted)
     const auto in_use = list_items(resolution.frame, loaded);
     for (const auto& [path, items] : list_items(wanted, wanted_paths)) {
         if (in_use.contains(path) && saved.at(path).size() != items.size()) {
-            resolution.problems.push_back(
-                {Problem::Kind::Conflict, std::string(path),
-                 fmt::format("'{}' is wanted with {}, but is saved with {}; use --rename, or {}", path,
-                             count_of(items.size(), "item"), saved.at(path).size(), skip_rule(std::string(path)))});
+            resolution.problems.push_back(problem_of(
+                Problem::Kind::Conflict, std::string(path),
+                say("{} is wanted with {}, but is saved with {}; use {}, or {}", leaf_name(std::string(path)),
+                    count_of(items.size(), "item"), saved.at(path).size(), option_name("rename"), skip_remedy(path))));
         }
     }
 }
@@ -154,12 +142,10 @@ void add_fallback(Resolution& resolution, std::vector<Draft> fallback, const Che
             drafts.push_back(std::move(draft));
             continue;
         }
-        draft.changes.insert(draft.changes.begin(), "from " + source.location);
         draft.leaf.layout = replicated_layout(); // Its own is on another mesh.
         if (draft.leaf.rank) {
-            draft.conflict(
-                fmt::format("'{}' is per-rank state, which a fallback cannot give; restore it with --per-rank first",
-                            draft.leaf.path));
+            draft.conflict(say("{} is per-rank state, which a fallback cannot give; restore it with {} first",
+                               leaf_name(draft.leaf.path), option_name("per-rank")));
             draft.leaf.rank.reset();
         }
         const auto same = above.find(draft.leaf.path);
@@ -180,7 +166,8 @@ void add_fallback(Resolution& resolution, std::vector<Draft> fallback, const Che
         drafts.push_back(std::move(draft));
     }
     if (filled > 0) {
-        resolution.warnings.push_back(fmt::format("{} fills {}", source.location, count_of(filled, "Placeholder")));
+        resolution.notices.push_back(
+            {Notice::Level::Note, say("{} fills {}", file_name(source.location), count_of(filled, "Placeholder"))});
     }
 }
 
@@ -209,8 +196,9 @@ void fit_to_wanted(Resolution& resolution, const Checkpoint& wanted, Marker& mar
     const auto count = [&](Verdict verdict) { return std::ranges::count(resolution.drafts, verdict, &Draft::verdict); };
     if (given.empty() && count(Verdict::Missing) > 0) {
         resolution.problems.push_back(
-            {Problem::Kind::Conflict, std::nullopt,
-             fmt::format("nothing matched: no path of {} is saved; use --rename or --root", wanted.location)});
+            problem_of(Problem::Kind::Conflict, std::nullopt,
+                       say("nothing matched: no path of {} is saved; use {} or {}", file_name(wanted.location),
+                           option_name("rename"), option_name("root"))));
     }
 
     for (std::size_t i = 0; i < saved.size(); ++i) {
@@ -226,11 +214,12 @@ void fit_to_wanted(Resolution& resolution, const Checkpoint& wanted, Marker& mar
                 on_purpose || ((end == 0 || fold_length(path, end) > 0) && stumps.contains(path.substr(0, end)));
         }
         if (draft.verdict != Verdict::Unused && strict && !on_purpose) {
-            draft.conflict(fmt::format("'{}' is saved, but not wanted; drop --strict, or use {}", path,
-                                       skip_rule(draft.leaf.path)));
+            draft.conflict(say("{} is saved, but not wanted; drop {}, or use {}", leaf_name(draft.leaf.path),
+                               option_name("strict"), skip_remedy(draft.leaf.path)));
             draft.is_omitted = true;
         } else if (draft.verdict != Verdict::Unused) {
-            draft.leave_unused(unwanted_reason);
+            draft.leave_unused("not in the wanted tree");
+            draft.is_unwanted = true;
         }
     }
     resolution.frame.root = wanted.root;

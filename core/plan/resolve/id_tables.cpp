@@ -1,20 +1,19 @@
 #include "core/plan/resolve/id_tables.hpp"
 
 #include "core/model/fail.hpp"
-#include "core/model/text.hpp"
+#include "core/model/format_traits.hpp"
+#include "core/state/rerouted_tables.hpp"
 
 #include <algorithm>
 
 namespace shardscope {
 namespace {
 
-std::optional<std::string> take_hint(const Leaf& saved, std::span<Draft* const> drafts, const char* key)
+/// Empty if the source has not been rerouted, or not that table.
+ReroutedTable rerouting_of(const Checkpoint& source, const IdTableLeaves& table)
 {
-    for (Draft* draft : drafts) {
-        draft->leaf.hints.erase(key);
-    }
-    const auto found = saved.hints.find(key);
-    return found == saved.hints.end() ? std::nullopt : std::optional(found->second);
+    return source.rerouted && source.rerouted->by_ids.contains(table.ids) ? source.rerouted->by_ids.at(table.ids)
+                                                                          : ReroutedTable{};
 }
 
 class Guard {
@@ -29,9 +28,7 @@ public:
     void run()
     {
         const Leaf& ids = source_.leaves[table_.ids];
-        const auto rerouted = take_hint(ids, drafts_, id_hint::ranks);
-        const auto conflict = take_hint(ids, drafts_, id_hint::conflict);
-        const auto notes = take_hint(ids, drafts_, id_hint::notes);
+        const ReroutedTable rerouted = rerouting_of(source_, table_);
         const auto is_loaded = [](const Draft* draft) { return draft->verdict == Verdict::Load; };
         const auto left_out = std::ranges::find_if(drafts_, [](const Draft* draft) {
             return draft->verdict == Verdict::Placeholder || draft->verdict == Verdict::Unused;
@@ -40,44 +37,53 @@ public:
             return;
         }
         if (left_out != drafts_.end()) {
-            resolution_.warnings.push_back(fmt::format(
-                "only a part of the id table '{}' is restored: its tensors belong together, and '{}' is left out",
-                table_.name, (*left_out)->saved->path));
+            resolution_.notices.push_back(
+                {Notice::Level::Warning,
+                 say("only a part of the id table '{}' is restored: its tensors belong together, and {} is left out",
+                     table_.name, leaf_name((*left_out)->saved->path))});
         }
         const bool has_ids =
             std::ranges::any_of(drafts_, [&](const Draft* draft) { return draft->saved == &ids && is_loaded(draft); });
-        if (conflict) {
-            refuse(*conflict);
-        } else if (has_ids && rerouted != std::to_string(mesh_.ranks()) && mesh_.ranks() != source_.mesh.ranks()) {
+        for (const auto& [level, message] : rerouted.notices) {
+            if (level == Notice::Level::Conflict) {
+                refuse(message);
+            } else {
+                resolution_.notices.push_back({level, about_table(message)});
+            }
+        }
+        if (has_ids && rerouted.ranks != mesh_.ranks() && mesh_.ranks() != source_.mesh.ranks()) {
             table_.is_hashed
                 ? require_whole_buckets()
-                : refuse(fmt::format(
+                : refuse(say(
                       "its ids must be routed again when the world changes from {} to {} ranks, since slicing would "
-                      "part them from their rows; give TorchRec's input_hash_size, which is not saved, with "
-                      "--id-hash-size N",
-                      source_.mesh.ranks(), mesh_.ranks()));
+                      "part them from their rows; give TorchRec's input_hash_size, which is not saved, with {}",
+                      source_.mesh.ranks(), mesh_.ranks(), remedy("id-hash-size")));
         }
-        if (rerouted || mesh_ != source_.mesh) {
+        if (rerouted.ranks || mesh_ != source_.mesh) {
             cut_by_rows();
         } else {
             std::ranges::for_each(drafts_, [&](Draft* draft) { draft->has_fixed_layout = recipe_.like.empty(); });
         }
-        for (const std::string_view note : notes && !conflict ? split(*notes, '\n') : std::vector<std::string_view>{}) {
-            resolution_.warnings.push_back(fmt::format("the id table '{}': {}", table_.name, note));
-        }
     }
 
 private:
-    void refuse(const std::string& why)
+    [[nodiscard]] Message about_table(const Message& message) const
+    {
+        return say("the id table '{}': {}", table_.name, message);
+    }
+
+    /// Only the first refusal is reported, on the first of the table's leaves that would be loaded.
+    void refuse(const Message& why)
     {
         const auto first = std::ranges::find(drafts_, Verdict::Load, &Draft::verdict);
         if (first != drafts_.end() && !is_refused_) {
-            (*first)->conflict(fmt::format("the id table '{}': {}", table_.name, why));
+            (*first)->conflict(about_table(why));
         }
         is_refused_ = true;
     }
 
-    /// The saved cuts are bucket bounds, and so are all that merge them.
+    /// A hashed table may be cut only between buckets. Unless their number is given, only the saved cuts are known to
+    /// lie there, so the new ranks must each take a whole number of saved shards.
     void require_whole_buckets()
     {
         const Leaf& ids = source_.leaves[table_.ids];
@@ -86,15 +92,15 @@ private:
         const std::int64_t known =
             buckets.value_or(cut_dimensions(*ids.layout, ids.type->shape).empty() ? 1 : source_.mesh.ranks());
         if (rows % known != 0) {
-            refuse(
-                fmt::format("it is hashed, and its {} rows are not {} equal buckets; check --id-buckets", rows, known));
+            refuse(say("it is hashed, and its {} rows are not {} equal buckets; check {}", rows, known,
+                       option_name("id-buckets")));
         } else if (known % mesh_.ranks() != 0) {
             refuse(buckets
-                       ? fmt::format(
-                             "it is hashed, so it can be cut only between its {} buckets, which {} ranks do not divide",
+                       ? say("it is hashed, so it can be cut only between its {} buckets, which {} ranks do not divide",
                              known, mesh_.ranks())
-                       : "it is hashed, so it can be cut only between its buckets, whose number is not saved; give it "
-                         "with --id-buckets N");
+                       : say("it is hashed, so it can be cut only between its buckets, whose number is not saved; give "
+                             "it with {}",
+                             remedy("id-buckets")));
         }
     }
 
@@ -107,15 +113,17 @@ private:
             }
         }
         const LayoutPtr layout = axes.empty() ? replicated_layout() : layout_over({axes});
+        // Only an even cut is the same whether it is made at once or axis by axis.
+        const bool must_be_even = axes.size() > 1 || !output_traits(recipe_.format).even_cuts_for.empty();
         for (Draft* draft : drafts_) {
             if (!draft->leaf.type || draft->leaf.type->shape.empty()) {
                 continue;
             }
-            // Only an even cut is the same whether it is made at once or axis by axis, and JAX makes no other.
-            if ((axes.size() > 1 || recipe_.format == "orbax") && draft->leaf.type->shape[0] % mesh_.ranks() != 0) {
-                refuse(fmt::format(
-                    "its {} rows do not divide over the mesh {} in {}; use --ranks {}, and a format with uneven shards",
-                    draft->leaf.type->shape[0], mesh_.to_string(), resolution_.frame.format, mesh_.ranks()));
+
+            if (must_be_even && draft->leaf.type->shape[0] % mesh_.ranks() != 0) {
+                refuse(say("its {} rows do not divide over the mesh {} in {}; use {}, and a format with uneven shards",
+                           draft->leaf.type->shape[0], mesh_.to_string(), resolution_.frame.format,
+                           option_name("ranks", std::to_string(mesh_.ranks()))));
             }
             draft->leaf.layout = layout;
             draft->has_fixed_layout = true;
@@ -170,8 +178,8 @@ void guard_id_tables(Resolution& resolution, std::span<const Checkpoint* const> 
         }
     }
     if (!unmatched.empty()) {
-        fail(ErrorKind::Usage, "{}: no id table matches '{}'; 'shardscope ids' lists them", sources.front()->location,
-             unmatched.front().pattern);
+        fail(ErrorKind::Usage, "{}: no id table matches '{}'; 'shardscope ids' lists them",
+             file_name(sources.front()->location), unmatched.front().pattern);
     }
 }
 

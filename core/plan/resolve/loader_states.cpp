@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/messages.hpp"
 #include "core/plan/resolve/torchdata_state.hpp"
 #include "core/state/loader_node.hpp"
 #include "core/state/loader_preview.hpp"
@@ -19,7 +20,8 @@ std::int64_t loader_ranks(const Mesh& mesh)
     return axis ? mesh.axes()[*axis].size : mesh.ranks();
 }
 
-/// Per-rank state is in conflict once the world changes, which this stage can settle.
+/// Whether the draft is to be restored. That includes per-rank state that a change of world has made a conflict, which
+/// this stage can settle.
 bool is_wanted(const Draft& draft)
 {
     return draft.verdict == Verdict::Load || (draft.verdict == Verdict::Conflict && draft.leaf.rank);
@@ -32,14 +34,14 @@ struct Node {
     bool is_torchdata = false;
     /// The leaf by which it was recognised.
     Draft* anchor = nullptr;
-    /// Of all ranks, whatever their verdicts.
+    /// The drafts of its leaves on all ranks, whatever their verdicts.
     std::vector<Draft*> members;
 
     [[nodiscard]] std::string path() const { return prefix.substr(0, prefix.size() - 1); }
-    [[nodiscard]] std::string name() const
+    [[nodiscard]] Message name() const
     {
-        return fmt::format("the {} state{}", is_torchdata ? "torchdata" : "loader",
-                           prefix.empty() ? "" : " '" + path() + "'");
+        return say("the {} state{}", is_torchdata ? "torchdata" : "loader",
+                   prefix.empty() ? Message() : say(" {}", leaf_name(path())));
     }
 };
 
@@ -90,7 +92,7 @@ LoaderState saved_state(const Node& node)
         const auto [first, is_new] = values.emplace(draft->leaf.path.substr(node.prefix.size()), draft->leaf.value);
         if (!is_new && first->second != draft->leaf.value) {
             fail(ErrorKind::Conflict, "the ranks were not saved at the same step: {} differs from another rank's",
-                 quoted_name(draft->leaf));
+                 named(draft->leaf));
         }
     }
     return loader_state_from(values);
@@ -101,7 +103,7 @@ void require_same_run(const LoaderState& state, const LoaderSettings& settings)
     require_same_dataset(state, settings.items.value_or(state.items), settings.fingerprint.value_or(""));
     const auto require = [](std::string_view name, const auto& told, auto saved) {
         if (told.value_or(saved) != saved) {
-            fail(ErrorKind::Conflict, "it records {}={}, which --loader cannot change", name, saved);
+            fail(ErrorKind::Conflict, "it records {}={}, which {} cannot change", name, saved, option_name("loader"));
         }
     };
     require("epoch", settings.epoch, state.epoch);
@@ -110,8 +112,8 @@ void require_same_run(const LoaderState& state, const LoaderSettings& settings)
     require("saved-ranks", settings.saved_ranks, state.ranks);
 }
 
-/// One problem for the node, in place of one for each of its per-rank leaves.
-void refuse(const Node& node, std::string_view reason)
+/// Makes the state a conflict, with one problem in place of one for each of its per-rank leaves.
+void refuse_state(const Node& node, const Message& reason)
 {
     for (Draft* draft : node.members) {
         if (is_wanted(*draft)) {
@@ -119,9 +121,9 @@ void refuse(const Node& node, std::string_view reason)
             draft->problem.reset();
         }
     }
-    const std::string skip = "; to leave it out, use --skip " + shell_quote(Pattern::literal(node.path()));
-    node.anchor->problem = {Problem::Kind::Conflict, node.anchor->leaf.path,
-                            fmt::format("{} {}{}", node.name(), reason, node.prefix.empty() ? "" : skip)};
+    const Message skip = node.prefix.empty() ? Message() : say("; to leave it out, use {}", skip_remedy(node.path()));
+    node.anchor->problem =
+        problem_of(Problem::Kind::Conflict, node.anchor->leaf.path, say("{} {}{}", node.name(), reason, skip));
 }
 
 class LoaderStage {
@@ -135,8 +137,8 @@ public:
     {
         const auto nodes = find_nodes(resolution_.drafts);
         if (nodes.empty() && !recipe_.loader_settings.empty()) {
-            fail(ErrorKind::Usage, "{}: --loader is given, but no loader state is restored",
-                 sources_.front()->location);
+            fail(ErrorKind::Usage, "{}: {} is given, but no loader state is restored",
+                 file_name(sources_.front()->location), option_name("loader"));
         }
         for (const auto& [prefix, node] : nodes) {
             if (node.is_torchdata) {
@@ -151,7 +153,7 @@ public:
 private:
     [[nodiscard]] const Mesh& saved_mesh(const Node& node) const { return sources_[node.anchor->origin->source]->mesh; }
 
-    /// Absent if the world stays. Going into a format of one file does not change the job's world.
+    /// The number of ranks that will read data, or nothing if that stays. Writing one file does not change it.
     [[nodiscard]] std::optional<std::int64_t> new_ranks(const Node& node) const
     {
         const std::int64_t ranks = loader_ranks(resolution_.frame.mesh);
@@ -179,9 +181,10 @@ private:
             }
         } catch (const Error& error) {
             if (is_asked) {
-                refuse(node, fmt::format("cannot be resumed: {}", error.what()));
+                refuse_state(node, say("cannot be resumed: {}", error));
             } else {
-                resolution_.warnings.push_back(fmt::format("{} cannot be resumed: {}", node.name(), error.what()));
+                resolution_.notices.push_back(
+                    {Notice::Level::Warning, say("{} cannot be resumed: {}", node.name(), error)});
             }
         }
     }
@@ -240,22 +243,24 @@ private:
             for (Draft* draft : node.members) {
                 draft->leave_unused("converted to a loader state");
             }
-            resolution_.warnings.push_back(node.name() +
-                                           " becomes shardscope's loader state, which torchdata cannot load");
+            resolution_.notices.push_back(
+                {Notice::Level::Warning,
+                 say("{} becomes shardscope's loader state, which torchdata cannot load", node.name())});
             report(node, from, state);
         } catch (const Error& error) {
             const std::string need = from == to ? "cannot be converted"
                                                 : fmt::format("would repeat or skip items on {} unless it is converted",
                                                               count_of(to, "rank"));
-            refuse(node, fmt::format("{}: {}", need, error.what()));
+            refuse_state(node, say("{}: {}", need, error));
         }
     }
 
     void report(const Node& node, std::int64_t saved_ranks, const LoaderState& state)
     {
-        resolution_.warnings.push_back(
-            fmt::format("{}, saved on {}: {}", node.name(), count_of(saved_ranks, "rank"), describe_progress(state)));
-        resolution_.warnings.push_back(fmt::format("{}, {}", node.name(), describe_next_batches(state)));
+        resolution_.notices.push_back(
+            {Notice::Level::Note,
+             say("{}, saved on {}: {}", node.name(), count_of(saved_ranks, "rank"), describe_progress(state))});
+        resolution_.notices.push_back({Notice::Level::Note, say("{}, {}", node.name(), describe_next_batches(state))});
     }
 
     void insert_additions()

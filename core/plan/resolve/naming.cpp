@@ -1,9 +1,8 @@
 #include "core/plan/resolve/naming.hpp"
 
+#include "core/model/say.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/spelling/edit_text.hpp"
-
-#include <fmt/core.h>
 
 #include <utility>
 
@@ -43,10 +42,9 @@ void require_distinct_paths(std::vector<Draft>& drafts)
             continue;
         }
         const Edit* rule = draft.named_by != nullptr ? draft.named_by : first->named_by;
-        draft.conflict(
-            fmt::format("'{}' and '{}' would both be '{}'{}; change the rule, or skip one of them", first->saved->path,
-                        draft.saved->path, draft.leaf.path,
-                        rule != nullptr ? fmt::format(" after --{} '{}'", name_of(rule->kind), rule->text) : ""));
+        draft.conflict(say("{} and {} would both be {}{}; change the rule, or skip one of them",
+                           leaf_name(first->saved->path), leaf_name(draft.saved->path), leaf_name(draft.leaf.path),
+                           rule != nullptr ? say(" after {}", mention_of(*rule)) : Message()));
     }
 }
 

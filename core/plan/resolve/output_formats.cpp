@@ -3,61 +3,37 @@
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/messages.hpp"
 #include "core/state/loader_node.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <unordered_map>
 
 namespace shardscope {
 namespace {
 
-constexpr auto format_names = std::to_array<std::string_view>({"hdf5", "safetensors", "torch", "dcp", "orbax", "npz"});
-
-bool is_flat(std::string_view format)
+bool holds_value(const FormatTraits::Values& held, const Value& value)
 {
-    return format == "safetensors" || format == "npz";
+    return std::holds_alternative<BigInteger>(value)    ? held.big_integers
+           : std::holds_alternative<Bytes>(value)       ? held.bytes
+           : std::holds_alternative<StringArray>(value) ? held.string_arrays
+                                                        : held.plain;
 }
 
-bool holds_dtype(std::string_view format, DType dtype)
+bool holds_opaque(FormatTraits::Opaque held, const Leaf& leaf)
 {
-    const bool is_torch = format == "torch" || format == "dcp";
-    switch (dtype) {
-    case DType::BFloat16:
-    case DType::Float8E4M3Fn:
-    case DType::Float8E4M3Fnuz:
-    case DType::Float8E5M2:
-    case DType::Float8E5M2Fnuz: return format != "npz";
-    case DType::Float8E8M0Fnu: return is_torch || format == "safetensors";
-    case DType::Float4E2M1Fn: return format == "safetensors";
-    case DType::Float4E2M1FnX2:
-    case DType::Complex32: return is_torch;
-    case DType::Int4:
-    case DType::Float8E3M4:
-    case DType::Float8E4M3B11Fnuz: return format == "orbax";
-    case DType::Int2:
-    case DType::UInt2:
-    case DType::UInt4:
-    case DType::Float8E4M3: return false;
-    case DType::Complex128: return format != "safetensors";
-    default: return true;
-    }
+    return held == FormatTraits::Opaque::Any ||
+           (held == FormatTraits::Opaque::PythonObjects && leaf.hints.contains("python.type"));
 }
 
-bool holds_value(std::string_view format, const Value& value)
+/// The remedy that leaves out this one leaf, and nothing below its path.
+Message skip_alone(const Draft& draft)
 {
-    const bool is_beyond_orbax = std::holds_alternative<BigInteger>(value) || std::holds_alternative<Bytes>(value);
-    return !is_flat(format) && !std::holds_alternative<StringArray>(value) && !(format == "orbax" && is_beyond_orbax);
+    return skip_remedy(draft.saved != nullptr && !draft.derivation ? draft.saved->path : draft.leaf.path, true);
 }
 
-std::string skip_rule(const Draft& draft)
-{
-    return "--skip " + shell_quote(Pattern::literal(
-                           draft.saved != nullptr && !draft.derivation ? draft.saved->path : draft.leaf.path, true));
-}
-
-/// Orbax turns numbers into arrays, whose data no plan can see, so a loader state's go as text.
+/// Writes a loader state's numbers as text. Stored as tensors they would be data, which no later plan can see.
 void spell_out_loader_states(std::vector<Draft>& drafts)
 {
     const auto parent_of = [](const Draft& draft) { return draft.leaf.path.substr(0, draft.leaf.path.rfind('/') + 1); };
@@ -78,44 +54,60 @@ void spell_out_loader_states(std::vector<Draft>& drafts)
 
 class Fitter {
 public:
-    explicit Fitter(Resolution& resolution) : resolution_(resolution), format_(resolution.frame.format) {}
+    explicit Fitter(Resolution& resolution) : resolution_(resolution), format_(traits_of(resolution.frame.format)) {}
 
     void run()
     {
-        for (Draft& draft : resolution_.drafts) {
-            if (draft.is_written(resolution_.frame.mesh)) {
-                fit(draft);
-            }
+        if (format_.stores_numbers_as_tensors) {
+            spell_out_loader_states(resolution_.drafts);
         }
-        require_distinct_names();
-        const std::string_view in_a_tree = format_ == "orbax" ? "restored as None" : "left out, or None in a list";
-        warn(placeholders_, "Placeholder", is_flat(format_) ? "left out" : in_a_tree);
-        warn(values_, is_flat(format_) ? "value" : "such value", "left out");
-        if (is_flat(format_)) {
+        for_each_written(&Fitter::fit);
+        if (format_.is_nested && !format_.holds_leaves_as_parents) {
+            for_each_written(&Fitter::record_parents);
+        }
+        for_each_written(&Fitter::fit_name);
+
+        // A Placeholder has no data to lose, but a value does.
+        using enum FormatTraits::Placeholders;
+        const std::string_view fate = format_.placeholders == None      ? "restored as None"
+                                      : format_.placeholders == LeftOut ? "left out"
+                                                                        : "left out, or None in a list";
+        tell(Notice::Level::Note, placeholders_, "Placeholder", fate);
+        tell(Notice::Level::Warning, values_, format_.values.plain ? "such value" : "value", "left out");
+        if (!format_.is_nested) {
             resolution_.frame.root = NodeInfo{};
             resolution_.frame.nodes.clear();
         }
     }
 
 private:
+    void for_each_written(void (Fitter::*step)(Draft&))
+    {
+        for (Draft& draft : resolution_.drafts) {
+            if (draft.is_written(resolution_.frame.mesh)) {
+                (this->*step)(draft);
+            }
+        }
+    }
+
     void fit(Draft& draft)
     {
-        Leaf& leaf = draft.leaf;
+        const Leaf& leaf = draft.leaf;
         if (leaf.kind == LeafKind::Placeholder) {
-            // A list's Placeholder stays in the tree, so that its writer keeps the later indices.
-            placeholders_.push_back(draft.leaf.path);
-            draft.is_omitted = is_flat(format_);
-        } else if (leaf.kind == LeafKind::Value && !holds_value(format_, leaf.value)) {
-            values_.push_back(draft.leaf.path);
-            draft.leave_unused(fmt::format("{} cannot hold this {}", format_, type_name(leaf.value)));
-        } else if (leaf.rank && format_ != "torch") {
-            draft.conflict(
-                fmt::format("'{}' is per-rank state, which {} cannot hold; choose with --merge, or --per-rank {}",
-                            draft.leaf.path, format_, shell_quote(Pattern::literal(draft.leaf.path) + "=copy:0")));
-        } else if (leaf.kind == LeafKind::Opaque &&
-                   !(leaf.hints.contains("python.type") && (format_ == "torch" || format_ == "dcp"))) {
-            draft.conflict(fmt::format("'{}' is opaque data ({}), which {} cannot hold; leave it out with {}",
-                                       draft.leaf.path, leaf.opaque_type, format_, skip_rule(draft)));
+            if (format_.placeholders != FormatTraits::Placeholders::Kept) {
+                placeholders_.emplace_back(leaf.path);
+            }
+            draft.is_omitted = format_.placeholders == FormatTraits::Placeholders::LeftOut;
+        } else if (leaf.kind == LeafKind::Value && !holds_value(format_.values, leaf.value)) {
+            values_.emplace_back(leaf.path);
+            draft.leave_unused(fmt::format("{} cannot hold this {}", format_.name, type_name(leaf.value)));
+        } else if (leaf.rank && !format_.holds_per_rank_state) {
+            draft.conflict(say("{} is per-rank state, which {} cannot hold; choose with {}, or {}",
+                               leaf_name(leaf.path), format_.name, option_name("merge"),
+                               remedy("per-rank", Pattern::literal(leaf.path) + "=copy:0")));
+        } else if (leaf.kind == LeafKind::Opaque && !holds_opaque(format_.opaque, leaf)) {
+            draft.conflict(say("{} is opaque data ({}), which {} cannot hold; leave it out with {}",
+                               leaf_name(leaf.path), leaf.opaque_type, format_.name, skip_alone(draft)));
         } else if (leaf.kind == LeafKind::Tensor && leaf.type) {
             fit_tensor(draft);
         }
@@ -123,136 +115,132 @@ private:
 
     void fit_tensor(Draft& draft) const
     {
+        const std::string& path = draft.leaf.path;
         const auto& [dtype, shape] = *draft.leaf.type;
-        if (!holds_dtype(format_, dtype)) {
+        if (!format_.dtypes.contains(dtype)) {
             const DTypeClass type_class = class_of(dtype);
             const bool is_real = type_class != DTypeClass::Complex && type_class != DTypeClass::Packed;
             const std::string cast =
-                Pattern::literal(draft.leaf.path, true) + (type_class == DTypeClass::Float ? "=float32" : "=int8");
-            draft.conflict(
-                fmt::format("'{}' is {}, which {} lacks; {}", draft.leaf.path, name_of(dtype), format_,
-                            is_real ? "add --cast " + shell_quote(cast) : "leave it out with " + skip_rule(draft)));
-        } else if (format_ == "orbax" && element_count(shape) == 0) {
-            draft.conflict(fmt::format("'{}' has no elements, which Orbax cannot hold; leave it out with {}",
-                                       draft.leaf.path, skip_rule(draft)));
-        } else if (dtype == DType::Float4E2M1Fn && (shape.empty() || shape.back() % 2 != 0)) {
-            draft.conflict(
-                fmt::format("'{}' has rows of 4-bit elements that do not fill whole bytes; leave it out with {}",
-                            draft.leaf.path, skip_rule(draft)));
+                Pattern::literal(path, true) + (type_class == DTypeClass::Float ? "=float32" : "=int8");
+            draft.conflict(say("{} is {}, which {} lacks; {} {}", leaf_name(path), name_of(dtype), format_.name,
+                               is_real ? "add" : "leave it out with",
+                               is_real ? remedy("cast", cast) : skip_alone(draft)));
+        } else if (!format_.holds_empty_tensors && element_count(shape) == 0) {
+            draft.conflict(say("{} has no elements, which {} cannot hold; leave it out with {}", leaf_name(path),
+                               format_.name, skip_alone(draft)));
+        } else if (format_.packs_float4 && dtype == DType::Float4E2M1Fn && (shape.empty() || shape.back() % 2 != 0)) {
+            draft.conflict(say("{} has rows of 4-bit elements that do not fill whole bytes; leave it out with {}",
+                               leaf_name(path), skip_alone(draft)));
         }
     }
 
-    /// All these formats but torch store a leaf under its keys joined, and none has a leaf that is also a parent.
-    void require_distinct_names()
+    void record_parents(Draft& draft)
     {
-        std::map<std::pair<std::string, std::optional<int>>, const Draft*> by_name;
-        std::unordered_map<std::string_view, const Draft*> parents;
-        for (const Draft& draft : resolution_.drafts) {
-            for (auto end = draft.leaf.path.find('/');
-                 !is_flat(format_) && draft.is_written(resolution_.frame.mesh) && end != std::string::npos;
-                 end = draft.leaf.path.find('/', end + 1)) {
-                parents.emplace(std::string_view(draft.leaf.path).substr(0, end), &draft);
-            }
-        }
-        for (Draft& draft : resolution_.drafts) {
-            if (!draft.is_written(resolution_.frame.mesh)) {
-                continue;
-            }
-            const auto parent = parents.find(draft.leaf.path);
-            if (parent != parents.end() && draft.leaf.kind == LeafKind::Placeholder) {
-                draft.is_omitted = true;
-                continue;
-            }
-            if (parent != parents.end()) {
-                draft.conflict(
-                    fmt::format("'{}' is both a leaf and the parent of '{}', which {} cannot hold; use --rename, or {}",
-                                draft.leaf.path, parent->second->leaf.path, format_, skip_rule(draft)));
-            }
-            if (format_ == "torch" || (draft.leaf.kind == LeafKind::Placeholder)) {
-                continue;
-            }
-            const std::string name = join(keys_of(draft.leaf.path), format_ == "npz" ? "/" : ".");
-            const auto [first, is_new] = by_name.try_emplace({name, draft.leaf.rank}, &draft);
-            if (!is_new) {
-                draft.conflict(fmt::format("'{}' and '{}' would both be stored as '{}' in {}; use --rename, or {}",
-                                           first->second->leaf.path, draft.leaf.path, name, format_, skip_rule(draft)));
-            } else if (const auto fault = name_fault(name)) {
-                draft.conflict(fmt::format("'{}' cannot be a name in {}, as {}; use --rename, or {}", draft.leaf.path,
-                                           format_, *fault, skip_rule(draft)));
-            }
-            if (is_flat(format_)) {
-                draft.flat_path = escape_key(name);
-            }
+        const std::string_view path = draft.leaf.path;
+        for (auto end = path.find('/'); end != std::string_view::npos; end = path.find('/', end + 1)) {
+            parents_.emplace(path.substr(0, end), &draft);
         }
     }
 
-    [[nodiscard]] std::optional<std::string_view> name_fault(const std::string& name) const
+    void fit_name(Draft& draft)
+    {
+        const std::string& path = draft.leaf.path;
+        const auto parent = parents_.find(path);
+        if (draft.leaf.kind == LeafKind::Placeholder) {
+            draft.is_omitted = parent != parents_.end();
+            return;
+        }
+        const auto refuse_name = [&](const Message& fault) {
+            draft.conflict(say("{}; use {}, or {}", fault, option_name("rename"), skip_alone(draft)));
+        };
+        if (parent != parents_.end()) {
+            refuse_name(say("{} is both a leaf and the parent of {}, which {} cannot hold", leaf_name(path),
+                            leaf_name(parent->second->leaf.path), format_.name));
+        }
+        if (format_.separator.empty()) {
+            return;
+        }
+        const std::string name = join(keys_of(path), format_.separator);
+        const auto [first, is_new] = by_name_.try_emplace({name, draft.leaf.rank}, &draft);
+        if (!is_new) {
+            refuse_name(say("{} and {} would both be stored as '{}' in {}", leaf_name(first->second->leaf.path),
+                            leaf_name(path), name, format_.name));
+        } else if (const auto fault = name_fault(name)) {
+            refuse_name(say("{} cannot be a name in {}, as {}", leaf_name(path), format_.name, *fault));
+        }
+        if (!format_.is_nested) {
+            draft.flat_path = escape_key(name);
+        }
+    }
+
+    [[nodiscard]] std::optional<std::string_view> name_fault(std::string_view name) const
     {
         constexpr std::size_t longest_file_name = 255;
-        if (!is_utf8(name) || (format_ != "safetensors" && format_ != "dcp" && name.find('\0') != std::string::npos)) {
+        if (!is_utf8(name) || (!format_.names_hold_nul && name.find('\0') != std::string_view::npos)) {
             return "it is not plain UTF-8 text";
         }
-        // Orbax would take an array's folder of that name for the file in which its first releases kept the tree.
-        if ((format_ == "safetensors" && name == "__metadata__") ||
-            (format_ == "orbax" && split(name, '/').front() == "checkpoint")) {
+        const auto slash = name.find('/');
+        const bool is_file_name =
+            format_.file_names == FormatTraits::FileNames::Always ||
+            (format_.file_names == FormatTraits::FileNames::IfNested && slash != std::string_view::npos);
+        if (std::ranges::count(format_.reserved_names, is_file_name ? name.substr(0, slash) : name) > 0) {
             return "the format reserves it";
         }
         const auto is_bad_part = [&](std::string_view part) {
             return part.empty() || part == "." || part == ".." || part.size() > longest_file_name ||
-                   (format_ == "orbax" && (part == "_METADATA" || part == "_sharding" || part == "_strings.json" ||
-                                           part == "_CHECKPOINT_METADATA"));
+                   std::ranges::count(format_.reserved_file_names, part) > 0;
         };
-        if ((format_ == "orbax" || (format_ == "npz" && name.find('/') != std::string::npos)) &&
-            std::ranges::any_of(split(name, '/'), is_bad_part)) {
+        if (is_file_name && std::ranges::any_of(split(name, '/'), is_bad_part)) {
             return "it would not be a valid file name";
         }
         return std::nullopt;
     }
 
-    void warn(const std::vector<std::string>& paths, std::string_view noun, std::string_view fate)
+    void tell(Notice::Level level, std::span<const std::string_view> paths, std::string_view noun,
+              std::string_view fate)
     {
         constexpr std::size_t most_named = 3;
+        std::vector<Message> names;
+        for (const std::string_view path : paths.first(std::min(paths.size(), most_named))) {
+            names.push_back(leaf_name(std::string(path)));
+        }
         if (!paths.empty()) {
-            const std::size_t named = std::min(paths.size(), most_named);
-            resolution_.warnings.push_back(
-                fmt::format("{} cannot hold {}, which will be {}: '{}'{}", format_, count_of(paths.size(), noun), fate,
-                            join(std::span(paths).first(named), "', '"), named < paths.size() ? ", …" : ""));
+            resolution_.notices.push_back(
+                {level, say("{} cannot hold {}, which will be {}: {}", format_.name, count_of(paths.size(), noun), fate,
+                            listed(names, paths.size()))});
         }
     }
 
     Resolution& resolution_;
-    const std::string& format_;
-    std::vector<std::string> placeholders_;
-    std::vector<std::string> values_;
+    const FormatTraits& format_;
+    std::vector<std::string_view> placeholders_;
+    std::vector<std::string_view> values_;
+    /// For each container's path, the first draft below it.
+    std::unordered_map<std::string_view, const Draft*> parents_;
+    /// By stored name and rank.
+    std::map<std::pair<std::string, std::optional<int>>, const Draft*> by_name_;
 };
 
 } // namespace
 
-std::span<const std::string_view> output_format_names()
-{
-    return format_names;
-}
-
 Mesh output_mesh(const Checkpoint& source, const Recipe& recipe)
 {
-    if (recipe.max_shard_bytes && recipe.format != "safetensors") {
-        fail(ErrorKind::Usage, "--max-shard-size is for a Hugging Face folder; add --to safetensors");
+    const FormatTraits& format = output_traits(recipe.format);
+    if (recipe.max_shard_bytes && !format.divides_by_size) {
+        const auto names = output_format_names();
+        const auto suited = std::ranges::find_if(names, [](auto name) { return traits_of(name).divides_by_size; });
+        fail(ErrorKind::Usage, "{} is for a Hugging Face folder; add {}", option_name("max-shard-size"),
+             remedy("to", std::string(*suited)));
     }
-    if (is_flat(recipe.format) && recipe.mesh && recipe.mesh->ranks() > 1) {
-        fail(ErrorKind::Usage, "{} holds whole tensors and has no ranks; use restore, with no mesh", recipe.format);
+    if (format.ranks == FormatTraits::Ranks::One && recipe.mesh && recipe.mesh->ranks() > 1) {
+        fail(ErrorKind::Usage, "{} holds whole tensors and has no ranks; use restore, with no mesh", format.name);
     }
-    const bool is_one_file = is_flat(recipe.format) || recipe.format == "torch";
-    return recipe.mesh.value_or(is_one_file ? Mesh{} : source.mesh);
+    return recipe.mesh.value_or(format.ranks == FormatTraits::Ranks::AsSaved ? source.mesh : Mesh{});
 }
 
 void fit_to_format(Resolution& resolution)
 {
-    if (resolution.frame.format == "orbax") {
-        spell_out_loader_states(resolution.drafts);
-    }
-    if (resolution.frame.format != "hdf5") {
-        Fitter(resolution).run();
-    }
+    Fitter(resolution).run();
 }
 
 } // namespace shardscope

@@ -2,9 +2,7 @@
 
 #include "core/model/pattern.hpp"
 #include "core/model/same_value.hpp"
-#include "core/model/text.hpp"
-
-#include <fmt/core.h>
+#include "core/plan/messages.hpp"
 
 #include <algorithm>
 
@@ -30,8 +28,8 @@ public:
             std::ranges::for_each(copies_, &Draft::make_placeholder);
             keep(std::nullopt);
         } else if (rule.from_rank && find(*rule.from_rank) == nullptr) {
-            refuse(fmt::format("'{}' is per-rank state that rank {} does not have; name another rank in --per-rank",
-                               path_, *rule.from_rank));
+            refuse(say("{} is per-rank state that rank {} does not have; name another rank in {}", leaf_name(path_),
+                       *rule.from_rank, option_name("per-rank")));
         } else if (rule.policy == Keep) {
             keep(rule.from_rank);
         } else if (rule.policy == Copy) {
@@ -39,10 +37,10 @@ public:
         } else if (rule.policy == Replicated) {
             replicate();
         } else if (saved_ranks_ != new_ranks_) {
-            refuse(fmt::format(
-                "'{}' is per-rank state, and the world changes from {} to {} ranks; choose with --per-rank {} "
-                "(or =copy:0, =placeholder, =replicated)",
-                path_, saved_ranks_, new_ranks_, shell_quote(Pattern::literal(path_) + "=keep")));
+            refuse(say("{} is per-rank state, and the world changes from {} to {} ranks; choose with {} "
+                       "(or =copy:0, =placeholder, =replicated)",
+                       leaf_name(path_), saved_ranks_, new_ranks_,
+                       remedy("per-rank", Pattern::literal(path_) + "=keep")));
         }
         return std::move(copies_);
     }
@@ -54,13 +52,13 @@ private:
         return found == copies_.end() ? nullptr : &*found;
     }
 
-    /// One problem for the path, rather than one for each rank.
-    void refuse(const std::string& message)
+    /// Makes every copy a conflict, with one problem for the path rather than one for each rank.
+    void refuse(const Message& message)
     {
         for (Draft& copy : copies_) {
             copy.verdict = Verdict::Conflict;
         }
-        copies_.front().problem = {Problem::Kind::Conflict, copies_.front().leaf.path, message};
+        copies_.front().problem = problem_of(Problem::Kind::Conflict, copies_.front().leaf.path, message);
     }
 
     void keep(std::optional<int> donor)
@@ -105,9 +103,8 @@ private:
         for (const Draft& copy : std::span(copies_).subspan(1)) {
             if (copy.leaf.kind != first.leaf.kind || copy.leaf.type != first.leaf.type ||
                 !same_value(copy.leaf.value, first.leaf.value)) {
-                refuse(fmt::format("'{}' differs between ranks {} and {}, so it is not replicated; use --per-rank with "
-                                   "keep or copy:RANK",
-                                   path_, *first.leaf.rank, *copy.leaf.rank));
+                refuse(say("{} differs between ranks {} and {}, so it is not replicated; use {} with keep or copy:RANK",
+                           leaf_name(path_), *first.leaf.rank, *copy.leaf.rank, option_name("per-rank")));
                 return;
             }
             if (first.leaf.has_data()) {

@@ -1,16 +1,19 @@
 #include "core/plan/resolve/resolve.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/plan/messages.hpp"
 #include "core/plan/resolve/casts.hpp"
 #include "core/plan/resolve/edits.hpp"
 #include "core/plan/resolve/fallbacks.hpp"
 #include "core/plan/resolve/id_tables.hpp"
+#include "core/plan/resolve/layout_choice.hpp"
 #include "core/plan/resolve/loader_states.hpp"
 #include "core/plan/resolve/naming.hpp"
 #include "core/plan/resolve/output_formats.hpp"
 #include "core/plan/resolve/per_rank.hpp"
 #include "core/plan/resolve/root.hpp"
 #include "core/plan/resolve/ties.hpp"
+#include "core/plan/source_roles.hpp"
 
 #include <algorithm>
 
@@ -25,12 +28,13 @@ std::vector<Draft> drafts_of(const Checkpoint& source, std::size_t position)
         Draft& draft =
             drafts.emplace_back(Draft{.leaf = saved, .saved = &saved, .origin = LeafRef{position, drafts.size()}});
         draft.leaf.damage.clear();
+        draft.leaf.damage_details = {};
         if (saved.kind == LeafKind::Placeholder) {
             draft.make_placeholder();
         } else if (!saved.damage.empty()) {
             draft.leaf.layout =
                 saved.layout->is_listed() ? replicated_layout() : saved.layout; // Its shards may be what is damaged.
-            draft.conflict(fmt::format("cannot read {}: {}", quoted_name(saved), saved.damage), Problem::Kind::Damage);
+            draft.conflict(unreadable(saved), Problem::Kind::Damage);
         }
     }
     return drafts;
@@ -60,38 +64,39 @@ void take_first_source(Resolution& resolution, const Checkpoint& source, const R
 
 Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& recipe)
 {
-    if (sources.size() != 1 + recipe.fallbacks.size() + (recipe.like.empty() ? 0 : 1)) {
-        fail(ErrorKind::Usage,
-             "the recipe needs its source, each --fallback and its --like, but {} checkpoints were given",
-             sources.size());
+    if (sources.size() != source_count(recipe)) {
+        fail(ErrorKind::Usage, "the recipe needs its source, each {} and its {}, but {} checkpoints were given",
+             option_name("fallback"), option_name("like"), sources.size());
     }
-    const Checkpoint& source = *sources.front();
-    const Checkpoint* const wanted = recipe.like.empty() ? nullptr : sources.back();
-    Resolution resolution{{.format = recipe.format.empty() ? "hdf5" : recipe.format,
-                           .mesh = output_mesh(wanted != nullptr ? *wanted : source, recipe),
+    const auto roles = roles_of(sources, recipe);
+    const Checkpoint& source = *roles.saved.front();
+    Resolution resolution{{.format = std::string(output_traits(recipe.format).name),
+                           .mesh = output_mesh(*roles.basis(), recipe),
                            .root = source.root,
                            .nodes = source.nodes,
                            .metadata = source.metadata}};
     Marker marker(recipe.marks);
     take_first_source(resolution, source, recipe, marker);
-    for (std::size_t i = 1; i <= recipe.fallbacks.size(); ++i) {
+    for (std::size_t i = 1; i < roles.saved.size(); ++i) {
         std::vector<Draft> drafts = drafts_of(*sources[i], i);
         apply_edits(drafts, *sources[i], recipe.fallbacks[i - 1].edits);
         require_distinct_paths(drafts);
         carry_nodes(resolution.frame, *sources[i], drafts);
-        add_fallback(resolution, std::move(drafts), *sources[i], wanted != nullptr ? nullptr : &marker);
+        add_fallback(resolution, std::move(drafts), *sources[i], roles.wanted != nullptr ? nullptr : &marker);
     }
-    if (wanted != nullptr) {
-        fit_to_wanted(resolution, *wanted, marker, recipe.strict);
+    if (roles.wanted != nullptr) {
+        fit_to_wanted(resolution, **roles.wanted, marker, recipe.strict);
     } else if (recipe.strict || std::ranges::any_of(resolution.drafts, &Draft::may_resize)) {
-        fail(ErrorKind::Usage, "--strict and --resize PATTERN=like need a wanted tree; give one with --like");
+        fail(ErrorKind::Usage, "{} and {} need a wanted tree; give one with {}", option_name("strict"),
+             option_name("resize", "PATTERN=like"), remedy("like"));
     }
     marker.require_all_matched(source);
     reshard_loader_states(resolution, sources, recipe);
-    guard_id_tables(resolution, sources.first(1 + recipe.fallbacks.size()), recipe);
+    guard_id_tables(resolution, roles.saved, recipe);
     apply_casts(resolution.drafts, source, recipe.casts);
     settle_ties(resolution, recipe.one_of_tied);
     fit_to_format(resolution);
+    choose_layouts(resolution, source, *roles.basis(), recipe);
     return resolution;
 }
 

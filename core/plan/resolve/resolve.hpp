@@ -6,14 +6,14 @@
 
 namespace shardscope {
 
-/// What a recipe means for these sources, with no geometry: which leaves the result has, and which saved leaves they
-/// stand for. The planner cuts this into pieces and layouts, and the checker holds a plan against it.
+/// What a recipe means for these sources, with no geometry: which leaves the result has, which saved leaves they stand
+/// for, and by which rule each is laid out. The planner cuts this into pieces, and the checker holds a plan against it.
 struct Resolution {
     /// The result, but for its leaves.
     Checkpoint frame;
     std::vector<Draft> drafts;
-    std::vector<std::string> warnings;
-    /// Those that belong to no one draft.
+    std::vector<Notice> notices;
+    /// The problems that belong to no one draft.
     std::vector<Problem> problems;
 };
 

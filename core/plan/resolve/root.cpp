@@ -32,8 +32,8 @@ void apply_root(Resolution& resolution, const Checkpoint& source, std::string ro
         }
     }
     if (!is_found) {
-        fail(ErrorKind::Usage, "{}: there is no subtree '{}' for --root{}", source.location, root,
-             suggest_paths(source, root));
+        fail(ErrorKind::Usage, "{}: there is no subtree '{}' for {}{}", file_name(source.location), root,
+             option_name("root"), suggest_paths(source, root));
     }
 
     Checkpoint& frame = resolution.frame;

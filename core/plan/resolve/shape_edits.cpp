@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/messages.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -10,20 +11,20 @@
 namespace shardscope {
 namespace {
 
-using enum Derivation::Step;
+using Step = Derivation::Step;
 
 constexpr std::int64_t max_unstacked = 100'000;
 
-void refuse(Draft& draft, std::string_view rule, const std::string& why)
+void refuse_edit(Draft& draft, const char* rule, const Message& why)
 {
-    draft.conflict(fmt::format("{} is {}, so --{} cannot apply: {}", quoted_name(draft.leaf),
-                               describe(*draft.leaf.type), rule, why));
+    draft.conflict(
+        say("{} is {}, so {} cannot apply: {}", named(draft.leaf), describe(*draft.leaf.type), option_name(rule), why));
 }
 
 /// A layout does not outlast a change of shape, unless the caller puts one back.
 void apply(Draft& draft, Derivation step, std::string_view what)
 {
-    with_context(quoted_name(draft.leaf), [&] { validate(TensorType{draft.leaf.type->dtype, step.shape}); });
+    with_leaf_named(draft.leaf, [&] { validate(TensorType{draft.leaf.type->dtype, step.shape}); });
     if (step.inputs.empty()) {
         step.inputs = {draft.derived()};
     }
@@ -41,7 +42,7 @@ Draft slice_of(const Draft& draft, std::size_t dimension, std::int64_t begin, st
     Box box = Box::whole(draft.leaf.type->shape);
     box.offset[dimension] = begin;
     box.shape[dimension] = size;
-    apply(part, {.step = Slice, .shape = box.shape, .offset = box.offset}, what);
+    apply(part, {.step = Step::Slice, .shape = box.shape, .offset = box.offset}, what);
     return part;
 }
 
@@ -51,7 +52,7 @@ void transpose(Draft& draft, const std::vector<std::size_t>& axes)
 {
     const Shape shape = draft.leaf.type->shape;
     if (axes.size() != shape.size()) {
-        refuse(draft, "transpose", fmt::format("it names {}", count_of(axes.size(), "dimension")));
+        refuse_edit(draft, "transpose", fmt::format("it names {}", count_of(axes.size(), "dimension")));
         return;
     }
     Layout layout = draft.leaf.layout->is_listed() ? Layout{} : *draft.leaf.layout;
@@ -62,7 +63,7 @@ void transpose(Draft& draft, const std::vector<std::size_t>& axes)
         turned.push_back(shape[axis]);
         layout.dimensions.push_back(cuts[axis]);
     }
-    apply(draft, {.step = Transpose, .shape = turned, .axes = axes}, "transposed");
+    apply(draft, {.step = Step::Transpose, .shape = turned, .axes = axes}, "transposed");
     if (!cut_dimensions(layout, turned).empty()) {
         draft.leaf.layout = std::make_shared<const Layout>(std::move(layout));
     }
@@ -76,22 +77,22 @@ void reshape(Draft& draft, Shape shape)
     if (rest != shape.end()) {
         *rest = 1;
     }
-    with_context("--reshape", [&] { validate(TensorType{DType::UInt8, shape}); });
+    with_context(option_name("reshape"), [&] { validate(TensorType{DType::UInt8, shape}); });
     if (rest != shape.end() && element_count(shape) > 0) {
         *rest = elements / element_count(shape);
     }
     if (element_count(shape) != elements) {
-        refuse(draft, "reshape", fmt::format("{} does not have {}", asked, count_of(elements, "element")));
+        refuse_edit(draft, "reshape", fmt::format("{} does not have {}", asked, count_of(elements, "element")));
         return;
     }
-    apply(draft, {.step = Reshape, .shape = shape}, "reshaped");
+    apply(draft, {.step = Step::Reshape, .shape = shape}, "reshaped");
 }
 
 void resize(Draft& draft, const Shape& sizes)
 {
     const Shape before = draft.leaf.type->shape;
     if (sizes.size() > before.size()) {
-        refuse(draft, "resize", fmt::format("it gives {}", count_of(sizes.size(), "size")));
+        refuse_edit(draft, "resize", fmt::format("it gives {}", count_of(sizes.size(), "size")));
         return;
     }
     Shape after = before;
@@ -102,11 +103,11 @@ void resize(Draft& draft, const Shape& sizes)
     }
     const LayoutPtr layout = draft.leaf.layout;
     if (kept != before) {
-        apply(draft, {.step = Slice, .shape = kept, .offset = Shape(kept.size())},
+        apply(draft, {.step = Step::Slice, .shape = kept, .offset = Shape(kept.size())},
               fmt::format("cut from {}", describe(before)));
     }
     if (kept != after) {
-        apply(draft, {.step = Pad, .shape = after}, fmt::format("padded with zeros from {}", describe(kept)));
+        apply(draft, {.step = Step::Pad, .shape = after}, fmt::format("padded with zeros from {}", describe(kept)));
     }
     if (!layout->is_listed() && layout->cut != CutRule::Exact &&
         std::ranges::all_of(layout->dimensions, [](const DimensionCut& cut) { return cut.fused_parts.empty(); })) {
@@ -122,7 +123,8 @@ std::vector<Draft> split(const Draft& draft, std::size_t dimension, Shape sizes)
     }
     if (dimension >= shape.size() || std::reduce(sizes.begin(), sizes.end()) != shape[dimension]) {
         std::vector<Draft> whole{draft};
-        refuse(whole.front(), "split", fmt::format("its parts do not make up a dimension {} of that shape", dimension));
+        refuse_edit(whole.front(), "split",
+                    fmt::format("its parts do not make up a dimension {} of that shape", dimension));
         return whole;
     }
     std::vector<Draft> parts;
@@ -139,40 +141,39 @@ std::vector<Draft> unstack(const Draft& draft, std::size_t dimension)
     Shape shape = draft.leaf.type->shape;
     if (dimension >= shape.size() || shape[dimension] == 0 || shape[dimension] > max_unstacked) {
         std::vector<Draft> whole{draft};
-        refuse(whole.front(), "unstack",
-               fmt::format("it has no dimension {} of 1 to {} layers", dimension, max_unstacked));
+        refuse_edit(whole.front(), "unstack",
+                    fmt::format("it has no dimension {} of 1 to {} layers", dimension, max_unstacked));
         return whole;
     }
     const std::int64_t count = shape[dimension];
     shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(dimension));
     std::vector<Draft> parts;
     for (std::int64_t i = 0; i < count; ++i) {
-        apply(parts.emplace_back(slice_of(draft, dimension, i, 1, "unstacked")), {.step = Reshape, .shape = shape}, "");
+        apply(parts.emplace_back(slice_of(draft, dimension, i, 1, "unstacked")),
+              {.step = Step::Reshape, .shape = shape}, "");
     }
     return parts;
 }
 
 Draft concatenate(std::vector<Draft> parts, std::size_t dimension, bool as_new_dimension)
 {
-    const std::string_view rule = as_new_dimension ? "stack" : "concat";
+    const char* const rule = as_new_dimension ? "stack" : "concat";
     Draft whole = parts.front();
     const TensorType first = *whole.leaf.type;
     if (dimension >= first.shape.size() + (as_new_dimension ? 1 : 0)) {
-        refuse(whole, rule, fmt::format("it has no dimension {}", dimension));
+        refuse_edit(whole, rule, fmt::format("it has no dimension {}", dimension));
         return whole;
     }
-    Derivation joined{.step = Concat, .dimension = dimension};
+    Derivation joined{.step = Step::Concat, .dimension = dimension};
     for (Draft& part : parts) {
         TensorType like_first = *part.leaf.type;
         if (!as_new_dimension && dimension < like_first.shape.size()) {
             like_first.shape[dimension] = first.shape[dimension];
         }
         if (part.problem) {
-            whole.conflict(part.problem->message, part.problem->kind);
+            whole.conflict(part.problem->details, part.problem->kind);
         } else if (like_first != first || part.verdict != parts.front().verdict) {
-            refuse(whole, rule,
-                   fmt::format("{} is a {} {}", quoted_name(part.leaf), name_of(part.leaf.kind),
-                               describe(*part.leaf.type)));
+            refuse_edit(whole, rule, say("{} is {}", named(part.leaf), content_of(part.leaf)));
         }
         if (&part != &parts.front()) {
             whole.other_names.push_back(part.saved->path);
@@ -183,7 +184,7 @@ Draft concatenate(std::vector<Draft> parts, std::size_t dimension, bool as_new_d
         if (as_new_dimension) {
             Shape shape = first.shape;
             shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(dimension), 1);
-            apply(part, {.step = Reshape, .shape = shape}, "");
+            apply(part, {.step = Step::Reshape, .shape = shape}, "");
         }
         const std::int64_t before = joined.inputs.empty() ? 0 : joined.shape[dimension];
         joined.shape = part.leaf.type->shape;

@@ -1,5 +1,6 @@
 #include "core/plan/resolve/torchdata_state.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 
@@ -28,11 +29,11 @@ void take_count(std::optional<std::int64_t>& count, const Leaf& leaf)
 {
     const auto* const number = std::get_if<std::int64_t>(&leaf.value);
     if (number == nullptr || *number < 0 || *number > max_loader_items) {
-        fail(ErrorKind::Conflict, "{} should be a count, but is {}", quoted_name(leaf), describe(leaf.value));
+        fail(ErrorKind::Conflict, "{} should be a count, but is {}", named(leaf), describe(leaf.value));
     }
     if (count.value_or(*number) != *number) {
         fail(ErrorKind::Conflict, "the ranks were not saved at the same step: {} is {}, but another rank has {}",
-             quoted_name(leaf), *number, *count);
+             named(leaf), *number, *count);
     }
     count = *number;
 }
@@ -45,7 +46,7 @@ void require_plain_sampler(std::string_view path, const Leaf& leaf)
             fail(ErrorKind::Conflict, "its order comes from a RandomSampler's generator, not from a seed and an epoch");
         }
         if ((key == "fetcher_state" || key == "dataset_state") && has_content) {
-            fail(ErrorKind::Conflict, "its dataset is iterable or has state of its own, in {}", quoted_name(leaf));
+            fail(ErrorKind::Conflict, "its dataset is iterable or has state of its own, in {}", named(leaf));
         }
     }
 }
@@ -74,7 +75,7 @@ Counts counts_of(std::span<Draft* const> drafts, std::string_view prefix)
     return counts;
 }
 
-/// Absent before the first batch. After the last, which may be short, it cannot be trusted.
+/// The batch size that the counts imply: nothing before the first batch, and unreliable after a short last one.
 std::optional<std::int64_t> batch_size_of(const Counts& counts)
 {
     const std::int64_t samples = counts.samples.value_or(0);
@@ -115,17 +116,19 @@ LoaderState convert_torchdata(std::span<Draft* const> drafts, std::string_view p
     const std::int64_t per_rank =
         settings.items && saved_ranks ? (*settings.items + *saved_ranks - 1) / *saved_ranks : max_loader_items;
 
-    std::string missing;
-    const auto need = [&](bool is_known, std::string_view setting) {
-        missing += is_known ? "" : fmt::format(" --loader {}", setting);
+    std::vector<Message> missing;
+    const auto need = [&](bool is_known, const char* setting, std::string_view alternative = {}) {
+        if (!is_known) {
+            missing.push_back(say("{}{}", option_name("loader", setting), alternative));
+        }
     };
     need(settings.items.has_value(), "items=N");
     need(settings.epoch.has_value(), "epoch=N");
     need(saved_ranks.has_value(), "saved-ranks=N");
     need(settings.batch_size || (saved_batch_size && samples != per_rank), "batch-size=N");
-    need(settings.seed || settings.shuffle == false, "seed=N (or shuffle=false)");
+    need(settings.seed || settings.shuffle == false, "seed=N", " (or shuffle=false)");
     if (!missing.empty()) {
-        fail(ErrorKind::Conflict, "it does not record enough; add{}", missing);
+        fail(ErrorKind::Conflict, "it does not record enough; add {}", listed(missing, 0, " "));
     }
 
     LoaderState run;

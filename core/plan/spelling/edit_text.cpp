@@ -114,4 +114,9 @@ EditTerms parse_edit(const Edit& edit)
     return Parser(edit).parse();
 }
 
+Message mention_of(const Edit& edit)
+{
+    return say("{} '{}'", option_name(std::string(name_of(edit.kind))), edit.text);
+}
+
 } // namespace shardscope

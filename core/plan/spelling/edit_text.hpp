@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/model/message.hpp"
 #include "core/plan/recipe.hpp"
 
 namespace shardscope {
@@ -22,5 +23,8 @@ struct EditTerms {
 
 /// Throws Usage, also for a bad regular expression.
 EditTerms parse_edit(const Edit& edit);
+
+/// The edit as the option that it was given with: "--rename 'a=b'".
+Message mention_of(const Edit& edit);
 
 } // namespace shardscope

@@ -42,7 +42,7 @@ Recipe recipe_from(std::string_view text)
 {
     const Json json = parse_json(text, JsonKeys::Unique);
     if (!json.is_object() || json.value("format", Json(recipe_tag)) != recipe_tag) {
-        fail(ErrorKind::Usage, "it is not a recipe; write one with --save-recipe");
+        fail(ErrorKind::Usage, "it is not a recipe; write one with {}", option_name("save-recipe"));
     }
     if (const std::int64_t version = json_integer(json.value("version", Json(1))); version > recipe_version) {
         fail(ErrorKind::Unsupported,

@@ -2,8 +2,8 @@
 
 #include "core/model/enum_names.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/format_traits.hpp"
 #include "core/model/text.hpp"
-#include "core/plan/resolve/output_formats.hpp"
 #include "core/plan/spelling/edit_text.hpp"
 #include "core/plan/spelling/loader_settings.hpp"
 #include "core/plan/spelling/rule_text.hpp"
@@ -47,11 +47,18 @@ void set_cut(Recipe& recipe, std::string_view text)
 
 void set_format(Recipe& recipe, std::string_view text)
 {
-    if (std::ranges::count(output_format_names(), trim(text)) == 0) {
-        fail(ErrorKind::Usage,
-             "'{}' is not a format that can be written; use hdf5, safetensors, torch, dcp, orbax or npz", text);
+    if (trim(text).empty()) {
+        fail(ErrorKind::Usage, "the name of the format is empty");
     }
-    recipe.format = trim(text);
+    recipe.format = output_traits(trim(text)).name;
+}
+
+std::string format_help()
+{
+    std::vector<std::string> names(output_format_names().begin(), output_format_names().end());
+    names.front() += " (the default)";
+    return fmt::format("The output format: {} or {}", join(std::span(names).first(names.size() - 1), ", "),
+                       names.back());
 }
 
 /// An edit belongs to the source that was named last.
@@ -170,7 +177,7 @@ constexpr auto options = std::to_array<RecipeOption>({
     {"cast", "PATTERN=DTYPE", "Change the dtype; a cast to a float type touches only floats", true,
      add_rule<&Recipe::casts, parse_cast_rule>},
     {"tied", "both|one", "Write all of a set of tied tensors (the default), or only the first", false, set_tied},
-    {"to", "FORMAT", "The output format: hdf5 (the default), safetensors, torch, dcp, orbax or npz", false, set_format},
+    {"to", "FORMAT", {} /* See recipe_options(). */, false, set_format},
     {"max-shard-size", "SIZE", "The largest file of a Hugging Face folder; 5GB by default", false, set_max_shard_size},
 });
 
@@ -178,7 +185,13 @@ constexpr auto options = std::to_array<RecipeOption>({
 
 std::span<const RecipeOption> recipe_options()
 {
-    return options;
+    static const std::string help = format_help();
+    static const auto with_help = [] {
+        auto all = options;
+        std::ranges::find(all, "to", &RecipeOption::name)->help = help;
+        return all;
+    }();
+    return with_help;
 }
 
 void apply_option(Recipe& recipe, std::string_view name, std::string_view value)
@@ -189,7 +202,7 @@ void apply_option(Recipe& recipe, std::string_view name, std::string_view value)
         std::ranges::transform(options, names.begin(), &RecipeOption::name);
         fail(ErrorKind::Usage, "there is no recipe option '{}'{}", name, did_you_mean(name, names));
     }
-    with_context(fmt::format("--{}", name), [&] {
+    with_context(option_name(std::string(name)), [&] {
         if (!is_utf8(value)) {
             fail(ErrorKind::Usage, "'{}' is not UTF-8", value);
         }

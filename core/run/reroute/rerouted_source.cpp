@@ -1,12 +1,14 @@
 #include "core/run/reroute/rerouted_source.hpp"
 
 #include "core/formats/chunks/stored_source.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/resolve/id_tables.hpp"
 #include "core/run/id_table_io.hpp"
 #include "core/run/reroute/moved_rows.hpp"
 #include "core/state/id_rerouting.hpp"
+#include "core/state/rerouted_tables.hpp"
 #include "core/storage/digest.hpp"
 
 #include <algorithm>
@@ -18,13 +20,9 @@ using Column = std::vector<std::int64_t>;
 
 constexpr std::size_t most_ranks_named = 8;
 
-std::string listed(std::vector<std::string> items)
+Message first_few(std::span<const Message> items)
 {
-    if (items.size() > most_ranks_named) {
-        items[most_ranks_named] = fmt::format("and {} more", items.size() - most_ranks_named);
-        items.resize(most_ranks_named + 1);
-    }
-    return join(items, "; ");
+    return listed(items.first(std::min(items.size(), most_ranks_named)), items.size(), "; ");
 }
 
 class Rerouter {
@@ -46,7 +44,7 @@ public:
             if (error.kind() != ErrorKind::Conflict && error.kind() != ErrorKind::Placeholder) {
                 throw;
             }
-            leaves_[table.ids].hints[id_hint::conflict] = error.what();
+            outcomes_.by_ids[table.ids] = {.notices = {{Notice::Level::Conflict, error.message()}}};
         }
     }
 
@@ -56,6 +54,7 @@ public:
         builder.checkpoint() = source_->checkpoint();
         builder.checkpoint().leaves.clear();
         builder.checkpoint().fingerprint = fingerprint_.text();
+        builder.checkpoint().rerouted = std::make_shared<const ReroutedTables>(std::move(outcomes_));
         for (std::size_t i = 0; i < leaves_.size(); ++i) {
             builder.add(
                 std::move(leaves_[i]),
@@ -70,14 +69,15 @@ private:
         if (const auto faults = integrity_faults(saved, hash_size); !faults.empty()) {
             const auto own_faults = integrity_faults(saved);
             fail(ErrorKind::Conflict, "{}; {}", (own_faults.empty() ? faults : own_faults).front(),
-                 own_faults.empty() ? "--id-hash-size must be the input_hash_size that it was trained with"
-                                    : "it is damaged, so skip it or use an earlier step");
+                 own_faults.empty()
+                     ? say("{} must be the input_hash_size that it was trained with", option_name("id-hash-size"))
+                     : Message("it is damaged, so skip it or use an earlier step"));
         }
         if (table.bounds &&
             leaves_[*table.bounds].size_bytes() / sizeof(std::int64_t) <= static_cast<std::size_t>(ranks_)) {
             fail(ErrorKind::Conflict, "its {} has no room for the bounds of {} ranks", id_key::bounds, ranks_);
         }
-        std::vector<std::string> notes;
+        std::vector<Notice> notes;
         const std::int64_t size = choose_size(saved, hash_size, notes);
         const auto rerouting = std::make_shared<Rerouting>(reroute(saved, hash_size, ranks_, size));
         if (const auto fault = rerouting_fault(saved, *rerouting, hash_size)) {
@@ -104,22 +104,21 @@ private:
                 return moved_rows(source, leaf, {rerouting, &rerouting->old_rows});
             });
         }
-        leaves_[table.ids].hints[id_hint::ranks] = std::to_string(ranks_);
-        leaves_[table.ids].hints[id_hint::notes] = join(notes, "\n");
+        outcomes_.by_ids[table.ids] = {ranks_, std::move(notes)};
     }
 
-    std::int64_t choose_size(const IdTableState& saved, std::int64_t hash_size, std::vector<std::string>& notes) const
+    std::int64_t choose_size(const IdTableState& saved, std::int64_t hash_size, std::vector<Notice>& notes) const
     {
         const std::int64_t size = std::ssize(saved.ids);
         const Column sent = ids_by_rank(saved, hash_size, ranks_);
         const Column bounds = segment_bounds(size, ranks_);
-        std::vector<std::string> overflows;
+        std::vector<Message> overflows;
         for (int rank = 0; rank < ranks_; ++rank) {
             const std::int64_t room = bounds[rank + 1] - bounds[rank] - 1;
             if (sent[rank] > room) {
-                overflows.push_back(room < 0 ? fmt::format("rank {} would have no row", rank)
-                                             : fmt::format("rank {} gets {} and has room for {}", rank,
-                                                           count_of(sent[rank], "id"), room));
+                overflows.push_back(
+                    room < 0 ? say("rank {} would have no row", rank)
+                             : say("rank {} gets {} and has room for {}", rank, count_of(sent[rank], "id"), room));
             }
         }
         const bool lacks_rows = bounds[ranks_ - 1] == size;
@@ -127,48 +126,52 @@ private:
             return size;
         }
         if (recipe_.on_overflow != OverflowPolicy::Grow) {
-            fail(ErrorKind::Conflict, "{}; use --on-overflow grow{}", listed(overflows), lacks_rows ? "" : " or evict");
+            fail(ErrorKind::Conflict, "{}; use {}{}", first_few(overflows), remedy("on-overflow", "grow"),
+                 lacks_rows ? Message() : say(" or {}", remedy("on-overflow", "evict")));
         }
         const std::int64_t grown = std::max(std::ranges::max(sent) + 1, bounds[1]) * ranks_;
         notes.push_back(
-            fmt::format("it grows from {} to {} rows, which the model's zch_size and num_embeddings must match ({})",
-                        size, grown, listed(overflows)));
+            {Notice::Level::Note,
+             say("it grows from {} to {} rows, which the model's zch_size and num_embeddings must match ({})", size,
+                 grown, first_few(overflows))});
         return grown;
     }
 
     void describe_outcome(const IdTableLeaves& table, const IdTableState& saved, const Rerouting& rerouting,
-                          std::vector<std::string>& notes) const
+                          std::vector<Notice>& notes) const
     {
-        std::vector<std::string> donors;
+        std::vector<Message> donors;
         for (int rank = 0; rank < ranks_; ++rank) {
-            donors.push_back(fmt::format("{} from {}", rank, fallback_donor(rank, ranks_, saved.ranks())));
+            donors.push_back(say("{} from {}", rank, fallback_donor(rank, ranks_, saved.ranks())));
             if (const Column& ids = rerouting.evicted[rank]; !ids.empty()) {
-                notes.push_back(
-                    fmt::format("rank {} evicts {}: {}", rank, count_of(ids.size(), "id"), join(ids, ", ")));
+                notes.push_back({Notice::Level::Note,
+                                 say("rank {} evicts {}: {}", rank, count_of(ids.size(), "id"), join(ids, ", "))});
             }
         }
         const auto kept = rerouting.table.ids.size() - std::ranges::count(rerouting.table.ids, free_id);
         notes.insert(
             notes.begin(),
-            fmt::format("{} proved to reach their saved rows; each rank's fallback row is copied from a saved rank: {}",
-                        count_of(kept, "id is", "ids are"), listed(donors)));
+            {Notice::Level::Note,
+             say("{} proved to reach their saved rows; each rank's fallback row is copied from a saved rank: {}",
+                 count_of(kept, "id is", "ids are"), first_few(donors))});
         // An optimizer that numbers its parameters does not say whose state is whose.
-        std::vector<std::string> lookalikes;
+        std::vector<Message> lookalikes;
         for (const Leaf& leaf : source_->checkpoint().leaves) {
             if (leaf.has_data() && leaf.type && !leaf.type->shape.empty() &&
                 leaf.type->shape[0] == std::ssize(saved.ids) &&
                 leaf.path.find("_embedding_module") == std::string::npos &&
                 leaf.path.find("_mch_") == std::string::npos && leaf.path.find(id_key::bounds) == std::string::npos) {
-                lookalikes.push_back(printable(quoted_name(leaf)));
+                lookalikes.push_back(named(leaf));
             }
         }
         if (table.by_row.empty()) {
-            notes.emplace_back("no embedding was found for it, so no row is moved");
+            notes.push_back({Notice::Level::Warning, "no embedding was found for it, so no row is moved"});
         }
         if (!lookalikes.empty()) {
             notes.push_back(
-                "these have as many rows, but their names do not tie them to it, so their rows are not moved: " +
-                listed(lookalikes));
+                {Notice::Level::Warning,
+                 say("these have as many rows, but their names do not tie them to it, so their rows are not moved: {}",
+                     first_few(lookalikes))});
         }
     }
 
@@ -192,6 +195,7 @@ private:
     std::vector<Leaf> leaves_;
     std::vector<SourceBuilder::Locate> locators_;
     Fingerprint fingerprint_;
+    ReroutedTables outcomes_;
 };
 
 } // namespace

@@ -1,6 +1,8 @@
 #include "core/run/write/read_back.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/format_traits.hpp"
 #include "core/model/kernels/element.hpp"
 #include "core/model/same_value.hpp"
 #include "core/model/slabs.hpp"
@@ -28,7 +30,7 @@ void compare_with(LeafWalk& walk, LeafRef other, std::function<void(const std::s
     };
 }
 
-/// Orbax stores a number as an array with no dimension.
+/// The leaf's value, or the number in it if it is a tensor with no dimension.
 Value value_at(const Source& source, std::size_t position)
 {
     const Leaf& leaf = source.checkpoint().leaves[position];
@@ -47,11 +49,11 @@ Value value_at(const Source& source, std::size_t position)
     }
 }
 
-/// Orbax has fewer kinds of empty container than Python.
 bool reads_back_as(const Value& found, const Value& wanted, std::string_view format)
 {
-    return same_value(found, wanted) || (format == "orbax" && std::holds_alternative<EmptyContainer>(found) &&
-                                         std::holds_alternative<EmptyContainer>(wanted));
+    return same_value(found, wanted) ||
+           (traits_of(format).blurs_empty_containers && std::holds_alternative<EmptyContainer>(found) &&
+            std::holds_alternative<EmptyContainer>(wanted));
 }
 
 } // namespace
@@ -90,9 +92,8 @@ void require_equal_copies(const Plan& plan, std::span<const Source* const> sourc
         LeafWalk walk = whole_leaf(sources[copy.source]->checkpoint(), copy);
         compare_with(walk, origin, [&first = leaf_at(origin), &other = leaf_at(copy)](const std::string& index) {
             fail(ErrorKind::Conflict,
-                 "'{}' differs between ranks {} and {} at {}, so it is not replicated; use --per-rank "
-                 "with keep or copy:RANK",
-                 first.path, *first.rank, *other.rank, index);
+                 "{} differs between ranks {} and {} at {}, so it is not replicated; use {} with keep or copy:RANK",
+                 leaf_name(first.path), *first.rank, *other.rank, index, option_name("per-rank"));
         });
         return walk;
     });
@@ -107,10 +108,11 @@ void require_result_matches(const Plan& plan, std::span<const Source* const> sou
         positions.emplace(std::pair<std::string_view, std::optional<int>>(found[i].path, found[i].rank), i);
     }
     const auto differ = [&](const Leaf& leaf, const std::string& how) {
-        fail(ErrorKind::Corrupt, "{} was read back, and {} {}; nothing was published", result.checkpoint().location,
-             quoted_name(leaf), how);
+        fail(ErrorKind::Corrupt, "{} was read back, and {} {}; nothing was published",
+             file_name(result.checkpoint().location), named(leaf), how);
     };
 
+    const bool has_placeholders = traits_of(plan.target.format).placeholders == FormatTraits::Placeholders::Kept;
     std::vector both(sources.begin(), sources.end());
     both.push_back(&result);
     auto entry = plan.entries.begin();
@@ -118,8 +120,7 @@ void require_result_matches(const Plan& plan, std::span<const Source* const> sou
     std::vector<Region> regions;
     walk_leaves(workers, both, [&]() -> std::optional<LeafWalk> {
         for (; regions.empty() && entry != plan.entries.end(); ++entry) {
-            // Other formats have no Placeholder to read back.
-            if (!entry->target || (entry->verdict == Verdict::Placeholder && plan.target.format != "hdf5")) {
+            if (!entry->target || (entry->verdict == Verdict::Placeholder && !has_placeholders)) {
                 continue;
             }
             const Leaf& wanted = plan.target.leaves[*entry->target];

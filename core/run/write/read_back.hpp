@@ -5,7 +5,7 @@
 
 namespace shardscope {
 
-/// Whether the leaf is `value`, as nearly as its format can say so: Orbax stores a number as a tensor.
+/// Whether the leaf is `value`, as nearly as its format can say so: some store a number as a tensor.
 bool holds_value(const Source& source, std::size_t leaf, const Value& value);
 
 /// Throws Conflict unless all PlanEntry::equal_copies are equal to their origins. Of several `members`, each

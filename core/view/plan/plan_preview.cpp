@@ -119,15 +119,7 @@ std::string reason_text(const PlanPreview& preview, const PlanEntry& entry)
         entry.verdict == Verdict::Conflict && problem != preview.first_problems.end()) {
         return preview.check.problems[problem->second].message;
     }
-    // The origin has said which source it is from.
-    std::string_view reason = entry.reason;
-    if (entry.origin && entry.origin->source < preview.checkpoints.size()) {
-        if (const std::string from = "from " + preview.checkpoints[entry.origin->source]->location;
-            reason == from || reason.starts_with(from + "; ")) {
-            reason.remove_prefix(std::min(reason.size(), from.size() + 2));
-        }
-    }
-    return std::string(reason);
+    return entry.reason_without_source.value_or(entry.reason);
 }
 
 } // namespace

@@ -1,7 +1,7 @@
 #include "gui/desktop/jobs/job_dialog.hpp"
 
 #include "core/model/error.hpp"
-#include "core/plan/resolve/output_formats.hpp"
+#include "core/model/format_traits.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
 #include "core/run/job.hpp"
 #include "core/run/plan_file.hpp"

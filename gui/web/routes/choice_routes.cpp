@@ -1,6 +1,6 @@
 #include "core/model/fail.hpp"
+#include "core/model/format_traits.hpp"
 #include "core/model/text.hpp"
-#include "core/plan/resolve/output_formats.hpp"
 #include "core/plan/spelling/layout_presets.hpp"
 #include "core/plan/spelling/python_call.hpp"
 #include "core/plan/spelling/recipe_json.hpp"

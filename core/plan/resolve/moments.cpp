@@ -1,4 +1,4 @@
-#include "core/plan/lower/moments.hpp"
+#include "core/plan/resolve/moments.hpp"
 
 #include "core/model/dotted_path.hpp"
 #include "core/model/text.hpp"

@@ -1,9 +1,9 @@
-#include "core/plan/lower/layout_rules.hpp"
+#include "core/plan/resolve/layout_rules.hpp"
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/plan/lower/moments.hpp"
 #include "core/plan/resolve/draft.hpp"
+#include "core/plan/resolve/moments.hpp"
 #include "core/plan/spelling/layout_presets.hpp"
 
 #include <algorithm>
@@ -11,13 +11,13 @@
 namespace shardscope {
 namespace {
 
-std::size_t require_axis(const Mesh& mesh, const std::string& axis, std::string_view option, const std::string& pattern)
+std::size_t require_axis(const Mesh& mesh, const std::string& axis, const char* option, const std::string& pattern)
 {
     const auto found = mesh.find(axis);
     if (!found) {
-        fail(ErrorKind::Usage, "the --{} rule for '{}' names the axis '{}', but {}", option, pattern, axis,
-             mesh.is_named() ? fmt::format("the mesh is {}", mesh.to_string())
-                             : "there is no mesh; give one with --mesh");
+        fail(ErrorKind::Usage, "the {} rule for '{}' names the axis '{}', but {}", option_name(option), pattern, axis,
+             mesh.is_named() ? say("the mesh is {}", mesh.to_string())
+                             : say("there is no mesh; give one with {}", remedy("mesh")));
     }
     return *found;
 }
@@ -37,8 +37,9 @@ std::vector<int> ranks_of(const PlaceRule& rule, const Mesh& mesh)
         rule.axis.empty() ? std::nullopt : std::optional(require_axis(mesh, rule.axis, "place", rule.pattern));
     const int size = axis ? mesh.axes()[*axis].size : mesh.ranks();
     if (rule.positions.empty() || rule.positions.front() < 0 || rule.positions.back() >= size) {
-        fail(ErrorKind::Usage, "the --place rule for '{}' names a position outside {}, which has 0 to {}", rule.pattern,
-             axis ? fmt::format("the axis '{}'", rule.axis) : "the new world", size - 1);
+        fail(ErrorKind::Usage, "the {} rule for '{}' names a position outside {}, which has 0 to {}",
+             option_name("place"), rule.pattern, axis ? fmt::format("the axis '{}'", rule.axis) : "the new world",
+             size - 1);
     }
     if (!axis) {
         return rule.positions;
@@ -123,8 +124,8 @@ void LayoutRules::require_all_used() const
         rules.first.require_all_matched(source_);
     }
     if (!recipe_.presets.empty() && !preset_cuts_) {
-        fail(ErrorKind::Usage, "{}: the preset '{}' knows none of its names; write --shard rules instead",
-             source_.location, join(recipe_.presets, "', '"));
+        fail(ErrorKind::Usage, "{}: the preset '{}' knows none of its names; write {} rules instead",
+             file_name(source_.location), join(recipe_.presets, "', '"), option_name("shard"));
     }
 }
 

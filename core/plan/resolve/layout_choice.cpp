@@ -1,9 +1,10 @@
-#include "core/plan/lower/layout_choice.hpp"
+#include "core/plan/resolve/layout_choice.hpp"
 
+#include "core/model/format_traits.hpp"
 #include "core/model/layout_pool.hpp"
-#include "core/plan/lower/layout_rules.hpp"
-
-#include <fmt/core.h>
+#include "core/model/text.hpp"
+#include "core/plan/messages.hpp"
+#include "core/plan/resolve/layout_rules.hpp"
 
 #include <algorithm>
 
@@ -14,10 +15,12 @@ struct Choice {
     LayoutPtr layout = replicated_layout();
     std::string reason;
     /// If not empty, why the leaf cannot have a layout and what would mend that.
-    std::string conflict;
+    Message conflict;
+    /// Whether the leaf was saved on some ranks only, which mean nothing on the new mesh.
+    bool loses_placement = false;
 };
 
-/// The first dimension that is really in pieces, or else the first that an axis of size 1 is named for.
+/// Of the dimensions in `cut`, the first that is really in pieces, or else the first, whose axes all have size 1.
 std::size_t first_cut_dimension(const Layout& layout, const Mesh& mesh, const std::vector<std::size_t>& cut)
 {
     const auto is_wide = [&](const std::string& axis) {
@@ -60,7 +63,7 @@ Layout uncut_like(const Layout& saved, CutRule cut)
 class Chooser {
 public:
     Chooser(const Checkpoint& source, const Recipe& recipe, const Mesh& mesh)
-        : source_(source), recipe_(recipe), mesh_(mesh)
+        : source_(source), recipe_(recipe), mesh_(mesh), even_cuts_for_(output_traits(recipe.format).even_cuts_for)
     {
         has_saved_axes_ = source.mesh.is_named() && std::ranges::all_of(source.mesh.axes(), [&](const MeshAxis& axis) {
                               return mesh.find(axis.name).has_value();
@@ -79,14 +82,14 @@ public:
             return {replicated_layout(), "whole, as the output has no ranks"};
         }
         Choice choice = choose_on_mesh(leaf, rules);
-        return recipe_.format == "orbax" && choice.conflict.empty()
-                   ? fit_to_jax(std::move(choice), leaf.type->shape, rules.any())
+        return !even_cuts_for_.empty() && choice.conflict.empty()
+                   ? fit_to_even_cuts(std::move(choice), leaf.type->shape, rules.any())
                    : choice;
     }
 
 private:
-    /// JAX cuts only evenly, over all the ranks, and with no fused parts.
-    Choice fit_to_jax(Choice choice, const Shape& shape, bool was_asked_for)
+    /// Any layout but an even cut over all ranks is a conflict if a rule asked for it, and is else replicated.
+    Choice fit_to_even_cuts(Choice choice, const Shape& shape, bool was_asked_for)
     {
         const Layout& layout = *choice.layout;
         const LayoutPtr exact = intern({layout.dimensions, CutRule::Exact});
@@ -98,12 +101,11 @@ private:
             return choice;
         }
         return {
-            replicated_layout(), "replicated, as JAX cannot cut it that way",
+            replicated_layout(), fmt::format("replicated, as {} cannot cut it that way", even_cuts_for_),
             was_asked_for
-                ? fmt::format(
-                      "JAX cannot cut {} as '{}' on the mesh {}: it cuts only evenly, over all ranks; change the rule",
-                      describe(shape), describe(layout, shape), mesh_.to_string())
-                : ""};
+                ? say("{} cannot cut {} as '{}' on the mesh {}: it cuts only evenly, over all ranks; change the rule",
+                      even_cuts_for_, describe(shape), describe(layout, shape), mesh_.to_string())
+                : Message()};
     }
 
     Choice choose_on_mesh(const Leaf& leaf, const LayoutRuleMatch& rules)
@@ -119,8 +121,8 @@ private:
         Choice choice = rules.any() ? by_rules(leaf, rules) : by_default(leaf);
         if (const auto& fault =
                 faults_.get(choice.layout, shape, [&] { return layout_fault(*choice.layout, mesh_, shape); })) {
-            choice.conflict = fmt::format("{} does not fit the mesh {}: {}; change the mesh or the rule",
-                                          describe(*leaf.type), mesh_.to_string(), *fault);
+            choice.conflict = say("{} does not fit the mesh {}: {}; change the mesh or the rule", describe(*leaf.type),
+                                  mesh_.to_string(), *fault);
             choice.layout = replicated_layout();
         }
         return choice;
@@ -173,11 +175,12 @@ private:
     {
         const auto cut = divided_dimensions(saved, source_.mesh, shape);
         if ((has_saved_axes_ || !recipe_.mesh) && !saved.is_listed()) {
-            const bool keeps_ranks = mesh_ == source_.mesh;
+            const bool loses_placement = mesh_ != source_.mesh && !saved.ranks.empty();
             return {intern({saved.dimensions, recipe_.cut.value_or(recipe_.mesh ? CutRule::Ceiling : saved.cut),
-                            keeps_ranks ? saved.ranks : std::vector<int>{}}),
-                    keeps_ranks || saved.ranks.empty() ? "keeps its axes"
-                                                       : "keeps its axes, now on all ranks; see --place"};
+                            loses_placement ? std::vector<int>{} : saved.ranks}),
+                    loses_placement ? "keeps its axes, now on all ranks" : "keeps its axes",
+                    {},
+                    loses_placement};
         }
         Layout layout = uncut_like(saved, cut_rule());
         const bool has_one_axis = mesh_.axes().size() == 1;
@@ -185,10 +188,9 @@ private:
             return {intern(std::move(layout)), "was saved whole"};
         }
         if (!has_one_axis) {
-            return {
-                .conflict = fmt::format(
-                    "it was saved cut ({}), and nothing says how to cut it on the mesh {}; add a --shard rule for it",
-                    describe(saved, shape), mesh_.to_string())};
+            return {.conflict = say(
+                        "it was saved cut ({}), and nothing says how to cut it on the mesh {}; add a {} rule for it",
+                        describe(saved, shape), mesh_.to_string(), remedy("shard"))};
         }
         dimension_of(layout, cut.empty() ? 0 : first_cut_dimension(saved, source_.mesh, cut)).axes = {
             mesh_.axes().front().name};
@@ -199,6 +201,7 @@ private:
     const Checkpoint& source_;
     const Recipe& recipe_;
     const Mesh& mesh_;
+    std::string_view even_cuts_for_;
     bool has_saved_axes_;
     bool source_is_whole_;
     LayoutPool pool_;
@@ -208,12 +211,12 @@ private:
 
 } // namespace
 
-void choose_layouts(std::vector<Draft>& drafts, const Checkpoint& source, const Checkpoint& basis, const Recipe& recipe,
-                    const Mesh& mesh)
+void choose_layouts(Resolution& resolution, const Checkpoint& source, const Checkpoint& basis, const Recipe& recipe)
 {
-    LayoutRules rules(source, recipe, mesh);
-    Chooser chooser(basis, recipe, mesh);
-    for (Draft& draft : drafts) {
+    LayoutRules rules(source, recipe, resolution.frame.mesh);
+    Chooser chooser(basis, recipe, resolution.frame.mesh);
+    std::size_t unplaced = 0;
+    for (Draft& draft : resolution.drafts) {
         const LayoutRuleMatch match = rules.match(draft);
         // What was per-rank state has had its layout from its policy.
         if (!draft.leaf.type || draft.has_fixed_layout || draft.verdict == Verdict::Unused ||
@@ -224,10 +227,16 @@ void choose_layouts(std::vector<Draft>& drafts, const Checkpoint& source, const 
         draft.leaf.layout = choice.layout;
         draft.reason = draft.reason.empty() ? std::move(choice.reason) : draft.reason;
         if (!choice.conflict.empty()) {
-            draft.conflict(fmt::format("{}: {}", quoted_name(draft.leaf), choice.conflict));
+            draft.conflict(say("{}: {}", named(draft.leaf), choice.conflict));
         }
+        unplaced += choice.loses_placement && draft.verdict == Verdict::Load ? 1 : 0;
     }
     rules.require_all_used();
+    if (unplaced > 0) {
+        resolution.notices.push_back(
+            {Notice::Level::Note, say("{} on some ranks only, and will be on all; see {}",
+                                      count_of(unplaced, "tensor was", "tensors were"), option_name("place"))});
+    }
 }
 
 } // namespace shardscope
