@@ -35,7 +35,7 @@ Shape numbers_of(std::string_view text)
     return numbers;
 }
 
-std::string text_of(const Box& box)
+std::string box_text(const Box& box)
 {
     std::string text = box.empty() ? "empty" + join(box.shape, "x") : describe(box);
     std::erase(text, ' ');
@@ -56,7 +56,7 @@ std::string cut(const Shape& shape, const std::vector<std::string>& words)
     for (int rank = 0; rank < plan.target.mesh.ranks(); ++rank) {
         const RankManifest manifest = rank_manifest(plan, rank);
         std::vector<std::string> boxes;
-        std::ranges::transform(manifest.portions.at(0).boxes, std::back_inserter(boxes), text_of);
+        std::ranges::transform(manifest.portions.at(0).boxes, std::back_inserter(boxes), box_text);
         ranks.push_back(manifest.size_bytes == report.rank_bytes.at(rank) ? join(boxes, "+") : "the checker disagrees");
     }
     return join(ranks, " ");
