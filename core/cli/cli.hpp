@@ -27,6 +27,8 @@ struct Console {
 
     /// For `serve` and `--report`. May be null.
     const Browser* browser = nullptr;
+    /// Hears each sentence that is reported on `err`. May be empty.
+    std::function<void(std::string_view)> on_report;
 };
 
 /// Runs one command line, given without the program's name, and returns its exit status. Failures go to `err`.

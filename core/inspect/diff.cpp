@@ -5,9 +5,8 @@
 #include "core/model/damage.hpp"
 #include "core/model/format_traits.hpp"
 #include "core/model/same_value.hpp"
-#include "core/plan/planner.hpp"
 #include "core/run/engine/leaf_walk.hpp"
-#include "core/run/plan_file.hpp"
+#include "core/run/prepared_plan.hpp"
 #include "core/run/write/read_back.hpp"
 
 #include <algorithm>
@@ -62,9 +61,10 @@ Diff::Diff(SourcePtr a, SourcePtr b, const DiffOptions& options, const WorkOptio
     : sources_{std::move(a)}, structure_only_(options.structure_only)
 {
     if (options.recipe) {
-        sources_ = with_further_sources(sources_.front(), *options.recipe);
-        plan_ = make_plan(checkpoints_of(sources_), *options.recipe);
-        require_no_problems(plan_->problems);
+        const PreparedPlan prepared = prepare_plan(sources_.front(), *options.recipe);
+        prepared.require_sound();
+        sources_ = prepared.sources();
+        plan_ = prepared.plan();
         entries_.resize(plan_->target.leaves.size());
         for (std::size_t i = 0; i < plan_->entries.size(); ++i) {
             if (const auto target = plan_->entries[i].target) {

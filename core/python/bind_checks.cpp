@@ -45,7 +45,7 @@ auto latest(const std::filesystem::path& run, std::string_view prefix, bool fini
     std::vector<nb::str> passed_over;
     passed_over.reserve(found.passed_over.size());
     for (const StepCandidate& step : found.passed_over) {
-        passed_over.push_back(to_text("passed over " + step.path.text() + ": " + step.objection.text()));
+        passed_over.push_back(to_sentence(say("passed over {}: {}", step.path, step.objection)));
     }
     return std::pair(found.path ? std::optional<std::filesystem::path>(found.path->text()) : std::nullopt, passed_over);
 }

@@ -20,7 +20,8 @@ Choice chosen(std::string_view what, std::string_view name, std::initializer_lis
 {
     const auto* found = std::ranges::find(names, name);
     if (found == names.end()) {
-        fail(ErrorKind::Usage, "there is no {} '{}'; choose from {}", what, name, fmt::join(names, ", "));
+        fail(ErrorKind::Usage, "there is no {} '{}'; choose from {}", what, name,
+             fmt::to_string(fmt::join(names, ", ")));
     }
     return static_cast<Choice>(found - names.begin());
 }

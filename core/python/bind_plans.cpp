@@ -1,12 +1,12 @@
 #include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
-#include "core/plan/planner.hpp"
+#include "core/plan/messages.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
-#include "core/plan/suggestions.hpp"
 #include "core/python/requests.hpp"
 #include "core/run/plan_file.hpp"
+#include "core/run/prepared_plan.hpp"
 #include "core/run/recipe_file.hpp"
-#include "core/run/team.hpp"
+#include "core/view/job_text.hpp"
 
 namespace shardscope::python {
 namespace {
@@ -46,55 +46,39 @@ private:
     int size_;
 };
 
-struct CheckedPlan {
-    std::vector<SourcePtr> sources;
-    Plan plan;
-    CheckReport check;
-    std::vector<std::string> suggestions;
+/// `_core.Plan`
+struct CheckedPlan : PreparedPlan {
+    /// Of a plan that was read from a file.
     std::optional<Path> destination;
-
-    void prove()
-    {
-        check = check_plan(plan, checkpoints_of(sources));
-        for (const Suggestion& suggestion : suggest_renames(plan, checkpoints_of(sources))) {
-            suggestions.push_back(describe(suggestion));
-        }
-    }
-
-    void require_sound() const
-    {
-        try {
-            require_no_problems(check.problems);
-        } catch (const Error& error) {
-            fail(error.kind(), "{}{}", error.what(), suggestions.empty() ? "" : "; " + suggestions.front());
-        }
-    }
 };
 
-/// `like`, if given, stands in for the recipe's own.
 CheckedPlan plan_for(const OpenSource& source, Recipe recipe, const std::optional<OpenSource>& like)
 {
-    CheckedPlan checked;
-    if (like) {
-        checked.sources = with_further_sources(source.source, {.fallbacks = recipe.fallbacks});
-        checked.sources.push_back(like->source);
-        recipe.like = like->source->checkpoint().location;
-        checked.sources = rerouted_for(std::move(checked.sources), recipe);
-    } else {
-        checked.sources = with_further_sources(source.source, recipe);
-    }
-    checked.plan = make_plan(checkpoints_of(checked.sources), recipe);
-    checked.prove();
-    return checked;
+    return {prepare_plan(source.source, std::move(recipe), {.like = like ? like->source : nullptr})};
 }
 
 CheckedPlan plan_from_file(const Path& file)
 {
     SavedPlan saved = load_plan(file);
-    CheckedPlan checked{open_sources(saved.plan), std::move(saved.plan)};
-    checked.destination = saved.destination;
-    checked.prove();
-    return checked;
+    return {prepare_saved_plan(std::move(saved.plan)), saved.destination};
+}
+
+std::vector<nb::str> problems_of(const CheckedPlan& checked)
+{
+    std::vector<nb::str> sentences;
+    for (const Problem& problem : checked.check().problems) {
+        sentences.push_back(to_sentence(details_of(problem)));
+    }
+    return sentences;
+}
+
+std::vector<nb::str> suggestions_of(const CheckedPlan& checked)
+{
+    std::vector<nb::str> sentences;
+    for (const Suggestion& suggestion : checked.suggestions()) {
+        sentences.push_back(to_sentence(details_of(suggestion)));
+    }
+    return sentences;
 }
 
 JobResult run_plan(const CheckedPlan& checked, const Path& destination, bool overwrite, bool verify, const Work& work,
@@ -107,9 +91,7 @@ JobResult run_plan(const CheckedPlan& checked, const Path& destination, bool ove
     }
     JobResult result;
     run_interruptibly(work, [&](const WorkOptions& limits) {
-        const JobOptions options{limits, overwrite, verify};
-        result = together ? run_job_together(*together, checked.plan, checked.sources, destination, options, owners)
-                          : run_job(checked.plan, checked.sources, destination, options);
+        result = checked.run(destination, {limits, overwrite, verify}, together ? &*together : nullptr, owners);
     });
     return result;
 }
@@ -150,7 +132,9 @@ void bind_results(nb::module_& module)
     nb::class_<JobResult>(module, "JobResult")
         .def_ro("bytes", &JobResult::bytes)
         .def_ro("seconds", &JobResult::seconds)
-        .def_ro("warnings", &JobResult::warnings);
+        .def_prop_ro("warnings", [](const JobResult& result) { return to_sentences(notices_of(result)); })
+        .def_prop_ro("_risks",
+                     [](const JobResult& result) { return to_sentences(notices_of(result), Notice::Level::Warning); });
 }
 
 } // namespace
@@ -163,28 +147,22 @@ void bind_plans(nb::module_& module)
     nb::class_<CheckedPlan>(module, "Plan")
         .def_static("make", plan_for, "source"_a, "recipe"_a, "like"_a = nb::none(), without_gil)
         .def_static("from_file", plan_from_file, "file"_a, without_gil)
-        .def_ro("suggestions", &CheckedPlan::suggestions)
+        .def_prop_ro("suggestions", suggestions_of)
         .def_ro("destination", &CheckedPlan::destination)
-        .def_prop_ro("target", [](const CheckedPlan& checked) -> const Checkpoint& { return checked.plan.target; })
-        .def_prop_ro("entries", [](const CheckedPlan& checked) -> const auto& { return checked.plan.entries; })
-        .def_prop_ro("totals", [](const CheckedPlan& checked) { return checked.plan.totals; })
-        .def_prop_ro("warnings", [](const CheckedPlan& checked) { return checked.plan.warnings; })
-        .def_prop_ro("summary", [](const CheckedPlan& checked) { return summarize(checked.plan); })
-        .def_prop_ro("verdict", [](const CheckedPlan& checked) { return verdict_of(checked.check); })
-        .def_prop_ro("problems",
-                     [](const CheckedPlan& checked) {
-                         std::vector<nb::str> sentences;
-                         sentences.reserve(checked.check.problems.size());
-                         for (const Problem& problem : checked.check.problems) {
-                             sentences.push_back(to_text(problem.message));
-                         }
-                         return sentences;
-                     })
+        .def_prop_ro("target", [](const CheckedPlan& checked) -> const Checkpoint& { return checked.plan().target; })
+        .def_prop_ro("entries", [](const CheckedPlan& checked) -> const auto& { return checked.plan().entries; })
+        .def_prop_ro("totals", [](const CheckedPlan& checked) { return checked.plan().totals; })
+        .def_prop_ro("warnings", [](const CheckedPlan& checked) { return to_sentences(notices_of(checked.plan())); })
+        .def_prop_ro("risks",
+                     [](const CheckedPlan& checked) { return to_sentences(checked.notices(), Notice::Level::Warning); })
+        .def_prop_ro("summary", [](const CheckedPlan& checked) { return summarize(checked.plan()); })
+        .def_prop_ro("verdict", [](const CheckedPlan& checked) { return verdict_of(checked.check()); })
+        .def_prop_ro("problems", problems_of)
         .def("require_sound", &CheckedPlan::require_sound)
         .def(
             "save",
             [](const CheckedPlan& checked, const Path& file, const Path& destination) {
-                save_plan(checked.plan, destination, file);
+                save_plan(checked.plan(), destination, file);
             },
             "file"_a, "destination"_a, without_gil)
         .def(
@@ -193,7 +171,7 @@ void bind_plans(nb::module_& module)
                 checked.require_sound();
                 const auto loads = load_requests(requests);
                 run_interruptibly(work, [&](const WorkOptions& options) {
-                    load_planned(checked.plan, checked.sources, loads, options);
+                    load_planned(checked.plan(), checked.sources(), loads, options);
                 });
             },
             "requests"_a.noconvert(), "work"_a)

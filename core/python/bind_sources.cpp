@@ -1,6 +1,5 @@
+#include "core/model/damage.hpp"
 #include "core/python/requests.hpp"
-
-#include <algorithm>
 
 namespace shardscope::python {
 namespace {
@@ -20,7 +19,7 @@ void bind_leaf(nb::module_& module)
         .def_prop_ro("value", [](const Leaf& leaf) { return to_python(leaf.value); })
         .def_prop_ro("value_text", [](const Leaf& leaf) { return describe(leaf.value); })
         .def_prop_ro("opaque_type", [](const Leaf& leaf) { return to_text(leaf.opaque_type); })
-        .def_prop_ro("damage", [](const Leaf& leaf) { return to_text(leaf.damage); })
+        .def_prop_ro("damage", [](const Leaf& leaf) { return to_sentence(damage_of(leaf)); })
         .def_prop_ro("layout",
                      [](const Leaf& leaf) { return leaf.type && leaf.damage.empty() ? describe_layout(leaf) : ""; });
 
@@ -39,12 +38,10 @@ void bind_checkpoint(nb::module_& module)
         .def_prop_ro("location", [](const Checkpoint& checkpoint) { return to_text(checkpoint.location); })
         .def_prop_ro("mesh", [](const Checkpoint& checkpoint) { return describe(checkpoint.mesh); })
         .def_prop_ro("ranks", [](const Checkpoint& checkpoint) { return checkpoint.mesh.ranks(); })
-        .def_prop_ro("notes",
-                     [](const Checkpoint& checkpoint) {
-                         std::vector<nb::str> notes;
-                         std::ranges::transform(checkpoint.notes, std::back_inserter(notes), to_text);
-                         return notes;
-                     })
+        .def_prop_ro("notes", [](const Checkpoint& checkpoint) { return to_sentences(notices_of(checkpoint)); })
+        .def_prop_ro(
+            "risks",
+            [](const Checkpoint& checkpoint) { return to_sentences(notices_of(checkpoint), Notice::Level::Warning); })
         .def_prop_ro("metadata",
                      [](const Checkpoint& checkpoint) {
                          nb::dict metadata;

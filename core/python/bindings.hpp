@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/source.hpp"
+#include "core/model/error.hpp"
 #include "core/run/progress.hpp"
 
 #include <nanobind/nanobind.h>
@@ -40,6 +41,13 @@ void run_interruptibly(const Work& work, const std::function<void(const WorkOpti
 
 /// Bytes that are not UTF-8, as a file's name may have, survive as in os.fsdecode.
 nb::str to_text(std::string_view text);
+
+/// With the package's keywords in place of flags.
+nb::str to_sentence(const Message& message);
+/// Of the notices at the level `least` or above.
+std::vector<nb::str> to_sentences(std::span<const Notice> notices, Notice::Level least = Notice::Level::Note);
+/// One of shardscope.errors, with the facts as its attributes.
+nb::object to_exception(const Error& error);
 
 nb::object to_python(const Value& value);
 /// Throws Usage for what no Value can hold.

@@ -5,7 +5,6 @@
 
 #include <sys/mman.h>
 
-#include <array>
 #include <cstdlib>
 
 namespace shardscope::python {
@@ -15,14 +14,11 @@ using namespace nb::literals;
 
 void raise_as_python(const std::exception_ptr& failure, void* /*payload*/)
 {
-    constexpr std::array names{"UsageError",       "NotFoundError", "CorruptError", "UnsupportedError",
-                               "PlaceholderError", "ConflictError", "StorageError", "CancelledError"};
     try {
         std::rethrow_exception(failure);
     } catch (const Error& error) {
-        const nb::object type =
-            nb::module_::import_("shardscope.errors").attr(names.at(static_cast<std::size_t>(error.kind())));
-        PyErr_SetObject(type.ptr(), to_text(error.what()).ptr());
+        const nb::object raised = to_exception(error);
+        PyErr_SetObject(raised.type().ptr(), raised.ptr());
     }
 }
 

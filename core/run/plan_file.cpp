@@ -28,13 +28,14 @@ SavedPlan load_plan(const fs::path& file)
 {
     constexpr std::uint64_t max_plan_bytes = std::uint64_t{1} << 30U;
     if (!is_file(file)) {
-        fail(ErrorKind::NotFound, "{} is not a plan file; write one with --save-plan", file.string());
+        fail(ErrorKind::NotFound, "{} is not a plan file; write one with {}", file_name(file.string()),
+             option_name("save-plan"));
     }
     const auto input = open_input(file);
     if (input->size_bytes() > 0 &&
         input->read_string(0, std::min<std::uint64_t>(input->size_bytes(), 64)).find('\0') != std::string::npos) {
-        fail(ErrorKind::Corrupt, "{} is not UTF-8 text, so it is not a plan; write one with --save-plan",
-             file.string());
+        fail(ErrorKind::Corrupt, "{} is not UTF-8 text, so it is not a plan; write one with {}",
+             file_name(file.string()), option_name("save-plan"));
     }
     const std::string text = read_all(*input, max_plan_bytes);
     return with_context(file.string(), [&] { return plan_from_json(text); });

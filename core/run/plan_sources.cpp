@@ -1,10 +1,57 @@
+#include "core/run/plan_sources.hpp"
+
 #include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
 #include "core/plan/resolve/output_formats.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/reroute/rerouted_source.hpp"
 
+#include <algorithm>
+
 namespace shardscope {
+namespace {
+
+SourcePtr open_for_option(const char* option, const std::string& location)
+{
+    return with_context(option_name(option), [&] { return open_checkpoint(location); });
+}
+
+} // namespace
+
+std::vector<SourcePtr> PlanSources::gather(SourcePtr first, const Recipe& recipe, const SourcePtr& like)
+{
+    std::vector<std::string> locations(recipe.fallbacks.size());
+    std::ranges::transform(recipe.fallbacks, locations.begin(), &Fallback::location);
+    std::vector<SourcePtr> sources = fallbacks_.get(locations, [&] {
+        std::vector<SourcePtr> opened(locations.size());
+        std::ranges::transform(locations, opened.begin(),
+                               [](const std::string& location) { return open_for_option("fallback", location); });
+        return opened;
+    });
+    sources.insert(sources.begin(), std::move(first));
+    const auto open_like = [&] { return recipe.like.empty() ? nullptr : open_for_option("like", recipe.like); };
+    if (SourcePtr wanted = like ? like : like_.get(recipe.like, open_like)) {
+        sources.push_back(std::move(wanted));
+    }
+    return reroute(std::move(sources), recipe);
+}
+
+std::vector<SourcePtr> PlanSources::reroute(std::vector<SourcePtr> sources, const Recipe& recipe)
+{
+    if (sources.empty() || recipe.id_hash_sizes.empty()) {
+        return sources;
+    }
+    const bool has_like = !recipe.like.empty();
+    const int ranks = output_mesh((has_like ? sources.back() : sources.front())->checkpoint(), recipe).ranks();
+    // The rerouter sees only the rules that are part of the key, so no other can make a remembered result stale.
+    const Recipe rules{.id_hash_sizes = recipe.id_hash_sizes, .on_overflow = recipe.on_overflow};
+    return rerouted_.get({sources, rules, ranks}, [&] {
+        for (SourcePtr& source : std::span(sources).first(sources.size() - (has_like ? 1 : 0))) {
+            source = with_id_tables_rerouted(source, rules, ranks);
+        }
+        return sources;
+    });
+}
 
 std::vector<SourcePtr> open_sources(const Plan& plan)
 {
@@ -20,26 +67,12 @@ std::vector<SourcePtr> open_sources(const Plan& plan)
 
 std::vector<SourcePtr> with_further_sources(SourcePtr first, const Recipe& recipe)
 {
-    std::vector<SourcePtr> sources{std::move(first)};
-    for (const Fallback& fallback : recipe.fallbacks) {
-        sources.push_back(with_context("--fallback", [&] { return open_checkpoint(fallback.location); }));
-    }
-    if (!recipe.like.empty()) {
-        sources.push_back(with_context("--like", [&] { return open_checkpoint(recipe.like); }));
-    }
-    return rerouted_for(std::move(sources), recipe);
+    return PlanSources().gather(std::move(first), recipe);
 }
 
 std::vector<SourcePtr> rerouted_for(std::vector<SourcePtr> sources, const Recipe& recipe)
 {
-    if (!sources.empty() && !recipe.id_hash_sizes.empty()) {
-        const int ranks =
-            output_mesh((recipe.like.empty() ? sources.front() : sources.back())->checkpoint(), recipe).ranks();
-        for (SourcePtr& source : std::span(sources).first(sources.size() - (recipe.like.empty() ? 0 : 1))) {
-            source = with_id_tables_rerouted(source, recipe, ranks);
-        }
-    }
-    return sources;
+    return PlanSources().reroute(std::move(sources), recipe);
 }
 
 std::vector<const Checkpoint*> checkpoints_of(const std::vector<SourcePtr>& sources)

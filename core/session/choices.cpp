@@ -1,7 +1,7 @@
 #include "core/session/choices.hpp"
 
 #include "core/model/error.hpp"
-#include "core/session/reshard_fields.hpp"
+#include "core/view/wording.hpp"
 
 namespace shardscope {
 namespace {

@@ -10,6 +10,8 @@ struct Choices {
     std::vector<bool> skipped;
     /// Its marks come after those of the tree, and may name paths that the saved tree lacks.
     Recipe settings;
+
+    bool operator==(const Choices&) const = default;
 };
 
 /// For a changed model, marks become ticks only if the tree spells them the same way, since another spelling could

@@ -1,9 +1,9 @@
 #include "core/session/plan_maker.hpp"
 
+#include "core/formats/discover/folder_search.hpp"
 #include "core/formats/joining/join.hpp"
 #include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
-#include "core/plan/planner.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/view/tree/selection.hpp"
 
@@ -37,10 +37,17 @@ Choices choices_of_plan(const Outline& outline, const Plan& plan)
     }
 }
 
+/// To be joined, one rank's file stands for those of all the ranks.
+SourcePtr with_sibling_ranks(SourcePtr source)
+{
+    const auto whole = whole_of(source->checkpoint().location);
+    return whole && whole->is_per_rank ? open_rank_siblings(whole->part) : std::move(source);
+}
+
 } // namespace
 
 OpenCheckpoint::OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules)
-    : apart(std::move(opened)), merge(std::move(rules)),
+    : apart(rules.empty() ? std::move(opened) : with_sibling_ranks(std::move(opened))), merge(std::move(rules)),
       can_join(std::ranges::any_of(apart->checkpoint().leaves, [](const Leaf& leaf) { return leaf.rank.has_value(); })),
       around(whereabouts_of(apart->checkpoint().location)), source(merge.empty() ? apart : ranks::join(apart, merge)),
       outline(source->checkpoint()), rows(outline)
@@ -55,17 +62,17 @@ std::string OpenCheckpoint::suggested_name(bool reshards) const
            (reshards ? "-resharded" : "-restored");
 }
 
-OpenCheckpointPtr open_checkpoint_or_plan(const std::filesystem::path& path)
+OpenCheckpointPtr open_checkpoint_or_plan(const Location& path)
 {
-    if (!is_plan_file(path)) {
-        return std::make_shared<const OpenCheckpoint>(open_checkpoint(path));
+    if (!is_plan_file(path.text())) {
+        return std::make_shared<const OpenCheckpoint>(open_checkpoint(path.text()));
     }
-    PlanFile file{.name = path.filename(), .saved = load_plan(path)};
+    PlanFile file{.name = path.name(), .saved = load_plan(path.text())};
     const Plan& plan = file.saved.plan;
     if (plan.sources.empty()) {
-        fail(ErrorKind::Corrupt, "{} names no source; plan again", path.string());
+        fail(ErrorKind::Corrupt, "{} names no source; plan again", path);
     }
-    file.sources = with_context("the source of " + path.string(), [&] { return open_sources(plan); });
+    file.sources = with_context(say("the source of {}", path), [&] { return open_sources(plan); });
     const auto opened = std::make_shared<OpenCheckpoint>(plan.recipe.merge.empty() && plan.recipe.id_hash_sizes.empty()
                                                              ? file.sources.front()
                                                              : open_checkpoint(plan.sources.front().location),
@@ -76,42 +83,33 @@ OpenCheckpointPtr open_checkpoint_or_plan(const std::filesystem::path& path)
     return opened;
 }
 
-std::vector<SourcePtr> FurtherSources::after(SourcePtr first, const Recipe& recipe)
-{
-    std::vector<std::string> locations{recipe.like};
-    std::ranges::transform(recipe.fallbacks, std::back_inserter(locations), &Fallback::location);
-    std::unique_lock lock(mutex_);
-    std::vector<SourcePtr> sources = sources_;
-    if (locations != locations_) {
-        // A file that hangs must not hold up the plans that do without it.
-        lock.unlock();
-        sources = with_further_sources(nullptr, {.fallbacks = recipe.fallbacks, .like = recipe.like});
-        lock.lock();
-        locations_ = std::move(locations);
-        sources_ = sources;
-    }
-    sources.front() = std::move(first);
-    return sources;
-}
-
 SourcePtr PlanMaker::source_for(const Recipe& recipe) const
 {
     // Fused rules change where the ranks' pieces go in a joined tensor, but not the tree.
     return opened->merge.empty() || recipe.fused_rules.empty()
                ? opened->source
-               : ranks::join(opened->apart, opened->merge, recipe.fused_rules);
+               : memory->joined.get(recipe.fused_rules,
+                                    [&] { return ranks::join(opened->apart, opened->merge, recipe.fused_rules); });
 }
 
-PlanPreviewPtr PlanMaker::preview(const Recipe& recipe) const
+PlanPreviewPtr PlanMaker::preview(const Recipe& recipe, const CheckLimits& limits) const
 {
-    if (file && file->recipe == recipe) {
-        PlanPreview preview = preview_plan(opened->outline, file->saved.plan, file->sources, limits);
-        preview.file = file->name;
-        return std::make_shared<const PlanPreview>(std::move(preview));
+    const bool is_saved = file && file->recipe == recipe;
+    PlanPreviewPtr unlimited = memory->preview.get({recipe, is_saved}, [&] {
+        PlanPreview made =
+            preview_plan(opened->outline,
+                         is_saved ? PreparedPlan(file->saved.plan, file->sources)
+                                  : prepare_plan(source_for(recipe), recipe, {.sources = &memory->sources}),
+                         face);
+        made.file = is_saved ? file->name : "";
+        return std::make_shared<const PlanPreview>(std::move(made));
+    });
+    if (!limits.rank_memory_bytes && !limits.free_disk_bytes) {
+        return unlimited;
     }
-    const std::vector<SourcePtr> sources = rerouted_for(further->after(source_for(recipe), recipe), recipe);
-    return std::make_shared<const PlanPreview>(
-        preview_plan(opened->outline, make_plan(checkpoints_of(sources), recipe), sources, limits));
+    auto limited = std::make_shared<PlanPreview>(*unlimited);
+    limited->set_limits(limits);
+    return limited;
 }
 
 } // namespace shardscope

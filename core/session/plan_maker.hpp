@@ -2,11 +2,10 @@
 
 #include "core/formats/discover/whereabouts.hpp"
 #include "core/plan/plan_json.hpp"
+#include "core/run/plan_sources.hpp"
 #include "core/session/choices.hpp"
 #include "core/view/plan/plan_preview.hpp"
 #include "core/view/tree/outline_rows.hpp"
-
-#include <mutex>
 
 namespace shardscope {
 
@@ -22,7 +21,7 @@ struct PlanFile {
 
 /// A source and its outline. It never changes, so any thread may hold it.
 struct OpenCheckpoint {
-    /// Joins the per-rank state of `opened` by `rules`, and looks at the folders around it.
+    /// Joins the per-rank state of `opened` by `rules`, as open_checkpoint would, and looks at the folders around it.
     explicit OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules = {});
 
     /// For the result of a job: "step-900-restored".
@@ -44,33 +43,28 @@ using OpenCheckpointPtr = std::shared_ptr<const OpenCheckpoint>;
 using PlanPreviewPtr = std::shared_ptr<const PlanPreview>;
 
 /// Opens a checkpoint, or the source of a plan file.
-OpenCheckpointPtr open_checkpoint_or_plan(const std::filesystem::path& path);
-
-/// Keeps a recipe's fallbacks and target open from one plan to the next. Safe from any thread.
-class FurtherSources {
-public:
-    /// As with_further_sources.
-    std::vector<SourcePtr> after(SourcePtr first, const Recipe& recipe);
-
-private:
-    std::mutex mutex_;
-    std::vector<std::string> locations_;
-    std::vector<SourcePtr> sources_;
-};
+OpenCheckpointPtr open_checkpoint_or_plan(const Location& path);
 
 /// All that is needed to plan and check a recipe, as a value that any thread may hold.
 struct PlanMaker {
+    /// What the copies of a maker share from one plan to the next.
+    struct Memory {
+        LastResult<std::vector<FusedRule>, SourcePtr> joined;
+        PlanSources sources;
+        LastResult<std::pair<Recipe, bool>, PlanPreviewPtr> preview;
+    };
+
     OpenCheckpointPtr opened;
+    Face face = Face::Window;
     /// If set, its plan is checked in place of a new one, as long as the recipe is its own.
     std::shared_ptr<const PlanFile> file;
-    CheckLimits limits;
-    std::shared_ptr<FurtherSources> further = std::make_shared<FurtherSources>();
+    std::shared_ptr<Memory> memory = std::make_shared<Memory>();
 
     /// The first source of a plan for `recipe`.
     [[nodiscard]] SourcePtr source_for(const Recipe& recipe) const;
 
-    /// May open files. Throws as open_checkpoint and make_plan do.
-    [[nodiscard]] PlanPreviewPtr preview(const Recipe& recipe) const;
+    /// Plans only if `recipe` is not that of the last call. Throws as prepare_plan does.
+    [[nodiscard]] PlanPreviewPtr preview(const Recipe& recipe, const CheckLimits& limits = {}) const;
 };
 
 } // namespace shardscope

@@ -4,6 +4,7 @@
 #include "core/model/pattern.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
+#include "core/view/wording.hpp"
 
 #include <algorithm>
 
@@ -32,7 +33,7 @@ void apply_line(Recipe& recipe, std::string_view line)
     }
     const std::string_view name = line.substr(0, end);
     if (name == "merge") {
-        fail(ErrorKind::Usage, "'merge' is not typed here; use Join ranks");
+        fail(ErrorKind::Usage, "'merge' is not typed here; use {}", option_name("merge"));
     }
     std::string_view value = trim(line.substr(std::min(end + 1, line.size())));
     if (is_quoted(value)) {
@@ -92,11 +93,6 @@ Recipe with_reshard_fields(const Recipe& recipe, const ReshardFields& fields)
     return result;
 }
 
-bool changes_model(const Recipe& recipe)
-{
-    return !recipe.like.empty() || !recipe.fallbacks.empty() || !recipe.edits.empty();
-}
-
 Recipe with_placeholders(Recipe recipe, std::span<const std::string> paths)
 {
     for (const std::string& path : paths) {
@@ -110,7 +106,12 @@ std::string rules_help()
     std::vector<std::string> lines;
     for (const RecipeOption& option : recipe_options()) {
         if (option.name != "merge" && !has_own_field(option.name)) {
-            lines.push_back(fmt::format("{} {}\n    {}", option.name, option.value_name, option.help));
+            // The help is that of the command line, and here an option is typed without its dashes.
+            std::string help(option.help);
+            for (std::size_t at = 0; (at = help.find(" --", at)) != std::string::npos;) {
+                help.erase(at + 1, 2);
+            }
+            lines.push_back(fmt::format("{} {}\n    {}", option.name, option.value_name, help));
         }
     }
     return join(lines, "\n");

@@ -28,9 +28,6 @@ ReshardFields reshard_fields(const Recipe& recipe);
 /// The merge rules of `recipe`, and the rest from `fields`. Throws Usage.
 Recipe with_reshard_fields(const Recipe& recipe, const ReshardFields& fields);
 
-/// Whether the result can have paths that the saved tree lacks, so that marks may be typed.
-bool changes_model(const Recipe& recipe);
-
 /// `recipe` with a mark that makes a Placeholder of exactly each of `paths`.
 Recipe with_placeholders(Recipe recipe, std::span<const std::string> paths);
 

@@ -107,7 +107,7 @@ QWidget* DocumentPage::make_rank_picker()
     connect(&document_, &Document::planned, this, [this](const PlanPreviewPtr& preview) {
         if (preview) {
             release_in_background(std::exchange(preview_, preview));
-            rank_->setMaximum(preview->plan.target.mesh.ranks() - 1);
+            rank_->setMaximum(preview->plan().target.mesh.ranks() - 1);
             model_->view_as(rank_->value(), preview);
         }
     });
@@ -187,7 +187,7 @@ void DocumentPage::summarize(const PlanPreviewPtr& preview, const QString& fault
 {
     if (!preview) {
         summary_->set_text(fault);
-    } else if (const std::size_t problems = preview->check.problems.size(); problems != 0) {
+    } else if (const std::size_t problems = preview->check().problems.size(); problems != 0) {
         summary_->set_text(tr("%1 · %2: see Plan").arg(to_qt(preview->summary), to_qt(count_of(problems, "problem"))));
     } else {
         summary_->set_text(to_qt(preview->summary));

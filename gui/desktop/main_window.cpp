@@ -74,12 +74,7 @@ MainWindow::MainWindow()
     }
 }
 
-MainWindow::~MainWindow()
-{
-    if (document_) {
-        document_->history().disconnect(this);
-    }
-}
+MainWindow::~MainWindow() = default;
 
 QWidget* MainWindow::make_header()
 {
@@ -147,7 +142,7 @@ void MainWindow::open_step(int step)
         notice_->hide();
         return;
     }
-    start_opening(steps_->itemText(step), [path = now.around.steps.at(step).path, rules = now.merge] {
+    start_opening(steps_->itemText(step), [path = now.around.steps.at(step).path.text(), rules = now.merge] {
         return std::make_shared<const OpenCheckpoint>(open_checkpoint(path), rules);
     });
 }
@@ -187,12 +182,9 @@ void MainWindow::open_demo()
 void MainWindow::show_document(OpenCheckpointPtr opened)
 {
     page_.reset();
-    if (document_) {
-        document_->history().disconnect(this);
-    }
     document_ = std::make_unique<Document>(std::move(opened));
     update_actions();
-    connect(&document_->history(), &QUndoStack::indexChanged, this, &MainWindow::update_actions);
+    connect(document_.get(), &Document::settings_changed, this, &MainWindow::update_actions);
     connect(document_.get(), &Document::failed, banner_, &Banner::set_text);
     connect(document_.get(), &Document::noticed, this, &MainWindow::notice);
     connect(document_.get(), &Document::needs_joining, this, &MainWindow::join_ranks);
@@ -250,7 +242,7 @@ void MainWindow::ask_for_job(JobDialog::Kind kind)
     auto* dialog = new JobDialog(kind, *document_, suggested_destination(kind == JobDialog::Kind::Reshard), this);
     connect(dialog, &JobDialog::ordered, this, &MainWindow::start_job);
     connect(dialog, &JobDialog::save_requested, document_.get(), [this](const JobOrder& order, const QString& file) {
-        document_->save_plan(order.recipe, order.destination, file);
+        document_->save_plan(order.recipe, to_qt(order.form.destination), file);
     });
     dialog->open();
 }
@@ -261,12 +253,9 @@ void MainWindow::start_job(const JobOrder& order)
     if (order.opened == document_->opened()) {
         document_->set_settings(order.settings);
     }
-    preferences_.set_output_folder(QFileInfo(QDir::cleanPath(order.destination)).path());
-    jobs_->start(order.recipe.mesh ? tr("Reshard") : tr("Restore"), order.destination,
-                 [order](const WorkOptions& work) {
-                     return run_job(order.preview->plan, order.preview->sources, to_path(order.destination),
-                                    {.work = work, .overwrite = order.overwrite, .verify = order.verify});
-                 });
+    const QString destination = to_qt(order.form.destination);
+    preferences_.set_output_folder(QFileInfo(QDir::cleanPath(destination)).path());
+    jobs_->start(order.verb(), destination, order.work());
 }
 
 void MainWindow::copy_command()

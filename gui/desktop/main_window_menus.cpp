@@ -76,8 +76,8 @@ void MainWindow::add_file_menu()
 void MainWindow::add_edit_menu()
 {
     QMenu* menu = menuBar()->addMenu(tr("&Edit"));
-    actions_.undo = add(menu, "undo", tr("&Undo"), QKeySequence::Undo, [this] { document_->history().undo(); });
-    actions_.redo = add(menu, "redo", tr("&Redo"), {}, [this] { document_->history().redo(); });
+    actions_.undo = add(menu, "undo", tr("&Undo"), QKeySequence::Undo, [this] { document_->undo(); });
+    actions_.redo = add(menu, "redo", tr("&Redo"), {}, [this] { document_->redo(); });
     actions_.redo->setShortcuts({tr("Ctrl+Shift+Z"), tr("Ctrl+Y")});
     menu->addSeparator();
     actions_.presets = menu->addMenu(tr("&Presets"));
@@ -132,8 +132,8 @@ void MainWindow::update_actions()
     for (QAction* action : std::as_const(actions_.need_document)) {
         action->setEnabled(document_ != nullptr);
     }
-    actions_.undo->setEnabled(document_ && document_->history().canUndo());
-    actions_.redo->setEnabled(document_ && document_->history().canRedo());
+    actions_.undo->setEnabled(document_ && document_->now().can_undo);
+    actions_.redo->setEnabled(document_ && document_->now().can_redo);
     actions_.join_ranks->setEnabled(document_ && document_->opened()->can_join);
     actions_.saved_layout->setEnabled(document_ && document_->reshards());
 }

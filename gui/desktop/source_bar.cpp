@@ -33,7 +33,7 @@ void SourceBar::show_checkpoint(const OpenCheckpoint& opened)
     constexpr qsizetype longest_line = 400;
     QStringList lines;
     for (const Notice& note : opened.source->checkpoint().notices) {
-        const QString line = to_qt(note.message.text());
+        const QString line = to_qt(worded(note.message, Face::Window));
         if (ranks::is_advice_on_joining(note)) {
             lines << (opened.merge.empty()
                           ? tr("Each rank's piece is listed on its own: the files do not say how to join them.")

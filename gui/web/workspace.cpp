@@ -18,6 +18,25 @@ fs::path normal(const std::string& path)
 
 } // namespace
 
+std::int64_t ServedSession::remember(std::shared_ptr<const ValueGrid> grid)
+{
+    constexpr std::size_t most_kept = 3;
+    const std::scoped_lock lock(grids_mutex_);
+    const std::int64_t number = grids_.empty() ? 0 : grids_.rbegin()->first + 1;
+    grids_.emplace(number, std::move(grid));
+    if (grids_.size() > most_kept) {
+        grids_.erase(grids_.begin());
+    }
+    return number;
+}
+
+std::shared_ptr<const ValueGrid> ServedSession::grid(std::int64_t number) const
+{
+    const std::scoped_lock lock(grids_mutex_);
+    const auto found = grids_.find(number);
+    return found != grids_.end() ? found->second : nullptr;
+}
+
 Workspace::Workspace(const cli::ServeOptions& options) : work_(options.work)
 {
     for (const auto& [given, opened] : options.checkpoints) {

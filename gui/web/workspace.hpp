@@ -1,10 +1,25 @@
 #pragma once
 
 #include "core/cli/browser.hpp"
-#include "gui/web/session.hpp"
-#include "gui/web/tasks.hpp"
+#include "core/inspect/values/value_grid.hpp"
+#include "core/session/session.hpp"
+#include "core/session/task_list.hpp"
 
 namespace shardscope::web {
+
+/// A session that all pages share, with the last few grids that were drawn, for the read-out under the pointer.
+class ServedSession : public Session {
+public:
+    explicit ServedSession(OpenCheckpointPtr opened) : Session(std::move(opened), Face::Page) {}
+
+    std::int64_t remember(std::shared_ptr<const ValueGrid> grid);
+    /// Null once it is forgotten.
+    [[nodiscard]] std::shared_ptr<const ValueGrid> grid(std::int64_t number) const;
+
+private:
+    mutable std::mutex grids_mutex_;
+    std::map<std::int64_t, std::shared_ptr<const ValueGrid>> grids_;
+};
 
 /// All that a server may read and write.
 class Workspace {
@@ -12,10 +27,10 @@ public:
     /// Throws Usage for an output folder that is none, or that lies inside a served checkpoint.
     explicit Workspace(const cli::ServeOptions& options);
 
-    [[nodiscard]] std::deque<Session>& sessions() { return sessions_; }
+    [[nodiscard]] std::deque<ServedSession>& sessions() { return sessions_; }
     [[nodiscard]] const std::optional<std::filesystem::path>& output_dir() const { return output_dir_; }
     [[nodiscard]] const WorkOptions& work() const { return work_; }
-    [[nodiscard]] Tasks& tasks() { return tasks_; }
+    [[nodiscard]] TaskList& tasks() { return tasks_; }
 
     /// `recipe`, with its further sources spelt as they were served. Refuses any other without looking at the disk.
     [[nodiscard]] Recipe confined(Recipe recipe) const;
@@ -29,9 +44,9 @@ private:
     std::map<std::filesystem::path, std::string> locations_;
     std::optional<std::filesystem::path> output_dir_;
     WorkOptions work_;
-    std::deque<Session> sessions_;
+    std::deque<ServedSession> sessions_;
     /// After the sessions, which tasks use.
-    Tasks tasks_;
+    TaskList tasks_;
 };
 
 } // namespace shardscope::web

@@ -28,6 +28,28 @@ private slots:
         VERIFY_REFUSAL(run({"run", plan, "--json"}), 2, "already exists");
     }
 
+    void jsonHasTheFactsOfProblemsAndNotices()
+    {
+        const Scratch scratch;
+        const std::string sample = write_sample(scratch);
+        const Outcome lossy = run({"restore", sample, scratch / "out.npz", "--to", "npz", "--dry-run", "--json"});
+        const QJsonValue notice = lossy.json().value("notices")[0];
+        QCOMPARE(notice["level"].toString(), "warning");
+        QCOMPARE(notice["message"], lossy.json().value("warnings")[0]);
+
+        const Outcome clash = run({"restore", sample, scratch / "out.npz", "--to", "npz", "--only", "optimizer",
+                                   "--cast", "optimizer=bfloat16", "--json"});
+        const QJsonValue conflict = clash.json().value("problems")[0];
+        QCOMPARE(conflict["leaf"].toString(), "optimizer/m");
+        QCOMPARE(conflict["remedies"][0]["option"].toString(), "cast");
+
+        const auto lost = file_starting_with(sample, "rank-00001");
+        std::filesystem::remove(lost);
+        const QJsonValue damage = run({"restore", sample, scratch / "out", "--json"}).json().value("problems")[0];
+        QCOMPARE(damage["cause"].toString(), "missing");
+        QCOMPARE(damage["file"].toString().toStdString(), lost.string());
+    }
+
     void aLoaderStateReshardsAfterATripThroughOrbax()
     {
         const Scratch scratch;

@@ -39,9 +39,9 @@ private slots:
         write_id_table_demo(scratch / "demo");
         const PlanMaker maker{open_checkpoint_or_plan(scratch / "demo")};
         Recipe recipe{.mesh = Mesh::parse("3")};
-        QVERIFY(!maker.preview(recipe)->check.passed());
+        QVERIFY(!maker.preview(recipe)->check().passed());
         recipe.id_hash_sizes = {{"*", demo_hash_size}};
-        QVERIFY(maker.preview(recipe)->check.passed());
+        QVERIFY(maker.preview(recipe)->check().passed());
     }
 };
 

@@ -19,7 +19,7 @@ namespace shardscope::test {
 namespace {
 
 /// Gets a quarter of the way, and stays there until it is cancelled.
-JobResult stuck_job(const WorkOptions& work)
+Task::Outcome stuck_job(const WorkOptions& work)
 {
     work.on_progress({Phase::Copying, 250, 1000});
     std::latch stopped(1);
@@ -149,6 +149,8 @@ private slots:
         user.click("restore");
         user.type("destination", (user.scratch / "out").c_str());
         QVERIFY(!can_start(user));
+        QVERIFY2(user.label("plan_problems_text").endsWith("with Overwrite"),
+                 qPrintable(user.label("plan_problems_text")));
         user.click("overwrite");
         user.click("start");
         QTRY_VERIFY(!jobs_of(user).is_busy());
@@ -169,7 +171,7 @@ private slots:
     void a_failure_is_a_banner()
     {
         const Driver user;
-        jobs_of(user).start("Restore", "out", [](const WorkOptions&) -> JobResult {
+        jobs_of(user).start("Restore", "out", [](const WorkOptions&) -> Task::Outcome {
             throw Error(ErrorKind::Io, "out: the disk is full");
         });
         QTRY_VERIFY(!jobs_of(user).is_busy());

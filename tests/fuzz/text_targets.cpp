@@ -25,10 +25,10 @@ const SourcePtr& golden()
 void preview(Plan plan)
 {
     static const Outline outline(golden()->checkpoint());
-    const PlanPreview checked = preview_plan(outline, std::move(plan), {golden()});
+    const PlanPreview checked = preview_plan(outline, {std::move(plan), {golden()}}, Face::Window);
     if (const auto entry = entry_to_show(checked, outline, root_node);
-        entry && checked.plan.target.mesh.ranks() <= 64) {
-        tensor_maps(checked.plan, *entry, checked.checkpoints);
+        entry && checked.plan().target.mesh.ranks() <= 64) {
+        tensor_maps(checked.plan(), *entry, checked.checkpoints());
     }
 }
 

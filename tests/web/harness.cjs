@@ -92,7 +92,7 @@ async function serve(test, ...words) {
     const { status, text: answer } = await send(`/${server.token}/api/${route}`, { method: 'POST', body, ...options });
     return { status, ...JSON.parse(answer) };
   };
-  return { ...server, send, ask, stop };
+  return { ...server, pid: child.pid, send, ask, stop };
 }
 
 /** Opens an address. The test fails on a script error, a broken policy, an alert or a request to anywhere else. */

@@ -211,3 +211,13 @@ test('long work shows its progress and can be cancelled', async (t) => {
   await user.page.locator('#tasks').getByRole('button', { name: 'Cancel' }).click();
   await user.sees('#tasks', 'Cancelled');
 });
+
+test('a plan that the rank memory refuses cannot be started', async (t) => {
+  const at = scratch(t);
+  const user = await open(t, (await serve(t, at('demo'), '--output-dir', at('out'))).url);
+  await user.tab('Plan');
+  await user.page.getByLabel('Rank memory').fill('1KiB');
+  await user.press('Restore…');
+  await user.sees('#job-verdict', '1 KiB of Rank memory');
+  assert.ok(await user.page.locator('#job-start').isDisabled());
+});

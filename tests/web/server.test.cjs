@@ -1,8 +1,9 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
+const path = require('node:path');
 const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
-const { outcome, scratch, serve, writeSafetensors } = require('./harness.cjs');
+const { outcome, output, scratch, serve, writeSafetensors } = require('./harness.cjs');
 
 function refused(answer, status, words) {
   assert.equal(answer.status, status, JSON.stringify(answer));
@@ -128,6 +129,35 @@ test('work is capped, and stops when its client leaves', async (t) => {
   await server.ask('scan', { checkpoint: 0 });
   await server.ask('scan', { checkpoint: 1 });
   refused(await server.ask('scan', { checkpoint: 2 }), 429, /2 tasks are running/);
+});
+
+test('large bodies are held and parsed one at a time', async (t) => {
+  const server = await serve(t, writeSafetensors(scratch(t)('m.safetensors'), { w: [[1]] }));
+  const peak = () => Number(/VmHWM:\s*(\d+)/.exec(fs.readFileSync(`/proc/${server.pid}/status`, 'utf8'))[1]);
+  const body = JSON.stringify({ padding: Array(2 ** 19).fill([]) });
+  const idle = peak();
+  await server.ask('state', body);
+  const one = peak() - idle;
+  const answers = await Promise.all(Array.from({ length: 8 }, () => server.ask('state', body)));
+  assert.deepEqual(answers.map(({ status }) => status), Array(8).fill(200));
+  assert.ok(peak() - idle < 2.5 * one, `one took ${one} KiB, and eight ${peak() - idle} KiB`);
+});
+
+test('one rank\'s file is joined with the others, as by ls', async (t) => {
+  const file = path.join(__dirname, '../fixtures/ranks/llama2/model/consolidated.00.safetensors');
+  const { checkpoints } = await (await serve(t, file, '--merge', 'llama')).ask('about');
+  assert.equal(checkpoints[0].headline, output('ls', file, '--merge', 'llama').split('\n')[1]);
+});
+
+test('a job keeps to the rank memory, and refusals name controls', async (t) => {
+  const at = scratch(t);
+  const server = await serve(t, at('demo'), '--output-dir', at('out'));
+  refused(await server.ask('job', { name: 'x', revision: 0, rank_memory: '1KiB' }), 409, /1 KiB of Rank memory/);
+  assert.deepEqual(fs.readdirSync(at('out')), []);
+  await server.ask('job', { name: 'x', revision: 0, rank_memory: '1GiB' });
+  assert.deepEqual(await ended(server), ['done']);
+  refused(await server.ask('job', { name: 'x', revision: 0 }), 400, /with Overwrite/);
+  refused(await server.ask('fields', { fields: { rules: 'cast w' } }), 400, /^“cast” \(in Rules\)/);
 });
 
 test('a server that cannot start says why', async (t) => {

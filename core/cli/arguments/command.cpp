@@ -30,6 +30,9 @@ std::optional<int> Arguments::integer(std::string_view name, int least, int most
 void report(const Console& console, std::string_view sentence)
 {
     console.err << "shardscope: " + printable(sentence) + "\n" << std::flush;
+    if (console.on_report) {
+        console.on_report(sentence);
+    }
 }
 
 void report_some(const Console& console, const std::vector<std::string>& sentences)

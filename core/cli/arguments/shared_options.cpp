@@ -2,6 +2,7 @@
 
 #include "core/cli/output/progress_bar.hpp"
 #include "core/formats/open.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 
@@ -44,8 +45,8 @@ SourcePtr open_source(const std::string& path, const Recipe& recipe)
 
 void report_notes(const Invocation& call, const Checkpoint& checkpoint)
 {
-    for (const std::string& note : checkpoint.notes) {
-        report(call.console, "note: " + note);
+    for (const auto& [level, message] : notices_of(checkpoint)) {
+        report(call.console, fmt::format("{}: {}", name_of(level), message));
     }
 }
 

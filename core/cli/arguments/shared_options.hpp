@@ -26,7 +26,7 @@ SourcePtr open_source(const std::string& path, const Recipe& recipe);
 /// A recipe of the `--merge` options alone.
 Recipe merge_recipe(const Arguments& arguments);
 
-/// Reports Checkpoint::notes on standard error, for a command whose result has no place for them.
+/// Reports a checkpoint's notices on standard error, for a command whose result has no place for them.
 void report_notes(const Invocation& call, const Checkpoint& checkpoint);
 
 /// From `--memory` and `--threads`. Throws Usage.

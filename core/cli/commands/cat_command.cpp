@@ -1,6 +1,7 @@
 #include "core/cli/arguments/shared_options.hpp"
 #include "core/cli/output/leaf_json.hpp"
 #include "core/cli/output/tensor_text.hpp"
+#include "core/formats/chunks/tensor_reader.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/kernels/element.hpp"
 #include "core/model/text.hpp"
@@ -112,7 +113,7 @@ int run_cat(const Invocation& call)
              quoted_name(leaf));
     }
     if (leaf.kind == LeafKind::Placeholder || !leaf.damage.empty()) {
-        source->read(position, {}, {}); // Fails with the sentence that every reading of it gives.
+        require_readable(source->checkpoint(), position);
     }
     if (leaf.has_data()) {
         cat_data(call, *source, position);

@@ -38,7 +38,7 @@ void write_errors(JsonWriter& json, const ElementErrors& errors, const Shape& sh
     }
 }
 
-void print_json(Output& out, const Diff& diff)
+void print_diff_json(Output& out, const Diff& diff)
 {
     JsonWriter json(out);
     json.begin_object().key("same").boolean(diff.is_same()).key("leaves").begin_array();
@@ -63,7 +63,7 @@ void print_json(Output& out, const Diff& diff)
     json.end().end();
 }
 
-void print_text(Output& out, const Diff& diff)
+void print_diff_text(Output& out, const Diff& diff)
 {
     Table table({{"Change"}, {"Path"}, {"A → B"}, {"Differing", true}, {"Largest error"}, {"Largest relative"}});
     for (const std::size_t i : differing_rows(diff)) {
@@ -136,7 +136,7 @@ int run_diff(const Invocation& call)
         return Diff(a, b, options, bar.watching(work_options(arguments)));
     }();
     write_report(call, [&](const Browser& browser) { return browser.diff_report(diff, command_of(arguments)); });
-    (call.wants_json() ? print_json : print_text)(call.out, diff);
+    (call.wants_json() ? print_diff_json : print_diff_text)(call.out, diff);
     call.out.flush();
     std::vector<std::string> damage;
     for (const LeafDiff& row : diff.leaves()) {

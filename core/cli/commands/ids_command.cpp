@@ -8,7 +8,7 @@
 namespace shardscope::cli {
 namespace {
 
-void write_entry(JsonWriter& json, const IdEntry& entry)
+void write_id_entry(JsonWriter& json, const IdEntry& entry)
 {
     json.key("id").integer(entry.id).key("rank").integer(entry.rank).key("row").integer(entry.row);
     if (entry.count) {
@@ -36,13 +36,13 @@ void write_id_report(JsonWriter& json, const IdReport& report)
     for (const auto& [key, entries] : {std::pair{"hottest", &report.hottest}, {"next_evicted", &report.next_evicted}}) {
         json.key(key).begin_array();
         for (const IdEntry& entry : *entries) {
-            write_entry(json.begin_object(), entry);
+            write_id_entry(json.begin_object(), entry);
             json.end();
         }
         json.end();
     }
     if (report.found) {
-        write_entry(json.key("found").begin_object(), *report.found);
+        write_id_entry(json.key("found").begin_object(), *report.found);
         json.key("embedding").begin_array();
         for (const std::string& element : report.embedding) {
             const bool is_number = element.find_first_not_of("0123456789+-.e") == std::string::npos;

@@ -1,16 +1,14 @@
 #include "core/cli/commands/plan_steps.hpp"
+#include "core/cli/commands/report_file.hpp"
 #include "core/cli/launch/launch.hpp"
 #include "core/cli/output/progress_bar.hpp"
 #include "core/inspect/salvage.hpp"
 #include "core/model/fail.hpp"
-#include "core/run/plan_file.hpp"
-
-#include "core/plan/planner.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
+#include "core/run/plan_file.hpp"
 #include "core/run/recipe_file.hpp"
 #include "core/run/write/destination.hpp"
 
-#include "core/cli/commands/report_file.hpp"
 #include <algorithm>
 
 namespace shardscope::cli {
@@ -39,28 +37,31 @@ int plan_and_run(const Invocation& call, const Recipe& recipe)
     }
     const std::string& destination = call.arguments.operands[1];
     const bool overwrite = job_options(call.arguments).overwrite;
-    const auto sources = with_further_sources(open_source(call, recipe), recipe);
-    for (const SourcePtr& source : sources) {
-        report_notes(call, source->checkpoint());
-    }
-    Plan plan = make_plan(checkpoints_of(sources), recipe);
-    check_destination(plan, destination, overwrite);
-    for (const char* option : {"save-recipe", "save-plan", "report"}) {
-        if (const auto file = call.arguments.value(option)) {
-            with_context(option_name(option), [&] { check_side_file(*file, plan, destination); });
+    const SourcePtr source = open_source(call, recipe);
+    report_notes(call, source->checkpoint());
+    const auto revise = [&](Plan plan, const std::vector<SourcePtr>& sources) {
+        // A rehearsal makes files. A job that starts at once does it itself, when interrupts no longer end the process.
+        const bool rehearses = call.arguments.has("dry-run") || call.arguments.has("skip-damaged");
+        (rehearses ? examine_destination : require_replaceable)(plan, destination, overwrite);
+        for (const char* option : {"save-recipe", "save-plan", "report"}) {
+            if (const auto file = call.arguments.value(option)) {
+                with_context(option_name(option), [&] { check_side_file(*file, plan, destination); });
+            }
         }
-    }
-    if (call.arguments.has("skip-damaged")) {
-        ProgressBar bar(call.console);
-        plan = skipping_damage(std::move(plan), sources, bar.watching(work_options(call.arguments)));
-    }
+        if (call.arguments.has("skip-damaged")) {
+            ProgressBar bar(call.console);
+            plan = skipping_damage(std::move(plan), sources, bar.watching(work_options(call.arguments)));
+        }
+        return plan;
+    };
+    const PreparedPlan prepared = prepare_plan(source, recipe, {.revise = revise});
     if (const auto file = call.arguments.value("save-recipe"); file && is_first_process()) {
-        save_recipe(plan.recipe, *file);
+        save_recipe(prepared.plan().recipe, *file);
     }
     if (const auto file = call.arguments.value("save-plan"); file && is_first_process()) {
-        save_plan(plan, destination, *file);
+        save_plan(prepared.plan(), destination, *file);
     }
-    return carry_out(call, plan, sources, destination, call.arguments.has("dry-run") ? Extent::DryRun : Extent::Run);
+    return carry_out(call, prepared, destination, call.arguments.has("dry-run") ? Extent::DryRun : Extent::Run);
 }
 
 int run_restore(const Invocation& call)

@@ -11,9 +11,11 @@ constexpr Option destination_option{"destination", "DST", "In place of the desti
 template <Extent How>
 int with_saved_plan(const Invocation& call)
 {
-    const SavedPlan saved = load_plan(call.arguments.operands.front());
+    SavedPlan saved = load_plan(call.arguments.operands.front());
     const std::string destination = call.arguments.value(destination_option.name).value_or(saved.destination);
-    return carry_out(call, saved.plan, open_sources(saved.plan), destination, How);
+    PreparedPlan prepared = prepare_saved_plan(std::move(saved.plan));
+    report_notes(call, *prepared.checkpoints().at(0));
+    return carry_out(call, std::move(prepared), destination, How);
 }
 
 } // namespace

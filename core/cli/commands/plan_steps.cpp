@@ -1,13 +1,12 @@
 #include "core/cli/commands/plan_steps.hpp"
 
+#include "core/cli/commands/report_file.hpp"
 #include "core/cli/launch/launch.hpp"
 #include "core/cli/output/plan_report.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/plan/suggestions.hpp"
 #include "core/run/plan_file.hpp"
 
-#include "core/cli/commands/report_file.hpp"
 #include <algorithm>
 
 namespace shardscope::cli {
@@ -37,32 +36,34 @@ CheckLimits limits_of(const Arguments& arguments, const std::string& destination
 
 } // namespace
 
-int carry_out(const Invocation& call, const Plan& plan, const std::vector<SourcePtr>& sources,
-              const std::string& destination, Extent extent)
+int carry_out(const Invocation& call, PreparedPlan prepared, const std::string& destination, Extent extent)
 {
     JobOptions options = job_options(call.arguments);
     options.verify = call.arguments.has(verify_option.name);
-    const CheckReport check = check_plan(plan, checkpoints_of(sources), limits_of(call.arguments, destination, extent));
+    prepared.set_limits(limits_of(call.arguments, destination, extent));
+    const CheckReport& check = prepared.check();
+    for (const Checkpoint* further : std::span(prepared.checkpoints()).subspan(1)) {
+        report_notes(call, *further);
+    }
 
     if (is_first_process()) {
-        check_report_file(call, sources);
+        check_report_file(call, prepared.sources());
         write_report(call, [&](const Browser& browser) {
-            const Outline outline(sources.at(0)->checkpoint());
-            return browser.plan_report(outline, preview_plan(outline, plan, sources, check.limits), destination);
+            const Outline outline(*prepared.checkpoints().front());
+            return browser.plan_report(outline, preview_plan(outline, prepared, Face::CommandLine), destination);
         });
     }
-    const auto suggestions = suggest_renames(plan, checkpoints_of(sources));
 
     if (!call.wants_json()) {
         if (extent == Extent::DryRun) {
-            print_plan_entries(call.out, plan, sources);
+            print_plan_entries(call.out, prepared);
             call.out << "\n";
         }
         if (extent != Extent::Run || check.passed()) {
-            print_plan_summary(call.out, plan, sources);
+            print_plan_summary(call.out, prepared);
         }
         if (extent != Extent::Run) {
-            print_check(call.out, plan, sources, check);
+            print_check(call.out, prepared);
         }
         call.out.flush();
     }
@@ -70,12 +71,12 @@ int carry_out(const Invocation& call, const Plan& plan, const std::vector<Source
     std::optional<JobResult> result;
     if (extent == Extent::Run && check.passed()) {
         result = run_watched(call.console, options, [&](const JobOptions& watched) {
-            return run_job_as_launched(plan, sources, destination, watched);
+            return run_job_as_launched(prepared, destination, watched);
         });
     }
 
     if (call.wants_json()) {
-        print_plan_json(call.out, plan, sources, check, suggestions, result, destination);
+        print_plan_json(call.out, prepared, result, destination);
     } else if (result) {
         print_result(call.out, *result, destination);
     } else if (extent == Extent::DryRun) {
@@ -86,7 +87,7 @@ int carry_out(const Invocation& call, const Plan& plan, const std::vector<Source
         return exit_fine;
     }
     const int status = report_problems(call.console, check.problems);
-    for (const Suggestion& suggestion : suggestions) {
+    for (const Suggestion& suggestion : prepared.suggestions()) {
         report(call.console, "suggestion: " + describe(suggestion));
     }
     return status;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/cli/arguments/shared_options.hpp"
+#include "core/run/prepared_plan.hpp"
 
 namespace shardscope::cli {
 
@@ -14,8 +15,8 @@ enum class Extent : std::uint8_t {
     Run,
 };
 
-/// What every command does with a plan: checks it, shows it, and perhaps runs it. Returns the exit status.
-int carry_out(const Invocation& call, const Plan& plan, const std::vector<SourcePtr>& sources,
-              const std::string& destination, Extent extent);
+/// What every command does with a plan: applies the limits, shows it, and perhaps runs it. Returns the exit status.
+/// The caller reports the first source's notices, which help most when no plan can be made.
+int carry_out(const Invocation& call, PreparedPlan prepared, const std::string& destination, Extent extent);
 
 } // namespace shardscope::cli

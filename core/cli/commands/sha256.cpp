@@ -1,5 +1,6 @@
 #include "core/cli/commands/sha256.hpp"
 
+#include "core/formats/chunks/tensor_reader.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/run/scan.hpp"
@@ -47,7 +48,7 @@ std::vector<std::string> sha256_of_leaves(const Source& source, const std::vecto
     for (const std::size_t position : leaves) {
         const Leaf& leaf = checkpoint.leaves[position];
         if (!leaf.damage.empty()) {
-            source.read(position, {}, {}); // Fails with the sentence that every reading of it gives.
+            require_readable(source.checkpoint(), position);
         }
         progress.total_bytes += leaf.size_bytes();
     }

@@ -52,8 +52,8 @@ void write_measures(JsonWriter& json, const Statistics& statistics)
     }
 }
 
-void print_json(Output& out, const Checkpoint& checkpoint, const std::vector<LeafStatistics>& results,
-                const Statistics& total, bool by_shard)
+void print_statistics_json(Output& out, const Checkpoint& checkpoint, const std::vector<LeafStatistics>& results,
+                           const Statistics& total, bool by_shard)
 {
     JsonWriter json(out);
     json.begin_object().key("leaves").begin_array();
@@ -94,8 +94,8 @@ void add_row(Table& table, std::vector<std::string> cells, const Statistics& sta
     table.add(std::move(cells));
 }
 
-void print_text(Output& out, const Checkpoint& checkpoint, const std::vector<LeafStatistics>& results,
-                const Statistics& total)
+void print_statistics_text(Output& out, const Checkpoint& checkpoint, const std::vector<LeafStatistics>& results,
+                           const Statistics& total)
 {
     std::vector<Table::Column> columns{{"Path"}, {"Type"}};
     std::ranges::transform(measures, std::back_inserter(columns),
@@ -154,8 +154,8 @@ int run_stats(const Invocation& call)
             damage.push_back(result.damage);
         }
     }
-    call.wants_json() ? print_json(call.out, checkpoint, results, total, by_shard)
-                      : print_text(call.out, checkpoint, results, total);
+    call.wants_json() ? print_statistics_json(call.out, checkpoint, results, total, by_shard)
+                      : print_statistics_text(call.out, checkpoint, results, total);
     call.out.flush();
     report_some(call.console, damage);
     return damage.empty() ? exit_fine : exit_error;

@@ -35,24 +35,19 @@ std::int64_t launched_processes()
     return 1;
 }
 
-std::string last_sentence(std::string_view errors)
-{
-    constexpr std::string_view lead = "shardscope: ";
-    const std::string_view line = split(trim(errors), '\n').back();
-    return std::string(line.substr(line.starts_with(lead) ? lead.size() : 0));
-}
-
 int run_as_member(const std::vector<std::string>& words, const Console& console)
 {
     std::ostringstream unseen;
-    std::ostringstream errors;
-    const int status =
-        run(words, is_first_process() ? console : Console{unseen, errors, false, false, console.catch_interrupts});
+    std::string last_sentence;
+    const Console quiet{.out = unseen,
+                        .err = unseen,
+                        .catch_interrupts = console.catch_interrupts,
+                        .on_report = [&](std::string_view sentence) { last_sentence = sentence; }};
+    const int status = run(words, is_first_process() ? console : quiet);
     if (!has_answered) {
-        const auto answers =
-            team->exchange(fmt::format("{}{}", status == exit_fine ? '+' : '-', last_sentence(errors.str())));
+        const auto answers = team->exchange(fmt::format("{}{}", status == exit_fine ? '+' : '-', last_sentence));
         if (status != exit_fine && answers.front().starts_with('+')) {
-            report(console, fmt::format("process {}: {}", team->member(), last_sentence(errors.str())));
+            report(console, fmt::format("process {}: {}", team->member(), last_sentence));
         }
     }
     return status;
@@ -92,11 +87,10 @@ bool is_first_process()
     return team == nullptr || team->member() == 0;
 }
 
-JobResult run_job_as_launched(const Plan& plan, const std::vector<SourcePtr>& sources,
-                              const std::filesystem::path& destination, const JobOptions& options)
+JobResult run_job_as_launched(const PreparedPlan& prepared, const Location& destination, const JobOptions& options)
 {
     if (team == nullptr) {
-        return run_job(plan, sources, destination, options);
+        return prepared.run(destination, options);
     }
     has_answered = true;
     team->give_up_after(options.work.stop);
@@ -107,7 +101,7 @@ JobResult run_job_as_launched(const Plan& plan, const std::vector<SourcePtr>& so
                  answers[member].size() > 1 ? answers[member].substr(1) : "it ended without starting the job");
         }
     }
-    return run_job_together(*team, plan, sources, destination, options);
+    return prepared.run(destination, options, team);
 }
 
 } // namespace shardscope::cli

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/cli/cli.hpp"
-#include "core/run/job.hpp"
+#include "core/run/prepared_plan.hpp"
 
 /// Jobs under `mpirun` or `srun`, which start the same command line several times.
 namespace shardscope::cli {
@@ -12,8 +12,7 @@ int run_launched(const std::vector<std::string>& words, const Console& console);
 /// False on all but process 0 of a team. Only that one writes small files such as a saved plan.
 bool is_first_process();
 
-/// run_job, with the team if there is one. At most once in a process that has a team.
-JobResult run_job_as_launched(const Plan& plan, const std::vector<SourcePtr>& sources,
-                              const std::filesystem::path& destination, const JobOptions& options);
+/// Runs the plan, with the team if there is one. At most once in a process that has a team.
+JobResult run_job_as_launched(const PreparedPlan& prepared, const Location& destination, const JobOptions& options);
 
 } // namespace shardscope::cli

@@ -24,7 +24,7 @@ std::string_view spell(Number number, Digits& digits)
 }
 
 /// The escape for one well-formed UTF-8 sequence.
-std::string escaped(std::string_view sequence)
+std::string json_escaped(std::string_view sequence)
 {
     if (sequence == "\"" || sequence == "\\") {
         return "\\" + std::string(sequence);
@@ -164,7 +164,7 @@ void JsonWriter::write_ascii(std::string_view text, bool inside_string)
             return;
         }
         const std::size_t length = utf8_sequence_length(text);
-        out_ << (length == 0 ? "\\ufffd" : escaped(text.substr(0, length)));
+        out_ << (length == 0 ? "\\ufffd" : json_escaped(text.substr(0, length)));
         text.remove_prefix(std::max<std::size_t>(length, 1));
     }
 }

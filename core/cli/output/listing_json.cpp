@@ -1,5 +1,7 @@
 #include "core/cli/commands/listing.hpp"
 #include "core/cli/output/leaf_json.hpp"
+#include "core/cli/output/message_json.hpp"
+#include "core/model/damage.hpp"
 
 namespace shardscope::cli {
 namespace {
@@ -20,7 +22,7 @@ void write_leaf(JsonWriter& json, const Listing& listing, std::size_t position)
     write_leaf_name(json.begin_object(), leaf);
     write_leaf_type(json, leaf);
     if (!leaf.damage.empty()) {
-        json.key("damage").string(leaf.damage);
+        write_facts(json.key("damage").string(leaf.damage), damage_of(leaf));
     } else if (leaf.kind == LeafKind::Value) {
         json.key("value").value(leaf.value);
     }
@@ -47,7 +49,8 @@ void print_listing_json(Output& out, const Listing& listing)
     JsonWriter json(out);
     json.begin_object().key("format").string(checkpoint.format).key("location").string(checkpoint.location);
     write_mesh(json, checkpoint.mesh);
-    json.key("notes").strings(checkpoint.notes).key("metadata").begin_object();
+    write_notices(json.key("notes").strings(checkpoint.notes), notices_of(checkpoint));
+    json.key("metadata").begin_object();
     for (const auto& [key, value] : checkpoint.metadata) {
         json.key(key).value(value);
     }

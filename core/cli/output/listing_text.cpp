@@ -1,7 +1,9 @@
 #include "core/cli/commands/listing.hpp"
 #include "core/cli/output/text_table.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/text.hpp"
 #include "core/view/tree/row_text.hpp"
+#include "core/view/wording.hpp"
 
 #include <fmt/core.h>
 
@@ -88,8 +90,8 @@ void print_heading(Output& out, const Checkpoint& checkpoint, const Outline& cho
     for (const auto& [key, value] : checkpoint.metadata) {
         out.line(fmt::format("Metadata: {} = {}", key, describe(value)));
     }
-    for (const std::string& note : checkpoint.notes) {
-        out.line("Note: " + note);
+    for (const Notice& notice : notices_of(checkpoint)) {
+        out.line(worded(notice, Face::CommandLine));
     }
     if (chosen[root_node].damaged > 0) {
         out.line(fmt::format("Warning: {} damaged; 'shardscope restore' with --skip saves the rest",

@@ -1,14 +1,18 @@
 #include "core/cli/output/plan_report.hpp"
 
 #include "core/cli/output/leaf_json.hpp"
+#include "core/cli/output/message_json.hpp"
 #include "core/cli/output/text_table.hpp"
 #include "core/model/text.hpp"
-#include "core/run/plan_file.hpp"
+#include "core/plan/messages.hpp"
+#include "core/view/job_text.hpp"
 #include "core/view/plan/check_text.hpp"
 #include "core/view/plan/traffic.hpp"
-#include "core/view/tree/row_text.hpp"
+#include "core/view/wording.hpp"
 
 #include <fmt/core.h>
+
+#include <algorithm>
 
 namespace shardscope::cli {
 namespace {
@@ -21,13 +25,14 @@ struct Ends {
     [[nodiscard]] const Leaf* any() const { return target != nullptr ? target : saved; }
 };
 
-Ends ends_of(const PlanEntry& entry, const Plan& plan, const std::vector<SourcePtr>& sources)
+Ends ends_of(const PlanEntry& entry, const PreparedPlan& prepared)
 {
+    const auto& sources = prepared.sources();
     // A plan from a file may name leaves that are not there.
     const bool is_saved = entry.origin && entry.origin->source < sources.size() &&
                           entry.origin->leaf < sources[entry.origin->source]->checkpoint().leaves.size();
     return {is_saved ? &sources[entry.origin->source]->checkpoint().leaves[entry.origin->leaf] : nullptr,
-            entry.target ? &plan.target.leaves[*entry.target] : nullptr};
+            entry.target ? &prepared.plan().target.leaves[*entry.target] : nullptr};
 }
 
 std::string layout_text(const Leaf* leaf)
@@ -35,7 +40,7 @@ std::string layout_text(const Leaf* leaf)
     return leaf != nullptr && (leaf->rank || (leaf->has_data() && leaf->damage.empty())) ? describe_layout(*leaf) : "";
 }
 
-std::string type_text(const Leaf* leaf)
+std::string type_cell(const Leaf* leaf)
 {
     if (leaf == nullptr) {
         return {};
@@ -52,7 +57,7 @@ void write_bytes(JsonWriter& json, const ByteCounts& bytes)
     json.key("bytes_skipped").integer(bytes.skipped);
 }
 
-void write_entry(JsonWriter& json, const PlanEntry& entry, const Ends& ends)
+void write_plan_entry(JsonWriter& json, const PlanEntry& entry, const Ends& ends)
 {
     json.begin_object().key("path").string(entry.path).key("verdict").string(name_of(entry.verdict));
     if (const Leaf* leaf = ends.any()) {
@@ -92,19 +97,27 @@ void write_problem(JsonWriter& json, const Problem& problem)
     if (problem.box) {
         json.key("offset").integers(problem.box->offset).key("shape").integers(problem.box->shape);
     }
-    json.key("message").string(problem.message).end();
+    write_facts(json.key("message").string(problem.message), details_of(problem));
+    json.end();
+}
+
+void print_notices(Output& out, std::span<const Notice> notices)
+{
+    for (const Notice& notice : notices) {
+        out.line(worded(notice, Face::CommandLine));
+    }
 }
 
 } // namespace
 
-void print_plan_entries(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources)
+void print_plan_entries(Output& out, const PreparedPlan& prepared)
 {
     Table table({{"PATH"}, {"VERDICT"}, {"TYPE"}, {"SIZE", true}, {"SAVED AS"}, {"WRITTEN AS"}, {"WHY"}});
-    for (const PlanEntry& entry : plan.entries) {
-        const Ends ends = ends_of(entry, plan, sources);
+    for (const PlanEntry& entry : prepared.plan().entries) {
+        const Ends ends = ends_of(entry, prepared);
         const std::uint64_t size_bytes = entry.bytes.read + entry.bytes.skipped;
         table.add(
-            {entry.path, std::string(name_of(entry.verdict)), type_text(ends.any()),
+            {entry.path, std::string(name_of(entry.verdict)), type_cell(ends.any()),
              size_bytes > 0 ? format_bytes(size_bytes) : "", layout_text(ends.saved),
              entry.verdict == Verdict::Load ? layout_text(ends.target) : "",
              entry.verdict == Verdict::Placeholder
@@ -115,20 +128,20 @@ void print_plan_entries(Output& out, const Plan& plan, const std::vector<SourceP
     table.print(out);
 }
 
-void print_plan_summary(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources)
+void print_plan_summary(Output& out, const PreparedPlan& prepared)
 {
-    const Checkpoint& saved = sources.front()->checkpoint();
+    const Plan& plan = prepared.plan();
+    const Checkpoint& saved = *prepared.checkpoints().front();
     out.line(fmt::format("From {} on {} to {} on {}", saved.format, describe(saved.mesh), plan.target.format,
                          describe(plan.target.mesh)));
     out.line(summarize(plan));
-    for (const std::string& warning : plan.warnings) {
-        out.line("Warning: " + warning);
-    }
+    print_notices(out, notices_of(plan));
 }
 
-void print_check(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources, const CheckReport& check)
+void print_check(Output& out, const PreparedPlan& prepared)
 {
-    out.line(describe(traffic_of(plan, checkpoints_of(sources))));
+    const CheckReport& check = prepared.check();
+    out.line(describe(traffic_of(prepared.plan(), prepared.checkpoints())));
     out.line(describe_load(check));
     out.line(describe_disk(check));
     out.line(verdict_of(check));
@@ -137,18 +150,20 @@ void print_check(Output& out, const Plan& plan, const std::vector<SourcePtr>& so
 void print_result(Output& out, const JobResult& result, std::string_view destination)
 {
     out.line(fmt::format("{}: {}", destination, describe(result)));
+    print_notices(out, notices_of(result));
 }
 
-void print_plan_json(Output& out, const Plan& plan, const std::vector<SourcePtr>& sources, const CheckReport& check,
-                     const std::vector<Suggestion>& suggestions, const std::optional<JobResult>& result,
+void print_plan_json(Output& out, const PreparedPlan& prepared, const std::optional<JobResult>& result,
                      std::string_view destination)
 {
+    const Plan& plan = prepared.plan();
+    const CheckReport& check = prepared.check();
     JsonWriter json(out);
     json.begin_object().key("destination").string(destination).key("format").string(plan.target.format);
     write_mesh(json, plan.target.mesh);
     json.key("leaves").begin_array();
-    for (const PlanEntry& entry : plan.entries) {
-        write_entry(json, entry, ends_of(entry, plan, sources));
+    for (const PlanEntry& entry : prepared.plan().entries) {
+        write_plan_entry(json, entry, ends_of(entry, prepared));
     }
     json.end().key("problems").begin_array();
     for (const Problem& problem : check.problems) {
@@ -162,7 +177,7 @@ void print_plan_json(Output& out, const Plan& plan, const std::vector<SourcePtr>
     }
 
     json.key("suggestions").begin_array();
-    for (const Suggestion& suggestion : suggestions) {
+    for (const Suggestion& suggestion : prepared.suggestions()) {
         json.begin_object().key("matches").integer(suggestion.matches).key("renames").begin_array();
         for (const Edit& rename : suggestion.renames) {
             json.string(rename.text);
@@ -172,10 +187,12 @@ void print_plan_json(Output& out, const Plan& plan, const std::vector<SourcePtr>
     json.end();
 
     std::vector<std::string> warnings = plan.warnings;
+    std::vector<Notice> notices = prepared.notices();
     if (result) {
+        std::ranges::move(notices_of(*result), std::back_inserter(notices));
         warnings.insert(warnings.end(), result->warnings.begin(), result->warnings.end());
     }
-    json.key("warnings").strings(warnings);
+    write_notices(json.key("warnings").strings(warnings), notices);
     write_bytes(json.key("totals").begin_object(), plan.totals);
     json.end().key("written").boolean(result.has_value());
     if (result) {

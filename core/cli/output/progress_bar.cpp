@@ -1,7 +1,7 @@
 #include "core/cli/output/progress_bar.hpp"
 
 #include "core/model/text.hpp"
-#include "core/view/tree/row_text.hpp"
+#include "core/view/job_text.hpp"
 
 #include <fmt/core.h>
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import _core
-from ._plans import Progress, Recipe, StrPath, recipe_of, warn_all
+from ._plans import Progress, Recipe, StrPath, open_source, recipe_of, warn_all
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,15 +49,16 @@ def diff(
     progress: Progress | None = None,
 ) -> Diff:
     """Compares as numpy.isclose does, after applying `recipe` to `a`. With `structure`, no tensor is read."""
-    rules = None if recipe is None else recipe_of(recipe, {})._core
-    sources = _core.open_source(a, rules or _core.Recipe()), _core.open_source(b, _core.Recipe())
-    summary, rows = _core.diff(*sources, str(atol), str(rtol), structure, rules, _core.Work(progress=progress))
+    rules = None if recipe is None else recipe_of(recipe, {})
+    sources = open_source(a, rules), open_source(b)
+    work = _core.Work(progress=progress)
+    summary, rows = _core.diff(*sources, str(atol), str(rtol), structure, rules._core if rules else None, work)
     return Diff({row[0]: row[1] for row in rows}, [summary, *("  ".join(filter(None, row[1:])) for row in rows)])
 
 
 def verify(path: StrPath, *, finite: bool = False, progress: Progress | None = None) -> Health:
     """Reads everything; `finite` also looks for NaN and infinity. A checkpoint that cannot be opened raises."""
-    return Health(*_core.verify(_core.open_source(path, _core.Recipe()), finite, _core.Work(progress=progress)))
+    return Health(*_core.verify(open_source(path), finite, _core.Work(progress=progress)))
 
 
 def latest(run: StrPath, *, finite: bool = False, prefix: str = "", progress: Progress | None = None) -> Path | None:

@@ -47,7 +47,9 @@ def naming(path: str) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        raise type(error)(f"'{_core.printable(path)}': {error}") from None
+        error.args = (f"'{_core.printable(path)}': {error}",)
+        error.leaf = path
+        raise
 
 
 def array_of(leaf: object) -> Array | None:

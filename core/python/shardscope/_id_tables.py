@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core
-from ._plans import Recipe, StrPath
+from ._plans import StrPath, open_source
 from .errors import UsageError
 
 Column = NDArray[np.int64]
@@ -37,7 +37,7 @@ class IdTable:
     @classmethod
     def resume(cls, path: StrPath, name: str, rank: int = 0, **settings: Any) -> "IdTable":
         """That rank's segment of a saved table, by the name that `shardscope ids` shows."""
-        saved = _core.read_id_table(_core.open_source(path, Recipe()._core), name)
+        saved = _core.read_id_table(open_source(path), name)
         table = cls.__new__(cls)
         table._core = _core.IdTable.resume(_core.IdTableSettings(**settings), saved, rank)
         return table

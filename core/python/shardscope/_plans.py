@@ -65,9 +65,16 @@ def recipe_of(recipe: Recipe | StrPath | None, options: Mapping[str, Option]) ->
     return Recipe(rules, **options)
 
 
-def warn_all(sentences: Iterable[str]) -> None:
+def warn_all(sentences: Iterable[str], stacklevel: int = 3) -> None:
     for sentence in sentences:
-        warnings.warn(sentence, stacklevel=3)
+        warnings.warn(sentence, stacklevel=stacklevel)
+
+
+def open_source(path: StrPath, recipe: Recipe | None = None) -> _core.Source:
+    """For a caller that makes no plan. A plan's risks include those of its sources."""
+    source = _core.open_source(path, (recipe or Recipe())._core)
+    warn_all(source.checkpoint.risks, stacklevel=4)
+    return source
 
 
 class Plan:
@@ -75,6 +82,7 @@ class Plan:
 
     def __init__(self, core: _core.Plan) -> None:
         self._core = core
+        warn_all(core.risks, stacklevel=4)
 
     @classmethod
     def load(cls, file: StrPath) -> Self:
@@ -127,7 +135,7 @@ class Plan:
             raise UsageError("this plan names no destination; give one")
         work = _core.Work(None if memory is None else str(memory), threads, progress)
         result = self._core.run(where, overwrite, verify, work, None, [])
-        warn_all(result.warnings)
+        warn_all(result._risks)
         return result
 
     def __repr__(self) -> str:

@@ -199,7 +199,7 @@ def restore(
     if like is None:
         plan = _core.Plan.make(source, whole)
         plan.require_sound()
-        warn_all(plan.warnings)
+        warn_all(plan.risks)
         return restore_whole(plan, framework, work)
 
     flat = Flat(like)
@@ -211,5 +211,5 @@ def restore(
     plan.require_sound()
     if strict:
         require_nothing_under_empties(flat, plan)
-    warn_all(plan.warnings)
+    warn_all(plan.risks)
     return restore_into(flat, plan, world, numbers, work)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from . import _core
 from ._arrays import Array, Box, Bytes, allocate
 from ._flatten import array_of, naming
-from ._plans import Option, Recipe, StrPath
+from ._plans import Option, Recipe, StrPath, open_source
 from .errors import ConflictError, UsageError
 
 T = TypeVar("T")
@@ -133,7 +133,7 @@ class Restorer:
         if key_of is not None:
             self._mappings.append(lambda name: key_of(name))  # noqa: PLW0108 - not every callable has weak references
             weak = weakref.proxy(self._mappings[-1])
-        position = self._core.restore(_core.open_source(path, Recipe(merge=merge)._core), weak, share_keys, rank)
+        position = self._core.restore(open_source(path, Recipe(merge=merge)), weak, share_keys, rank)
         for name, variable in self._variables.items():
             if self._core.source_of(name) == position:
                 variable.assign(name)

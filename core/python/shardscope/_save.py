@@ -59,12 +59,12 @@ def _prepare(
     if team.size > 1 and plan.target.ranks != len(world.owners):
         raise ConflictError("several processes save on their own mesh, as hdf5 or dcp; reshard or convert afterwards")
     if team.member == 0:
-        warn_all(plan.warnings)
+        warn_all(plan.risks)
 
     def write(progress: Progress | None) -> None:
         together = team if team.size > 1 else None
         warn_all(
-            plan.run(destination, overwrite, verify, _core.Work(progress=progress), together, world.owners).warnings
+            plan.run(destination, overwrite, verify, _core.Work(progress=progress), together, world.owners)._risks
         )
 
     return write

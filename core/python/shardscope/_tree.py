@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _core
 from ._arrays import Box, allocate, numpy_dtype
 from ._flatten import PLACEHOLDER, key_text, naming
-from ._plans import Option, Recipe, StrPath
+from ._plans import Option, Recipe, StrPath, open_source
 from ._restore import Framework, Opaque, as_tensor
 from .errors import CorruptError, NotFoundError
 
@@ -248,7 +248,7 @@ def open(path: StrPath, *, merge: Option = (), fused: Option = ()) -> Tree:
 
     `merge` joins per-rank files, as on the command line. A checkpoint that is one bare tensor has it under "".
     """
-    source = _core.open_source(path, Recipe(merge=merge, fused=fused)._core)
+    source = open_source(path, Recipe(merge=merge, fused=fused))
     top = _Branch()
     for position, leaf in enumerate(source.checkpoint.leaves):
         branch = top

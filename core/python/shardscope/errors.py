@@ -1,8 +1,15 @@
-"""Every failure of the library, with the sentence that the command line would print."""
+"""Every failure of the library: one sentence for people, and its facts for programs."""
 
 
 class Error(Exception):
-    """The base of all the others."""
+    """The base of all the others. A fact that is not known is None."""
+
+    #: Why it cannot be read or written, such as "missing", "truncated", "checksum", "denied" or "no-space".
+    cause: str | None = None
+    file: str | None = None
+    leaf: str | None = None
+    #: Keywords that would each mend it, with what to pass, or None where the caller must choose.
+    remedies: tuple[tuple[str, str | bool | None], ...] = ()
 
 
 class UsageError(Error, ValueError):

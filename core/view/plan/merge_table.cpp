@@ -30,7 +30,7 @@ std::string starred(std::string_view path)
     return pattern;
 }
 
-std::string type_text(const Leaf& leaf, const std::optional<TensorType>& type)
+std::string merged_type_text(const Leaf& leaf, const std::optional<TensorType>& type)
 {
     if (leaf.kind == LeafKind::Value) {
         return type_name(leaf.value);
@@ -42,7 +42,7 @@ std::string pieces_text(const Checkpoint& checkpoint, const ranks::Pieces& piece
 {
     std::vector<std::pair<std::string, std::size_t>> runs;
     for (const std::size_t i : pieces) {
-        const std::string text = type_text(checkpoint.leaves[i], checkpoint.leaves[i].type);
+        const std::string text = merged_type_text(checkpoint.leaves[i], checkpoint.leaves[i].type);
         if (runs.empty() || runs.back().first != text) {
             runs.emplace_back(text, 0);
         }
@@ -62,7 +62,7 @@ std::vector<MergeTable::Choice> choices_for(const Checkpoint& checkpoint, const 
     const auto offer = [&](const Joining& joining, std::string name) {
         try {
             choices.push_back(
-                {joining, std::move(name), type_text(first, ranks::joined_type(checkpoint, pieces, joining))});
+                {joining, std::move(name), merged_type_text(first, ranks::joined_type(checkpoint, pieces, joining))});
             return true;
         } catch (const Error&) {
             return false;

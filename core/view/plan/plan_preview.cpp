@@ -1,28 +1,34 @@
 #include "core/view/plan/plan_preview.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/text.hpp"
-#include "core/run/plan_file.hpp"
+#include "core/plan/messages.hpp"
 #include "core/view/plan/shard_map.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <numeric>
 #include <set>
 
 namespace shardscope {
 namespace {
 
-std::vector<std::string> first_warnings(const std::vector<std::string>& warnings)
+std::vector<std::string> remarks_on(const PlanPreview& preview)
 {
     constexpr std::size_t most = 5;
-    std::vector<std::string> sentences;
-    for (const std::string& warning : std::span(warnings).first(std::min(warnings.size(), most))) {
-        sentences.push_back(printable(warning));
+    const auto is_note = [](const Notice& notice) { return notice.level == Notice::Level::Note; };
+    std::vector<Notice> notices = preview.notices();
+    // The first source's notes are shown with its tree.
+    const auto first_end = notices.begin() + std::ssize(notices_of(*preview.checkpoints().front()));
+    notices.erase(std::remove_if(notices.begin(), first_end, is_note), first_end);
+    std::ranges::stable_sort(notices, {}, is_note);
+    std::vector<std::string> remarks;
+    for (const Notice& notice : std::span(notices).first(std::min(notices.size(), most))) {
+        remarks.push_back(worded(notice, preview.face, preview.plan().recipe));
     }
-    if (warnings.size() > most) {
-        sentences.push_back("… and " + count_of(warnings.size() - most, "more warning"));
+    if (notices.size() > most) {
+        remarks.push_back("… and " + count_of(notices.size() - most, "more notice"));
     }
-    return sentences;
+    return remarks;
 }
 
 std::vector<NodeId> nodes_of_entries(const Outline& outline, const Plan& plan)
@@ -62,14 +68,14 @@ std::string layout_text(const Leaf* leaf)
 
 std::string meshes_text(const PlanPreview& preview)
 {
-    const Recipe& recipe = preview.plan.recipe;
-    const Mesh& mesh = preview.plan.target.mesh;
-    const Mesh& saved = preview.checkpoints.front()->mesh;
+    const Recipe& recipe = preview.plan().recipe;
+    const Mesh& mesh = preview.plan().target.mesh;
+    const Mesh& saved = preview.checkpoints().front()->mesh;
     if (recipe.mesh) {
         return "Reshards from " + describe(saved) + " to " + describe(mesh);
     }
-    if (mesh.ranks() < (recipe.like.empty() ? saved : preview.checkpoints.back()->mesh).ranks()) {
-        return "Writes whole tensors as " + preview.plan.target.format + ", from " + describe(saved);
+    if (mesh.ranks() < (recipe.like.empty() ? saved : preview.checkpoints().back()->mesh).ranks()) {
+        return "Writes whole tensors as " + preview.plan().target.format + ", from " + describe(saved);
     }
     return (recipe.like.empty() ? "Keeps the saved layout: " : "Takes the target's layout: ") + describe(mesh);
 }
@@ -80,9 +86,8 @@ std::vector<std::string> names_of(const std::vector<const Checkpoint*>& sources)
     std::vector<std::string> names;
     names.reserve(sources.size());
     for (const Checkpoint* source : sources) {
-        const std::filesystem::path path = source->location;
-        names.push_back(path.empty() ? "memory"
-                                     : (path.has_filename() ? path : path.parent_path()).filename().string());
+        names.push_back(source->location.empty() ? "memory"
+                                                 : Location(source->location).without_trailing_slash().name());
     }
     std::vector<std::string> distinct = names;
     for (std::size_t i = 0; i < names.size(); ++i) {
@@ -95,8 +100,8 @@ std::vector<std::string> names_of(const std::vector<const Checkpoint*>& sources)
 
 std::string origin_text(const PlanPreview& preview, const PlanEntry& entry)
 {
-    if (!entry.origin || entry.origin->source >= preview.checkpoints.size() ||
-        entry.origin->leaf >= preview.checkpoints[entry.origin->source]->leaves.size()) {
+    if (!entry.origin || entry.origin->source >= preview.checkpoints().size() ||
+        entry.origin->leaf >= preview.checkpoints()[entry.origin->source]->leaves.size()) {
         return "no source";
     }
     std::set<LeafRef> others;
@@ -106,7 +111,7 @@ std::string origin_text(const PlanPreview& preview, const PlanEntry& entry)
         }
     }
     const auto [source, leaf] = *entry.origin;
-    return preview.source_names[source] + ": " + preview.checkpoints[source]->leaves[leaf].path +
+    return preview.source_names[source] + ": " + preview.checkpoints()[source]->leaves[leaf].path +
            (others.empty() ? "" : " and " + count_of(others.size(), "other"));
 }
 
@@ -117,27 +122,30 @@ std::string reason_text(const PlanPreview& preview, const PlanEntry& entry)
     }
     if (const auto problem = preview.first_problems.find(entry.path);
         entry.verdict == Verdict::Conflict && problem != preview.first_problems.end()) {
-        return preview.check.problems[problem->second].message;
+        return preview.text_of(preview.check().problems[problem->second]);
     }
     return entry.reason_without_source.value_or(entry.reason);
 }
 
 } // namespace
 
-PlanPreview preview_plan(const Outline& outline, Plan plan, std::vector<SourcePtr> sources, const CheckLimits& limits)
+std::string PlanPreview::text_of(const Problem& problem) const
 {
-    PlanPreview preview{.plan = std::move(plan), .sources = std::move(sources)};
-    preview.checkpoints = checkpoints_of(preview.sources);
-    preview.check = check_plan(preview.plan, preview.checkpoints, limits);
-    preview.traffic = traffic_of(preview.plan, preview.checkpoints);
-    preview.summary = summarize(preview.plan);
+    return worded(details_of(problem), face, plan().recipe);
+}
+
+PlanPreview preview_plan(const Outline& outline, PreparedPlan prepared, Face face)
+{
+    PlanPreview preview{std::move(prepared), face};
+    preview.traffic = traffic_of(preview.plan(), preview.checkpoints());
+    preview.summary = summarize(preview.plan());
     preview.meshes = printable(meshes_text(preview));
-    preview.warnings = first_warnings(preview.plan.warnings);
-    preview.nodes = nodes_of_entries(outline, preview.plan);
-    preview.order = display_order(preview.plan, preview.nodes);
-    preview.source_names = names_of(preview.checkpoints);
-    for (std::size_t i = 0; i < preview.check.problems.size(); ++i) {
-        if (const auto& path = preview.check.problems[i].path) {
+    preview.remarks = remarks_on(preview);
+    preview.nodes = nodes_of_entries(outline, preview.plan());
+    preview.order = display_order(preview.plan(), preview.nodes);
+    preview.source_names = names_of(preview.checkpoints());
+    for (std::size_t i = 0; i < preview.check().problems.size(); ++i) {
+        if (const auto& path = preview.check().problems[i].path) {
             preview.first_problems.emplace(*path, i);
         }
     }
@@ -147,7 +155,7 @@ PlanPreview preview_plan(const Outline& outline, Plan plan, std::vector<SourcePt
 std::optional<std::size_t> entry_to_show(const PlanPreview& preview, const Outline& outline, NodeId node)
 {
     const auto interest = [&](std::size_t position) {
-        const PlanEntry& entry = preview.plan.entries[position];
+        const PlanEntry& entry = preview.plan().entries[position];
         return std::tuple(preview.first_problems.contains(entry.path), entry.bytes.written, entry.bytes.skipped);
     };
     std::optional<std::size_t> best;
@@ -170,8 +178,8 @@ std::optional<std::size_t> entry_of(const Plan& plan, const Problem& problem)
 std::vector<Problem> problems_within(const PlanPreview& preview, const TensorMaps& maps)
 {
     std::vector<Problem> problems;
-    std::ranges::copy_if(preview.check.problems, std::back_inserter(problems), [&](const Problem& each) {
-        return each.path == preview.plan.entries[maps.entry].path && each.box &&
+    std::ranges::copy_if(preview.check().problems, std::back_inserter(problems), [&](const Problem& each) {
+        return each.path == preview.plan().entries[maps.entry].path && each.box &&
                each.box->lies_within(maps.wanted.shape);
     });
     return problems;
@@ -179,8 +187,8 @@ std::vector<Problem> problems_within(const PlanPreview& preview, const TensorMap
 
 PlanRowText plan_row_text(const PlanPreview& preview, const PlanEntry& entry)
 {
-    std::string layout = layout_text(entry.target ? &preview.plan.target.leaves[*entry.target] : nullptr);
-    const std::string saved = layout_text(entry.origin ? readable_leaf(*entry.origin, preview.checkpoints) : nullptr);
+    std::string layout = layout_text(entry.target ? &preview.plan().target.leaves[*entry.target] : nullptr);
+    const std::string saved = layout_text(entry.origin ? readable_leaf(*entry.origin, preview.checkpoints()) : nullptr);
     if (!layout.empty() && !saved.empty() && saved != layout) {
         layout = saved + " → " + layout;
     }

@@ -1,41 +1,39 @@
 #pragma once
 
-#include "core/formats/source.hpp"
-#include "core/plan/checker.hpp"
+#include "core/run/prepared_plan.hpp"
 #include "core/view/plan/shard_map.hpp"
 #include "core/view/plan/traffic.hpp"
 #include "core/view/tree/outline.hpp"
+#include "core/view/wording.hpp"
 
 namespace shardscope {
 
-/// A checked plan, with the printable texts that a view shows around it.
-struct PlanPreview {
-    Plan plan;
-    /// Those of Plan::sources.
-    std::vector<SourcePtr> sources;
-    std::vector<const Checkpoint*> checkpoints;
-    CheckReport check;
+/// A prepared plan, with the printable texts that a view shows around it.
+struct PlanPreview : PreparedPlan {
+    /// As `face` words it.
+    [[nodiscard]] std::string text_of(const Problem& problem) const;
+
+    Face face = Face::CommandLine;
     Traffic traffic;
     /// The name of the file that the plan was read from, if it was.
     std::string file;
     std::string summary;
     /// "Keeps the saved layout: dp 2 × tp 2", or both meshes.
     std::string meshes;
-    /// The first few, and a count of the rest.
-    std::vector<std::string> warnings;
+    /// The first few notices, warnings before notes, and a count of the rest.
+    std::vector<std::string> remarks;
     /// For each of Plan::entries, the node of its origin, or the root if the outline has none.
     std::vector<NodeId> nodes;
     /// Positions in Plan::entries, conflicts and missing leaves first, and then in the order of the outline.
     std::vector<std::size_t> order;
-    /// A short name for each of `sources`.
+    /// A short name for each source.
     std::vector<std::string> source_names;
     /// For a path, the position of its first problem in CheckReport::problems.
     std::map<std::string, std::size_t, std::less<>> first_problems;
 };
 
-/// `outline` is that of the first source. The plan need not be sound. Throws as check_plan does.
-PlanPreview preview_plan(const Outline& outline, Plan plan, std::vector<SourcePtr> sources,
-                         const CheckLimits& limits = {});
+/// `outline` is that of the first source. The plan need not be sound.
+PlanPreview preview_plan(const Outline& outline, PreparedPlan prepared, Face face);
 
 /// The entry at or below `node` that is most worth a look: one with a problem, or else the largest that is loaded.
 std::optional<std::size_t> entry_to_show(const PlanPreview& preview, const Outline& outline, NodeId node);

@@ -36,15 +36,15 @@ std::string coordinates_of(const Mesh& mesh, int rank)
 
 RankLens rank_lens(const Outline& outline, const PlanPreview& preview, int rank)
 {
-    if (!preview.check.passed()) {
-        require_valid_layouts(preview.plan.target);
+    if (!preview.check().passed()) {
+        require_valid_layouts(preview.plan().target);
     }
-    const RankManifest manifest = rank_manifest(preview.plan, rank);
-    RankLens lens{std::vector<bool>(outline.size()), std::vector<std::uint64_t>(outline.size()),
-                  std::vector<std::string>(outline.size()),
-                  fmt::format("New rank {}{} has {} and loads {}", rank, coordinates_of(preview.plan.target.mesh, rank),
-                              count_of(manifest.tree.leaves.size(), "leaf", "leaves"),
-                              format_bytes(manifest.size_bytes))};
+    const RankManifest manifest = rank_manifest(preview.plan(), rank);
+    RankLens lens{
+        std::vector<bool>(outline.size()), std::vector<std::uint64_t>(outline.size()),
+        std::vector<std::string>(outline.size()),
+        fmt::format("New rank {}{} has {} and loads {}", rank, coordinates_of(preview.plan().target.mesh, rank),
+                    count_of(manifest.tree.leaves.size(), "leaf", "leaves"), format_bytes(manifest.size_bytes))};
     for (std::size_t i = 0; i < manifest.portions.size(); ++i) {
         const Leaf& leaf = manifest.tree.leaves[i];
         const NodeId node = preview.nodes[manifest.portions[i].entry];

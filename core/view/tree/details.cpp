@@ -1,5 +1,6 @@
 #include "core/view/tree/details.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/text.hpp"
 #include "core/view/tree/columns.hpp"
 #include "core/view/tree/row_text.hpp"
@@ -173,15 +174,15 @@ DetailSection shard_section(const Leaf& leaf, const Mesh& mesh)
     return section;
 }
 
-DetailSection checkpoint_section(const Checkpoint& checkpoint)
+DetailSection checkpoint_section(const Checkpoint& checkpoint, Face face)
 {
     DetailSection section{.title = "Checkpoint",
                           .facts = {{"Location", checkpoint.location},
                                     {"Format", checkpoint.format},
                                     {"Mesh", describe(checkpoint.mesh)},
                                     {"Checksums", checkpoint.has_checksums ? "stored" : "none in this format"}}};
-    for (const std::string& note : checkpoint.notes) {
-        section.facts.emplace_back("Note", note);
+    for (const auto& [level, message] : notices_of(checkpoint)) {
+        section.facts.emplace_back(level == Notice::Level::Note ? "Note" : "Warning", worded(message, face));
     }
     return section;
 }
@@ -226,7 +227,7 @@ std::vector<DetailSection> details_of(const Survey& survey, const Selection& sel
         portion_section("By child", by_child.listed),
         portion_section("By dtype", by_dtype.listed),
         checkpoint.mesh.ranks() > 1 ? portion_section("By rank, with replicas", by_rank.listed) : DetailSection{},
-        checkpoint_section(checkpoint),
+        checkpoint_section(checkpoint, survey.face()),
         metadata_section(checkpoint)};
     for (DetailSection& section : sections) {
         section.title = printable(section.title);

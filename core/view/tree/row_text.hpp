@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/run/job.hpp"
 #include "core/view/tree/columns.hpp"
 #include "core/view/tree/selection.hpp"
 
@@ -33,11 +32,5 @@ RowText row_text(const Outline& outline, NodeId node);
 
 /// "Placeholder", "3 damaged", "NaN" and the like, or nothing for a sound node that is restored.
 std::string row_status(const Survey& survey, const Selection& selection, NodeId node);
-
-/// "1.9 GiB/s · 3 s left" while bytes move, else the phase. `seconds` are those of the phase.
-std::string describe(const Progress& progress, double seconds);
-
-/// "Wrote 4.4 GiB in 2.3 s (1.9 GiB/s)", and any warnings.
-std::string describe(const JobResult& result);
 
 } // namespace shardscope

@@ -1,6 +1,7 @@
 #include "core/view/tree/survey.hpp"
 
 #include "core/inspect/health.hpp"
+#include "core/model/damage.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -105,7 +106,7 @@ Survey Survey::scanned(const Source& source, const WorkOptions& options) const
 
 Survey Survey::verified(const Source& source, const WorkOptions& options) const
 {
-    Survey next(outline());
+    Survey next(outline(), face_);
     next.scan_ = scan_;
     const Checkpoint& checkpoint = source.checkpoint();
     const Health health = check_health(source, options);
@@ -151,14 +152,18 @@ std::size_t Survey::damaged(NodeId node) const
     return damaged_.empty() ? outline()[node].damaged : damaged_[node];
 }
 
-std::string_view Survey::damage(NodeId node) const
+std::string Survey::damage(NodeId node) const
 {
     const auto& position = outline()[node].leaf;
     if (!position) {
         return {};
     }
+    // What the metadata says comes first, since it has its facts.
+    if (const Message known = damage_of(*outline().leaf(node)); !known.empty()) {
+        return worded(known, face_);
+    }
     const auto found = damage_.find(*position);
-    return found != damage_.end() ? found->second : outline().leaf(node)->damage;
+    return found != damage_.end() ? found->second : "";
 }
 
 bool Survey::is_alarming(NodeId node) const

@@ -2,6 +2,7 @@
 
 #include "core/inspect/statistics.hpp"
 #include "core/view/tree/selection.hpp"
+#include "core/view/wording.hpp"
 
 namespace shardscope {
 
@@ -9,7 +10,7 @@ namespace shardscope {
 class Survey {
 public:
     /// Knows only what the metadata says. `outline` must outlive this, and be that of each source given below.
-    explicit Survey(const Outline& outline) : outline_(&outline) {}
+    explicit Survey(const Outline& outline, Face face = Face::CommandLine) : outline_(&outline), face_(face) {}
 
     /// With the statistics of every tensor. Damage is noted, not thrown, and is added to what was known.
     [[nodiscard]] Survey scanned(const Source& source, const WorkOptions& options = {}) const;
@@ -17,6 +18,8 @@ public:
     [[nodiscard]] Survey verified(const Source& source, const WorkOptions& options = {}) const;
 
     [[nodiscard]] const Outline& outline() const { return *outline_; }
+    /// For whom its sentences are worded.
+    [[nodiscard]] Face face() const { return face_; }
     [[nodiscard]] bool is_scanned() const { return scan_ != nullptr; }
 
     /// Of all the numbers at or below a node; empty before a scan.
@@ -29,7 +32,7 @@ public:
     /// How many leaves at or below a node are damaged.
     [[nodiscard]] std::size_t damaged(NodeId node) const;
     /// Why a leaf cannot be read, or nothing.
-    [[nodiscard]] std::string_view damage(NodeId node) const;
+    [[nodiscard]] std::string damage(NodeId node) const;
     /// Sentences about faults that are tied to no leaf.
     [[nodiscard]] const std::vector<std::string>& file_faults() const { return file_faults_; }
 
@@ -48,6 +51,7 @@ private:
     void count_damage();
 
     const Outline* outline_;
+    Face face_;
     std::shared_ptr<const Scan> scan_;
     /// By position in Checkpoint::leaves.
     std::map<std::size_t, std::string> damage_;

@@ -13,7 +13,7 @@ namespace {
 std::string alarm_sentence(const Survey& survey, NodeId node)
 {
     const Leaf& leaf = *survey.outline().leaf(node);
-    if (const std::string_view damage = survey.damage(node); !damage.empty()) {
+    if (const std::string damage = survey.damage(node); !damage.empty()) {
         return fmt::format("{} is damaged: {}", quoted_name(leaf), damage);
     }
     const std::string ranks = leaf.rank ? "" : ranks_with_non_finite(survey, node);

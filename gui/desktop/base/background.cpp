@@ -1,5 +1,7 @@
 #include "gui/desktop/base/background.hpp"
 
+#include "core/view/wording.hpp"
+
 #include <QCoreApplication>
 #include <QThreadPool>
 
@@ -58,7 +60,7 @@ void LatestRequest::post(std::function<Delivery()> work, Failure failed)
         try {
             delivery = work();
         } catch (const std::exception& error) {
-            delivery = [failed, sentence = QString::fromUtf8(error.what())] { failed(sentence); };
+            delivery = [failed, sentence = QString::fromStdString(worded(error, Face::Window))] { failed(sentence); };
         }
         if (shared->latest != ticket) {
             return;

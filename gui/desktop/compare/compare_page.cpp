@@ -148,7 +148,7 @@ void ComparePage::compare()
     DiffOptions options{.structure_only = structure_->isChecked(),
                         .recipe = planned_->isChecked() ? std::optional(document_.recipe()) : std::nullopt};
     comparing_.start(
-        [maker = document_.plan_maker(), other = to_path(path), options = std::move(options), work = std::move(work),
+        [maker = document_.now().maker, other = to_path(path), options = std::move(options), work = std::move(work),
          absolute = absolute_->text().toStdString(), relative = relative_->text().toStdString()] {
             DiffOptions chosen = options;
             chosen.tolerance = {parse_tolerance("atol", absolute), parse_tolerance("rtol", relative)};

@@ -2,53 +2,20 @@
 
 #include "core/run/plan_file.hpp"
 #include "core/run/recipe_file.hpp"
-#include "core/view/tree/survey.hpp"
 #include "gui/desktop/base/plain_text.hpp"
 
 namespace shardscope::desktop {
 
-class Document::Step : public QUndoCommand {
-public:
-    Step(Document& document, Choices before, Choices after, const QString& name, int field)
-        : QUndoCommand(name), document_(document), before_(std::move(before)), after_(std::move(after)), field_(field)
-    {
-    }
-
-    void undo() override { document_.restore(before_); }
-    void redo() override { document_.restore(after_); }
-    [[nodiscard]] int id() const override { return field_; }
-
-    bool mergeWith(const QUndoCommand* later) override
-    {
-        after_ = dynamic_cast<const Step&>(*later).after_;
-        setObsolete(after_.settings == before_.settings);
-        return true;
-    }
-
-private:
-    Document& document_;
-    Choices before_;
-    Choices after_;
-    int field_;
-};
-
 Document::Document(OpenCheckpointPtr opened, QObject* parent)
-    : QObject(parent), opened_(std::move(opened)), selection_(std::make_shared<const Selection>(outline())),
-      survey_(std::make_shared<const Survey>(outline())), maker_{opened_, opened_->plan_file}
+    : QObject(parent), session_(std::make_shared<Session>(std::move(opened), Face::Window)), now_(session_->now())
 {
-    if (maker_.file) {
-        selection_ = std::make_shared<const Selection>(outline(), maker_.file->choices.skipped);
-        settings_ = maker_.file->choices.settings;
-        settings_.merge.clear();
-    }
     plan();
 }
 
 Document::~Document()
 {
-    maker_ = {};
-    release_in_background(std::move(survey_));
-    release_in_background(std::move(opened_));
+    now_ = {};
+    release_in_background(std::move(session_));
 }
 
 QString Document::location() const
@@ -56,77 +23,85 @@ QString Document::location() const
     return to_qt(outline().checkpoint().location);
 }
 
-Recipe Document::recipe() const
+void Document::select(const Selection& selection)
 {
-    return with_marks_first(settings(), selection_->marks());
+    session_->select([&](const Snapshot&) { return selection; });
+    follow();
 }
 
-Recipe Document::settings() const
+void Document::set_settings(const Recipe& settings, const std::string& field)
 {
-    Recipe recipe = settings_;
-    recipe.merge = opened_->merge;
-    return recipe;
+    session_->set_settings(settings, field);
+    follow();
 }
 
-void Document::select(const Selection& selection, const QString& step_name)
+void Document::undo()
 {
-    record({selection.skipped(), settings_}, step_name);
+    session_->undo();
+    follow();
 }
 
-void Document::apply(const Preset& preset)
+void Document::redo()
 {
-    choosing_.start([preset, opened = opened_] { return apply_preset(preset, opened->outline); },
-                    [this, name = to_qt(preset.name)](const Selection& chosen) {
-                        if (chosen.skipped() == selection_->skipped()) {
-                            emit noticed(tr("“%1” changes nothing here").arg(name));
-                        }
-                        select(chosen, name);
-                    },
-                    report());
+    session_->redo();
+    follow();
 }
 
 void Document::set_survey(std::shared_ptr<const Survey> survey)
 {
-    release_in_background(std::exchange(survey_, std::move(survey)));
+    session_->set_survey(survey);
+    release_in_background(std::exchange(now_.survey, std::move(survey)));
     emit survey_changed();
-}
-
-void Document::skip_damaged()
-{
-    const Selection chosen = survey_->without_damaged(*selection_);
-    if (chosen.skipped() == selection_->skipped()) {
-        emit noticed(tr("No ticked leaf is known to be damaged. Verify reads and checks them all."));
-    }
-    select(chosen, tr("Mark damaged as Placeholder"));
-}
-
-void Document::set_settings(Recipe recipe, int field)
-{
-    record({selection_->skipped(), std::move(recipe)}, tr("Change of rules"), field);
-}
-
-void Document::set_rank_memory(std::optional<std::uint64_t> size_bytes)
-{
-    maker_.limits.rank_memory_bytes = size_bytes;
-    plan();
 }
 
 void Document::forget_plan_file()
 {
-    maker_.file.reset();
+    session_->forget_plan_file();
+    follow();
+    plan();
+}
+
+void Document::apply(const Preset& preset)
+{
+    choosing_.start([preset, held = opened()] { return apply_preset(preset, held->outline); },
+                    [this, name = to_qt(preset.name)](const Selection& chosen) {
+                        if (chosen.skipped() == selection().skipped()) {
+                            emit noticed(tr("“%1” changes nothing here").arg(name));
+                        }
+                        select(chosen);
+                    },
+                    report());
+}
+
+void Document::skip_damaged()
+{
+    const Selection chosen = survey()->without_damaged(selection());
+    if (chosen.skipped() == selection().skipped()) {
+        emit noticed(tr("No ticked leaf is known to be damaged. Verify reads and checks them all."));
+    }
+    select(chosen);
+}
+
+void Document::set_rank_memory(std::optional<std::uint64_t> size_bytes)
+{
+    limits_.rank_memory_bytes = size_bytes;
     plan();
 }
 
 void Document::load_recipe(const QString& file)
 {
     choosing_.start(
-        [opened = opened_, path = to_path(file)] { return choices_of(opened->outline, shardscope::load_recipe(path)); },
-        [this, file](Choices choices) {
-            if (!choices.settings.merge.empty() && choices.settings.merge != opened_->merge) {
-                emit needs_joining(choices.settings.merge, file);
+        [session = session_, path = to_path(file)] {
+            const Recipe loaded = shardscope::load_recipe(path);
+            return std::pair(session->choices_for(loaded), loaded.merge);
+        },
+        [this, file](const std::pair<std::optional<Choices>, std::vector<MergeRule>>& loaded) {
+            if (!loaded.first) {
+                emit needs_joining(loaded.second, file);
                 return;
             }
-            record(std::move(choices), tr("Load recipe"));
+            session_->change([&](const Snapshot&) { return *loaded.first; });
+            follow();
             emit noticed(tr("Loaded %1").arg(file));
         },
         report());
@@ -146,40 +121,29 @@ void Document::save_recipe(const QString& file)
 void Document::save_plan(const Recipe& recipe, const QString& destination, const QString& file)
 {
     saves_.emplace_back().start(
-        [maker = maker_, recipe, destination, file] {
-            shardscope::save_plan(maker.preview(recipe)->plan, to_path(destination), to_path(file));
+        [maker = now_.maker, recipe, destination, file] {
+            shardscope::save_plan(maker.preview(recipe)->plan(), to_path(destination), to_path(file));
             return tr("Saved %1. Running it will write %2").arg(file, destination);
         },
         [this](const QString& sentence) { emit noticed(sentence); }, report());
 }
 
-void Document::record(Choices choices, const QString& step_name, int field)
+void Document::follow()
 {
-    choices.settings.merge.clear();
-    if (choices.skipped != selection_->skipped() || choices.settings != settings_) {
-        history_.push(new Step(*this, {selection_->skipped(), settings_}, std::move(choices), step_name, field));
+    const std::int64_t shown = now_.revision;
+    now_ = session_->now();
+    if (now_.revision != shown) {
+        emit selection_changed();
+        emit settings_changed();
+        plan();
     }
-}
-
-void Document::restore(const Choices& choices)
-{
-    selection_ = std::make_shared<const Selection>(outline(), choices.skipped);
-    settings_ = choices.settings;
-    emit selection_changed();
-    emit settings_changed();
-    plan();
 }
 
 void Document::plan()
 {
-    planning_.start(
-        [maker = maker_, selection = selection_, settings = settings_] {
-            Recipe recipe = with_marks_first(settings, selection->marks());
-            recipe.merge = maker.opened->merge;
-            return maker.preview(recipe);
-        },
-        [this](const PlanPreviewPtr& preview) { emit planned(preview, {}); },
-        [this](const QString& sentence) { emit planned(nullptr, sentence); });
+    planning_.start([state = now_, limits = limits_] { return state.preview(limits); },
+                    [this](const PlanPreviewPtr& preview) { emit planned(preview, {}); },
+                    [this](const QString& sentence) { emit planned(nullptr, sentence); });
 }
 
 LatestRequest::Failure Document::report()

@@ -1,21 +1,16 @@
 #pragma once
 
-#include "core/session/plan_maker.hpp"
+#include "core/session/session.hpp"
 #include "core/view/tree/selection_presets.hpp"
 #include "gui/desktop/base/background.hpp"
 
 #include <QObject>
-#include <QUndoStack>
 
 #include <list>
 
-namespace shardscope {
-class Survey;
-}
-
 namespace shardscope::desktop {
 
-/// One open checkpoint, the choices made on it with their history, and the plan that follows from them.
+/// A Session for widgets: it signals each change, and does the slow work off the GUI thread.
 class Document : public QObject {
     Q_OBJECT
 
@@ -23,28 +18,28 @@ public:
     explicit Document(OpenCheckpointPtr opened, QObject* parent = nullptr);
     ~Document() override;
 
-    [[nodiscard]] const OpenCheckpointPtr& opened() const { return opened_; }
-    [[nodiscard]] const Outline& outline() const { return opened_->outline; }
+    [[nodiscard]] const Snapshot& now() const { return now_; }
+    [[nodiscard]] const OpenCheckpointPtr& opened() const { return now_.maker.opened; }
+    [[nodiscard]] const Outline& outline() const { return opened()->outline; }
     [[nodiscard]] QString location() const;
-    [[nodiscard]] const Selection& selection() const { return *selection_; }
-    [[nodiscard]] Recipe recipe() const;
-    /// The recipe without the marks of the tree.
-    [[nodiscard]] Recipe settings() const;
-    [[nodiscard]] bool reshards() const { return settings_.mesh.has_value(); }
-    [[nodiscard]] const PlanMaker& plan_maker() const { return maker_; }
-    /// What is known of the data so far. Never null.
-    [[nodiscard]] const std::shared_ptr<const Survey>& survey() const { return survey_; }
-    QUndoStack& history() { return history_; }
+    [[nodiscard]] const Selection& selection() const { return *now_.selection; }
+    [[nodiscard]] Recipe recipe() const { return now_.recipe(); }
+    [[nodiscard]] const Recipe& settings() const { return now_.settings; }
+    [[nodiscard]] bool reshards() const { return now_.settings.mesh.has_value(); }
+    [[nodiscard]] const std::shared_ptr<const Survey>& survey() const { return now_.survey; }
+    [[nodiscard]] std::optional<std::uint64_t> rank_memory_bytes() const { return limits_.rank_memory_bytes; }
 
-    void select(const Selection& selection, const QString& step_name);
-    void apply(const Preset& preset);
+    /// These are the Session's.
+    void select(const Selection& selection);
+    void set_settings(const Recipe& settings, const std::string& field = {});
+    void undo();
+    void redo();
     void set_survey(std::shared_ptr<const Survey> survey);
-    void skip_damaged();
-    /// Takes what settings() gives, but for the merge rules. Changes in a row from one `field` are undone together.
-    void set_settings(Recipe recipe, int field = -1);
-    void set_rank_memory(std::optional<std::uint64_t> size_bytes);
-    /// Plans anew where a plan file's own plan was shown.
     void forget_plan_file();
+
+    void apply(const Preset& preset);
+    void skip_damaged();
+    void set_rank_memory(std::optional<std::uint64_t> size_bytes);
 
     void load_recipe(const QString& file);
     void save_recipe(const QString& file);
@@ -63,19 +58,14 @@ signals:
     void failed(const QString& sentence);
 
 private:
-    class Step;
-
-    void record(Choices choices, const QString& step_name, int field = -1);
-    void restore(const Choices& choices);
+    /// Catches up with the session, and signals what has changed.
+    void follow();
     void plan();
     LatestRequest::Failure report();
 
-    OpenCheckpointPtr opened_;
-    std::shared_ptr<const Selection> selection_;
-    std::shared_ptr<const Survey> survey_;
-    Recipe settings_;
-    PlanMaker maker_;
-    QUndoStack history_;
+    std::shared_ptr<Session> session_;
+    Snapshot now_;
+    CheckLimits limits_;
     LatestRequest planning_;
     LatestRequest choosing_{LatestRequest::Overlap::Allow};
     std::list<LatestRequest> saves_;

@@ -1,10 +1,7 @@
 #include "gui/desktop/jobs/job_dialog.hpp"
 
-#include "core/model/error.hpp"
 #include "core/model/format_traits.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
-#include "core/run/job.hpp"
-#include "core/run/plan_file.hpp"
 #include "gui/desktop/base/file_chooser.hpp"
 #include "gui/desktop/base/plain_text.hpp"
 #include "gui/desktop/planning/plan_page.hpp"
@@ -21,29 +18,12 @@
 #include <QPushButton>
 
 namespace shardscope::desktop {
-namespace {
-
-QString destination_fault(const JobOrder& order)
-{
-    if (order.destination.isEmpty()) {
-        return JobDialog::tr("Give a destination: the file or folder that the new checkpoint will be");
-    }
-    try {
-        check_destination(order.preview->plan, to_path(order.destination), order.overwrite);
-    } catch (const Error& error) {
-        return to_qt(error.what());
-    }
-    return {};
-}
-
-} // namespace
 
 JobDialog::JobDialog(Kind kind, const Document& document, const QString& destination, QWidget* parent)
-    : QDialog(parent), kind_(kind), maker_(document.plan_maker()), tree_marks_(document.selection().marks()),
-      recipe_(kind == Kind::Restore ? with_saved_layout(document.settings()) : document.settings()),
+    : QDialog(parent), state_(document.now()), form_(job_form(state_, kind == Kind::Reshard)),
       destination_(new QLineEdit(destination)), overwrite_(new QCheckBox(tr("&Overwrite a checkpoint that is there"))),
       verify_(new QCheckBox(tr("&Verify: read the result back before publishing it"))),
-      plan_(new PlanPage(maker_.opened))
+      plan_(new PlanPage(document.opened()))
 {
     const QString verb = kind == Kind::Restore ? tr("Restore") : tr("Reshard");
     setWindowTitle(verb);
@@ -57,10 +37,11 @@ JobDialog::JobDialog(Kind kind, const Document& document, const QString& destina
     }
     column->addLayout(form);
     add_destination_fields(form);
-    plan_->set_rank_memory(maker_.limits.rank_memory_bytes);
+    form_.rank_memory_bytes = document.rank_memory_bytes();
+    plan_->set_rank_memory(form_.rank_memory_bytes);
     connect(plan_, &PlanPage::rank_memory_changed, this, [this](std::optional<std::uint64_t> size_bytes) {
-        maker_.limits.rank_memory_bytes = size_bytes;
-        replan();
+        form_.rank_memory_bytes = size_bytes;
+        update_order();
     });
     connect(plan_, &PlanPage::placeholders_requested, editor_, &RecipeEditor::add_placeholders);
     column->addWidget(plan_, 1);
@@ -68,7 +49,7 @@ JobDialog::JobDialog(Kind kind, const Document& document, const QString& destina
     start_->setDefault(true); // Only once it is in the dialog; before that, Enter would go to Cancel.
     (kind == Kind::Restore ? static_cast<QWidget*>(destination_) : editor_)->setFocus();
     resize(880, kind == Kind::Restore ? 640 : 680);
-    replan();
+    update_order();
 }
 
 void JobDialog::add_destination_fields(QFormLayout* form)
@@ -93,9 +74,9 @@ void JobDialog::add_destination_fields(QFormLayout* form)
     boxes->addWidget(overwrite_);
     boxes->addWidget(verify_, 1);
     form->addRow(QString(), boxes);
-    connect(verify_, &QCheckBox::toggled, this, &JobDialog::replan);
-    connect(destination_, &QLineEdit::textChanged, this, &JobDialog::replan);
-    connect(overwrite_, &QCheckBox::toggled, this, &JobDialog::replan);
+    connect(verify_, &QCheckBox::toggled, this, &JobDialog::update_order);
+    connect(destination_, &QLineEdit::textChanged, this, &JobDialog::update_order);
+    connect(overwrite_, &QCheckBox::toggled, this, &JobDialog::update_order);
 }
 
 void JobDialog::add_format_fields(QFormLayout* form)
@@ -104,38 +85,34 @@ void JobDialog::add_format_fields(QFormLayout* form)
     format_->setObjectName("format");
     for (const std::string_view name : output_format_names()) {
         // The default is no option at all, unless the recipe spells it out.
-        format_->addItem(to_qt(name), format_->count() == 0 && name != recipe_.format ? QString("") : to_qt(name));
+        format_->addItem(to_qt(name), format_->count() == 0 && name != form_.format ? QString("") : to_qt(name));
     }
-    format_->setCurrentIndex(std::max(0, format_->findData(to_qt(std::exchange(recipe_.format, {})))));
+    format_->setCurrentIndex(std::max(0, format_->findData(to_qt(form_.format))));
     format_->setToolTip(
         tr("safetensors makes one file if the destination ends in .safetensors, and else a Hugging Face folder"));
     one_of_tied_ = new QCheckBox(tr("Keep t&ied tensors once"));
     one_of_tied_->setObjectName("one_of_tied");
     one_of_tied_->setToolTip(tr("Of tensors that were one memory, write only the first"));
-    one_of_tied_->setChecked(std::exchange(recipe_.one_of_tied, false));
+    one_of_tied_->setChecked(form_.one_of_tied);
     auto* row = new QHBoxLayout;
     row->addWidget(format_);
     row->addWidget(one_of_tied_, 1);
     auto* label = new QLabel(tr("&Format"));
     label->setBuddy(format_);
     form->addRow(label, row);
-    connect(format_, &QComboBox::currentIndexChanged, this, &JobDialog::replan);
-    connect(one_of_tied_, &QCheckBox::toggled, this, &JobDialog::replan);
+    connect(format_, &QComboBox::currentIndexChanged, this, &JobDialog::update_order);
+    connect(one_of_tied_, &QCheckBox::toggled, this, &JobDialog::update_order);
 }
 
 QWidget* JobDialog::make_editor()
 {
-    ReshardFields fields = reshard_fields(recipe_);
-    if (kind_ == Kind::Reshard && fields.mesh.empty()) {
-        fields.mesh = maker_.opened->outline.checkpoint().mesh.to_string();
-    }
     editor_ = new RecipeEditor(tr("4, or dp=4,tp=2"));
-    if (kind_ == Kind::Restore) {
+    if (!form_.reshards) {
         editor_->hide_layout_fields();
     }
-    editor_->set_fields(fields);
+    editor_->set_fields(form_.fields.value_or(ReshardFields{}));
     editor_->findChild<QLineEdit*>("mesh")->selectAll();
-    connect(editor_, &RecipeEditor::edited, this, &JobDialog::replan);
+    connect(editor_, &RecipeEditor::edited, this, &JobDialog::update_order);
     return editor_;
 }
 
@@ -154,10 +131,10 @@ QLayout* JobDialog::make_buttons(const QString& verb)
     copy_->setObjectName("copy_job");
     copy_->setAutoDefault(false);
     connect(copy_, &QPushButton::clicked, this, [this] {
-        const std::string line = command_line(order_.recipe, order_.opened->source->checkpoint().location,
-                                              to_path(order_.destination).string());
-        QGuiApplication::clipboard()->setText(to_qt(line) + (order_.overwrite ? " --overwrite" : "") +
-                                              (order_.verify ? " --verify" : ""));
+        const std::string line =
+            command_line(order_.recipe, order_.opened->source->checkpoint().location, order_.form.destination);
+        QGuiApplication::clipboard()->setText(to_qt(line) + (order_.form.overwrite ? " --overwrite" : "") +
+                                              (order_.form.verify ? " --verify" : ""));
     });
 
     save_ = new QPushButton(tr("&Save plan…"));
@@ -184,52 +161,32 @@ QString JobDialog::destination() const
     return path.isEmpty() ? path : QDir::current().absoluteFilePath(path);
 }
 
-void JobDialog::replan()
+void JobDialog::update_order()
 {
-    // Until the new plan is there, the order is not what the fields say.
+    // Until the new order is there, the old one is not what the fields say.
     start_->setEnabled(false);
     copy_->setEnabled(false);
     save_->setEnabled(false);
-    const JobOrder asked{.opened = maker_.opened,
-                         .recipe = recipe_,
-                         .destination = destination(),
-                         .overwrite = overwrite_->isChecked(),
-                         .verify = verify_->isChecked()};
-    planning_.start(
-        [given = maker_, asked, tree_marks = tree_marks_, fields = editor_->fields(),
-         needs_mesh = kind_ == Kind::Reshard, format = format_->currentData().toString().toStdString(),
-         one_of_tied = one_of_tied_->isChecked()] {
-            JobOrder order = asked;
-            if (fields != reshard_fields(order.recipe)) {
-                order.recipe = with_reshard_fields(order.recipe, fields);
-            }
-            if (!order.recipe.format.empty() || order.recipe.one_of_tied) {
-                throw Error(ErrorKind::Usage, "'to' and 'tied' are not typed here; use the boxes beside Format");
-            }
-            order.recipe.format = format;
-            order.recipe.one_of_tied = one_of_tied;
-            if (needs_mesh && !order.recipe.mesh) {
-                throw Error(ErrorKind::Usage, "Give a number of ranks, such as 4, or a mesh, such as dp=4,tp=2");
-            }
-            order.settings = order.recipe;
-            order.recipe = with_marks_first(order.settings, tree_marks);
-            PlanMaker maker = given;
-            if (!order.destination.isEmpty()) {
-                maker.limits.free_disk_bytes = free_disk_bytes(to_path(order.destination));
-            }
-            order.preview = maker.preview(order.recipe);
-            return std::pair(order, destination_fault(order));
-        },
-        [this](std::pair<JobOrder, QString> checked) { show_order(std::move(checked.first), checked.second); },
-        [this](const QString& sentence) { show_order({}, sentence); });
+    JobForm form = form_;
+    form.fields = editor_->fields();
+    form.one_of_tied = one_of_tied_->isChecked();
+    form.format = format_->currentData().toString().toStdString();
+    form.destination = to_path(destination());
+    form.overwrite = overwrite_->isChecked();
+    form.verify = verify_->isChecked();
+    planning_.start([state = state_, form] { return order_job(state, form); },
+                    [this](const JobOrder& order) {
+                        show_order(order, order.refusal ? to_qt(worded(*order.refusal, Face::Window)) : QString());
+                    },
+                    [this](const QString& sentence) { show_order({}, sentence); });
 }
 
 void JobDialog::show_order(JobOrder order, const QString& fault)
 {
     order_ = std::move(order);
     plan_->show_plan(order_.preview, fault);
-    start_->setEnabled(order_.preview && fault.isEmpty() && order_.preview->check.passed());
-    copy_->setEnabled(order_.preview && !order_.destination.isEmpty());
+    start_->setEnabled(order_.preview && order_.can_start());
+    copy_->setEnabled(order_.preview && !order_.form.destination.empty());
     save_->setEnabled(copy_->isEnabled());
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/session/job_order.hpp"
 #include "gui/desktop/document/document.hpp"
 
 #include <QDialog>
@@ -15,18 +16,6 @@ namespace shardscope::desktop {
 class PlanPage;
 class RecipeEditor;
 
-/// A job that has been planned and whose destination has been checked.
-struct JobOrder {
-    OpenCheckpointPtr opened;
-    /// `recipe` without the marks of the tree.
-    Recipe settings;
-    Recipe recipe;
-    PlanPreviewPtr preview;
-    QString destination;
-    bool overwrite = false;
-    bool verify = false;
-};
-
 /// Asks where a restore or a reshard goes and how it is cut, and shows the plan of what has been typed so far.
 class JobDialog : public QDialog {
     Q_OBJECT
@@ -37,8 +26,8 @@ public:
     JobDialog(Kind kind, const Document& document, const QString& destination, QWidget* parent);
 
 signals:
-    void ordered(const shardscope::desktop::JobOrder& order);
-    void save_requested(const shardscope::desktop::JobOrder& order, const QString& file);
+    void ordered(const shardscope::JobOrder& order);
+    void save_requested(const shardscope::JobOrder& order, const QString& file);
 
 private:
     void add_destination_fields(QFormLayout* form);
@@ -46,14 +35,12 @@ private:
     QWidget* make_editor();
     QLayout* make_buttons(const QString& verb);
     [[nodiscard]] QString destination() const;
-    void replan();
+    void update_order();
     void show_order(JobOrder order, const QString& fault);
 
-    Kind kind_;
-    PlanMaker maker_;
-    std::vector<Mark> tree_marks_;
-    /// Without the marks of the tree, and without what the format fields hold.
-    Recipe recipe_;
+    Snapshot state_;
+    /// As the dialog opened, but for the rank memory. The widgets hold the rest.
+    JobForm form_;
     JobOrder order_;
     QLineEdit* destination_;
     QCheckBox* overwrite_;

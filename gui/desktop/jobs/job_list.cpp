@@ -21,7 +21,7 @@ JobList::JobList() : rows_(new QVBoxLayout)
     hide();
 }
 
-void JobList::start(const QString& verb, const QString& destination, JobRow::Work work)
+void JobList::start(const QString& verb, const QString& destination, Task::Work work)
 {
     auto* row = new JobRow(verb + " → " + destination, std::move(work));
     rows_->insertWidget(0, row);

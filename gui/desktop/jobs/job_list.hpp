@@ -15,14 +15,14 @@ class JobList : public QScrollArea {
 public:
     JobList();
 
-    void start(const QString& verb, const QString& destination, JobRow::Work work);
+    void start(const QString& verb, const QString& destination, Task::Work work);
     [[nodiscard]] bool is_busy() const;
     void cancel_all();
 
 signals:
     void failed(const QString& sentence);
-    /// The last running job has ended.
     void warned(const QString& sentences);
+    /// The last running job has ended.
     void idle();
     void open_requested(const QString& destination);
 

@@ -1,8 +1,6 @@
 #include "gui/desktop/jobs/job_row.hpp"
-#include "core/model/text.hpp"
 
-#include "core/model/error.hpp"
-#include "core/view/tree/row_text.hpp"
+#include "core/model/text.hpp"
 #include "gui/desktop/base/plain_text.hpp"
 
 #include <QBoxLayout>
@@ -11,9 +9,10 @@
 
 namespace shardscope::desktop {
 
-JobRow::JobRow(const QString& title, Work work)
+JobRow::JobRow(const QString& title, Task::Work work)
     : bar_(new QProgressBar), status_(new ElidedLabel("job_status")), cancel_(new QPushButton(tr("Cancel"))),
-      open_(new QPushButton(tr("Open result"))), remove_(new QPushButton(tr("Clear")))
+      open_(new QPushButton(tr("Open result"))), remove_(new QPushButton(tr("Clear"))),
+      task_(std::move(work), {}, Face::Window)
 {
     auto* name = new ElidedLabel("job_title");
     name->set_text(title);
@@ -35,80 +34,40 @@ JobRow::JobRow(const QString& title, Work work)
     connect(open_, &QPushButton::clicked, this, &JobRow::open_requested);
     connect(remove_, &QPushButton::clicked, this, &QObject::deleteLater);
 
-    connect(&ticker_, &QTimer::timeout, this, &JobRow::show_progress);
+    connect(&ticker_, &QTimer::timeout, this, &JobRow::show_status);
     ticker_.start(100);
-    clock_.start();
-    show_progress();
-    thread_ = std::jthread([this, work = std::move(work)](const std::stop_token& stop) { run(work, stop); });
-}
-
-void JobRow::run(const Work& work, const std::stop_token& stop)
-{
-    const auto note = [this](const Progress& progress) {
-        const std::scoped_lock lock(progress_mutex_);
-        if (std::exchange(progress_, progress).phase != progress.phase) {
-            clock_.restart();
-        }
-    };
-    Outcome outcome = Outcome::Done;
-    QString sentence;
-    QStringList warnings;
-    try {
-        const JobResult result = work({.on_progress = note, .stop = stop});
-        sentence = to_qt(describe(result));
-        for (const std::string& warning : result.warnings) {
-            warnings << to_qt(printable(warning));
-        }
-    } catch (const Error& error) {
-        outcome = error.kind() == ErrorKind::Cancelled ? Outcome::Cancelled : Outcome::Failed;
-        sentence = to_qt(error.what());
-    } catch (const std::exception& error) {
-        outcome = Outcome::Failed;
-        sentence = to_qt(error.what());
-    }
-    QMetaObject::invokeMethod(
-        this,
-        [this, outcome, sentence, warnings] {
-            if (!warnings.isEmpty()) {
-                emit warned(warnings.join('\n'));
-            }
-            end(outcome, sentence);
-        },
-        Qt::QueuedConnection);
+    status_->set_text(tr("starting…"));
 }
 
 void JobRow::cancel()
 {
-    thread_.request_stop();
+    task_.cancel();
     cancel_->setEnabled(false);
 }
 
-void JobRow::show_progress()
+void JobRow::show_status()
 {
-    const auto [progress, seconds] = [this] {
-        const std::scoped_lock lock(progress_mutex_);
-        return std::pair(progress_, static_cast<double>(clock_.nsecsElapsed()) / 1e9);
-    }();
-    if (progress.total_bytes != 0) {
-        bar_->setValue(static_cast<int>(100 * progress.done_bytes / progress.total_bytes));
+    const Task::Status status = task_.status();
+    const QString text = to_qt(status.text);
+    if (status.state == Task::State::Running) {
+        if (status.progress.total_bytes != 0) {
+            bar_->setValue(static_cast<int>(100 * status.progress.done_bytes / status.progress.total_bytes));
+        }
+        status_->set_text(cancel_->isEnabled() ? text : tr("cancelling…"));
+        return;
     }
-    status_->set_text(cancel_->isEnabled() ? to_qt(describe(progress, seconds)) : tr("cancelling…"));
-}
-
-void JobRow::end(Outcome outcome, const QString& sentence)
-{
+    const bool has_failed = status.state == Task::State::Failed;
     ticker_.stop();
     cancel_->hide();
     remove_->show();
-    bar_->setVisible(outcome == Outcome::Done);
+    bar_->setVisible(status.state == Task::State::Done);
     bar_->setValue(bar_->maximum());
-    open_->setVisible(outcome == Outcome::Done);
-    switch (outcome) {
-    case Outcome::Done: status_->set_text(sentence); break;
-    case Outcome::Cancelled: status_->set_text(tr("Cancelled. The destination is as it was.")); break;
-    case Outcome::Failed: status_->set_text(tr("Failed: %1").arg(sentence)); break;
+    open_->setVisible(status.state == Task::State::Done);
+    status_->set_text(has_failed ? tr("Failed: %1").arg(text) : text);
+    if (!status.warnings.empty()) {
+        emit warned(to_qt(join(status.warnings, "\n")));
     }
-    emit ended(outcome == Outcome::Failed ? sentence : QString());
+    emit ended(has_failed ? text : QString());
 }
 
 } // namespace shardscope::desktop

@@ -1,13 +1,9 @@
 #pragma once
 
-#include "core/run/job.hpp"
+#include "core/session/task.hpp"
 
-#include <QElapsedTimer>
 #include <QTimer>
 #include <QWidget>
-
-#include <mutex>
-#include <thread>
 
 class QProgressBar;
 class QPushButton;
@@ -16,14 +12,12 @@ namespace shardscope::desktop {
 
 class ElidedLabel;
 
-/// One job, on a thread of its own, and the line that shows it. Destroying it cancels the job and waits for it.
+/// The line that shows one job. Destroying it cancels the job and waits for it.
 class JobRow : public QWidget {
     Q_OBJECT
 
 public:
-    using Work = std::function<JobResult(const WorkOptions&)>;
-
-    JobRow(const QString& title, Work work);
+    JobRow(const QString& title, Task::Work work);
 
     [[nodiscard]] bool is_running() const { return ticker_.isActive(); }
     void cancel();
@@ -36,11 +30,7 @@ signals:
     void open_requested();
 
 private:
-    enum class Outcome : std::uint8_t { Done, Cancelled, Failed };
-
-    void run(const Work& work, const std::stop_token& stop);
-    void show_progress();
-    void end(Outcome outcome, const QString& sentence);
+    void show_status();
 
     QProgressBar* bar_;
     ElidedLabel* status_;
@@ -48,12 +38,7 @@ private:
     QPushButton* open_;
     QPushButton* remove_;
     QTimer ticker_;
-    /// Since the phase began. Guarded as progress_ is.
-    QElapsedTimer clock_;
-    std::mutex progress_mutex_;
-    Progress progress_;
-    /// Last, so that it is joined while all that it uses still stands.
-    std::jthread thread_;
+    Task task_;
 };
 
 } // namespace shardscope::desktop

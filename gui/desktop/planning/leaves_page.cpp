@@ -91,7 +91,7 @@ void LeavesPage::set_up_table()
 void LeavesPage::show_plan(const PlanPreviewPtr& preview)
 {
     model_->set_preview(preview);
-    const Plan& plan = preview->plan;
+    const Plan& plan = preview->plan();
     for (QAbstractButton* button : filters_->buttons()) {
         const auto& filter = filters.at(filters_->id(button));
         button->setText(

@@ -15,7 +15,7 @@ PlanModel::~PlanModel()
 void PlanModel::set_preview(PlanPreviewPtr preview)
 {
     std::vector<std::size_t> rows = preview ? preview->order : std::vector<std::size_t>();
-    std::erase_if(rows, [&](std::size_t each) { return filter_ && preview->plan.entries[each].verdict != filter_; });
+    std::erase_if(rows, [&](std::size_t each) { return filter_ && preview->plan().entries[each].verdict != filter_; });
     // Without a reset, a view stays where it was scrolled to.
     const bool same_rows = !rows.empty() && rows == rows_;
     if (!same_rows) {
@@ -43,7 +43,7 @@ std::size_t PlanModel::position(const QModelIndex& index) const
 
 const PlanEntry& PlanModel::entry(const QModelIndex& index) const
 {
-    return preview_->plan.entries[position(index)];
+    return preview_->plan().entries[position(index)];
 }
 
 int PlanModel::rowCount(const QModelIndex& parent) const

@@ -18,20 +18,30 @@ namespace {
 
 constexpr int most_problems = 1000;
 
+} // namespace
+
 /// Green after a tick and red after a cross, in whatever palette is in use when it is painted.
 class VerdictLabel : public QLabel {
+public:
+    void show_verdict(bool passed, const QString& sentence)
+    {
+        passed_ = passed;
+        setText((passed ? "✓ " : "✗ ") + sentence);
+    }
+
 protected:
     void paintEvent(QPaintEvent* /*event*/) override
     {
         QPainter painter(this);
-        if (text().startsWith(u'✓') || text().startsWith(u'✗')) {
-            painter.setPen(text().startsWith(u'✓') ? success_color(palette()) : alert_color(palette()));
+        if (passed_) {
+            painter.setPen(*passed_ ? success_color(palette()) : alert_color(palette()));
         }
         painter.drawText(rect(), Qt::AlignLeft | Qt::AlignVCenter, text());
     }
-};
 
-} // namespace
+private:
+    std::optional<bool> passed_;
+};
 
 PlanPage::PlanPage(OpenCheckpointPtr opened)
     : opened_(std::move(opened)), verdict_(new VerdictLabel), summary_(plain_label("plan_summary")),
@@ -73,7 +83,8 @@ PlanPage::PlanPage(OpenCheckpointPtr opened)
 void PlanPage::show_plan(const PlanPreviewPtr& preview, const QString& fault)
 {
     fault_->set_text(fault);
-    show_verdict(preview);
+    verdict_->show_verdict(preview && preview->check().passed(),
+                           preview ? to_qt(verdict_of(preview->check())) : tr("There is no plan yet"));
     list_problems(preview);
     tabs_->setEnabled(preview != nullptr || moves_->isAncestorOf(focusWidget()));
     summary_->setEnabled(preview != nullptr);
@@ -81,15 +92,16 @@ void PlanPage::show_plan(const PlanPreviewPtr& preview, const QString& fault)
         return;
     }
     const bool is_first = !preview_;
-    const bool gains_target = !preview->plan.recipe.like.empty() && (is_first || preview_->plan.recipe.like.empty());
+    const bool gains_target =
+        !preview->plan().recipe.like.empty() && (is_first || preview_->plan().recipe.like.empty());
     release_in_background(std::exchange(preview_, preview));
     summary_->setText(to_qt(preview->summary + " · " + preview->meshes));
     QStringList remarks;
-    for (const std::string& warning : preview->warnings) {
-        remarks << tr("Warning: %1").arg(to_qt(warning).left(400));
+    for (const std::string& remark : preview->remarks) {
+        remarks << to_qt(remark).left(400);
     }
-    if (preview->check.limits.free_disk_bytes) {
-        remarks << to_qt(describe_disk(preview->check));
+    if (preview->check().limits.free_disk_bytes) {
+        remarks << to_qt(describe_disk(preview->check()));
     }
     remarks_->setText(remarks.join('\n'));
     remarks_->setVisible(!remarks.isEmpty());
@@ -104,20 +116,14 @@ void PlanPage::show_plan(const PlanPreviewPtr& preview, const QString& fault)
     }
 }
 
-void PlanPage::show_verdict(const PlanPreviewPtr& preview)
-{
-    verdict_->setText(preview ? (preview->check.passed() ? "✓ " : "✗ ") + to_qt(verdict_of(preview->check))
-                              : tr("✗ There is no plan yet"));
-}
-
 void PlanPage::list_problems(const PlanPreviewPtr& preview)
 {
     const QSignalBlocker quiet(problems_);
     problems_->clear();
-    const int count = preview ? static_cast<int>(preview->check.problems.size()) : 0;
+    const int count = preview ? static_cast<int>(preview->check().problems.size()) : 0;
     for (int i = 0; i < std::min(count, most_problems); ++i) {
-        const Problem& problem = preview->check.problems[i];
-        problems_->addItem(to_qt(name_of(problem.kind)) + ": " + to_qt(printable(problem.message)).left(600));
+        const Problem& problem = preview->check().problems[i];
+        problems_->addItem(to_qt(name_of(problem.kind)) + ": " + to_qt(preview->text_of(problem)).left(600));
     }
     if (count > most_problems) {
         problems_->addItem(tr("… and %1").arg(to_qt(count_of(count - most_problems, "more problem"))));
@@ -129,7 +135,7 @@ void PlanPage::list_problems(const PlanPreviewPtr& preview)
 void PlanPage::show_problem(int row)
 {
     if (row >= 0 && row < most_problems) {
-        if (const auto entry = entry_of(preview_->plan, preview_->check.problems[row])) {
+        if (const auto entry = entry_of(preview_->plan(), preview_->check().problems[row])) {
             go_to(*entry, row);
         }
     }

@@ -13,6 +13,7 @@ namespace shardscope::desktop {
 class Banner;
 class LeavesPage;
 class MovesPage;
+class VerdictLabel;
 
 /// A plan: the checker's verdict, the problems, what moves where, and each leaf's fate. It is most of the Plan tab and
 /// of the job dialog.
@@ -35,7 +36,6 @@ signals:
     void rank_memory_changed(std::optional<std::uint64_t> size_bytes);
 
 private:
-    void show_verdict(const PlanPreviewPtr& preview);
     void list_problems(const PlanPreviewPtr& preview);
     void show_problem(int row);
     void go_to(std::size_t entry, std::optional<std::size_t> problem);
@@ -43,7 +43,7 @@ private:
     OpenCheckpointPtr opened_;
     PlanPreviewPtr preview_;
     NodeId node_ = root_node;
-    QLabel* verdict_;
+    VerdictLabel* verdict_;
     QLabel* summary_;
     QLabel* remarks_;
     Banner* fault_;

@@ -57,9 +57,9 @@ void PlanTab::take_fields(RecipeEditor::Field field)
     try {
         const QScopedValueRollback typing(is_typing_, true);
         document_.set_settings(with_reshard_fields({}, editor_->fields()),
-                               field == RecipeEditor::Field::Click ? -1 : static_cast<int>(field));
+                               field == RecipeEditor::Field::Click ? "" : std::to_string(static_cast<int>(field)));
     } catch (const Error& error) {
-        typing_fault_ = to_qt(error.what());
+        typing_fault_ = to_qt(worded(error, Face::Window));
     }
     if (had_fault || !typing_fault_.isEmpty()) {
         show_plan();

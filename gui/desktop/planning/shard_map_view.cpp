@@ -55,7 +55,7 @@ void ShardMapView::show_entry(const PlanPreviewPtr& preview, std::optional<std::
         [preview, entry] {
             Picture picture{preview};
             if (entry) {
-                picture.maps = tensor_maps(preview->plan, *entry, preview->checkpoints);
+                picture.maps = tensor_maps(preview->plan(), *entry, preview->checkpoints());
                 picture.saved = {picture.maps.saved, picture.maps.wanted};
                 picture.wanted = {picture.maps.wanted, picture.maps.saved};
                 picture.problems = problems_within(*preview, picture.maps);
@@ -67,7 +67,7 @@ void ShardMapView::show_entry(const PlanPreviewPtr& preview, std::optional<std::
             lit_.clear();
             const auto& cells = picture_.maps.wanted.cells;
             auto cell = cells.begin() + static_cast<std::ptrdiff_t>(picture_.maps.usual_cell());
-            const auto box = problem ? picture_.preview->check.problems[*problem].box : std::nullopt;
+            const auto box = problem ? picture_.preview->check().problems[*problem].box : std::nullopt;
             if (box && box->lies_within(picture_.maps.wanted.shape)) {
                 cell = std::ranges::find_if(cells, [&](const MapCell& each) { return overlaps(each.box, *box); });
             }
@@ -105,7 +105,7 @@ int ShardMapView::part_at(QPointF point) const
 
 QString ShardMapView::enter(int part)
 {
-    ShardReading reading = reading_of(picture_.preview->plan, picture_.maps, part, picture_.preview->checkpoints);
+    ShardReading reading = reading_of(picture_.preview->plan(), picture_.maps, part, picture_.preview->checkpoints());
     lit_ = std::move(reading.saved_boxes);
     return to_qt(reading.sentence);
 }
@@ -163,7 +163,7 @@ void ShardMapView::draw_captions(QPainter& painter, Side side) const
         painter.drawText(QRectF(whole.x(), top, whole.width(), line), Qt::AlignLeft,
                          fontMetrics().elidedText(text, Qt::ElideRight, static_cast<int>(whole.width())));
     };
-    const Mesh& mesh = is_saved ? picture_.maps.saved_mesh : preview.plan.target.mesh;
+    const Mesh& mesh = is_saved ? picture_.maps.saved_mesh : preview.plan().target.mesh;
     painter.setPen(palette().color(QPalette::Text));
     write(0, (is_saved ? tr("Saved on %1") : tr("New on %1")).arg(to_qt(printable(describe(mesh)))));
     painter.setPen(with_alpha(palette().color(QPalette::Text), 185));

@@ -1,6 +1,6 @@
 #include "gui/desktop/planning/suggestion_list.hpp"
 
-#include "core/model/text.hpp"
+#include "core/plan/messages.hpp"
 #include "gui/desktop/base/plain_text.hpp"
 
 #include <QBoxLayout>
@@ -23,13 +23,10 @@ SuggestionList::SuggestionList(Document& document) : document_(document)
 
 void SuggestionList::search(const PlanPreviewPtr& preview)
 {
-    searching_.start(
-        [preview] {
-            return preview ? suggest_renames(preview->plan, preview->checkpoints) : std::vector<Suggestion>();
-        },
-        [this](const std::vector<Suggestion>& suggestions) { list(suggestions); },
-        // The plan's own problems say what is wrong.
-        [this](const QString& /*sentence*/) { list({}); });
+    searching_.start([preview] { return preview ? preview->suggestions() : std::vector<Suggestion>(); },
+                     [this](const std::vector<Suggestion>& suggestions) { list(suggestions); },
+                     // The plan's own problems say what is wrong.
+                     [this](const QString& /*sentence*/) { list({}); });
 }
 
 void SuggestionList::list(const std::vector<Suggestion>& suggestions)
@@ -41,14 +38,14 @@ void SuggestionList::list(const std::vector<Suggestion>& suggestions)
     for (const Suggestion& suggestion : std::span(suggestions).first(std::min(suggestions.size(), most_shown))) {
         auto* label = new ElidedLabel("suggestion");
         label->set_text((renames.empty() ? tr("Suggestion: %1") : tr("After that, %1"))
-                            .arg(to_qt(printable(describe(suggestion)))));
+                            .arg(to_qt(worded(details_of(suggestion), Face::Window))));
         auto* accept = new QPushButton(renames.empty() ? tr("Accept") : tr("Accept down to here"));
         accept->setObjectName("accept_suggestion");
         renames.insert(renames.end(), suggestion.renames.begin(), suggestion.renames.end());
         connect(accept, &QPushButton::clicked, this, [this, renames] {
             Recipe settings = document_.settings();
             settings.edits.insert(settings.edits.end(), renames.begin(), renames.end());
-            document_.set_settings(std::move(settings));
+            document_.set_settings(settings);
         });
         auto* line = new QWidget;
         auto* row = new QHBoxLayout(line);

@@ -39,7 +39,7 @@ ChosenRows rows_for(const Survey& survey, const QString& filter, RowOrder order,
             chosen.rank_summary = to_qt(chosen.lens->summary);
         }
     } catch (const Error& error) {
-        chosen.rank_summary = to_qt(error.what());
+        chosen.rank_summary = to_qt(worded(error, Face::Window));
     }
     OutlineRows rows(outline, filter.toStdString(), chosen.lens ? chosen.lens->held : std::vector<bool>());
     sort_rows(rows, outline, survey, order, chosen.lens ? chosen.lens->size_bytes : std::span<const std::uint64_t>());
@@ -120,7 +120,7 @@ void OutlineModel::choose_rows()
 
 void OutlineModel::toggle(std::span<const NodeId> nodes)
 {
-    document_.select(document_.selection().toggled(nodes, *rows_), tr("Tick"));
+    document_.select(document_.selection().toggled(nodes, *rows_));
 }
 
 void OutlineModel::announce_ticks()

@@ -13,6 +13,7 @@ export function setUpJobs(about, served) {
   const order = async () => ({
     revision: await settled(), reshard, name: input('job-name').value.trim(), format: select('job-format').value,
     overwrite: input('job-overwrite').checked, verify: input('job-verify').checked,
+    rank_memory: input('rank-memory').value,
   });
   const check = coalesced(async () => {
     button('job-start').disabled = true;

@@ -1,7 +1,7 @@
 #include "gui/web/render/plan_panels.hpp"
 
 #include "core/model/text.hpp"
-#include "core/plan/suggestions.hpp"
+#include "core/plan/messages.hpp"
 #include "core/view/plan/check_text.hpp"
 #include "gui/web/render/svg.hpp"
 
@@ -74,7 +74,7 @@ Element load_plot(const CheckReport& check)
 
 Element verdict_panel(const PlanPreview& preview, std::size_t most)
 {
-    const CheckReport& check = preview.check;
+    const CheckReport& check = preview.check();
     Element panel("div");
     panel.add(styled("p", check.passed() ? "verdict good" : "verdict alert",
                      (check.passed() ? "✓ " : "✗ ") + verdict_of(check)));
@@ -82,21 +82,21 @@ Element verdict_panel(const PlanPreview& preview, std::size_t most)
         Element& list = panel.add(styled("ul", "problems"));
         for (const Problem& problem : std::span(check.problems).first(std::min(most, check.problems.size()))) {
             Element& item =
-                list.add(Element("li", {}, fmt::format("{}: {}", name_of(problem.kind), printable(problem.message))));
-            if (const auto entry = entry_of(preview.plan, problem)) {
+                list.add(Element("li", {}, fmt::format("{}: {}", name_of(problem.kind), preview.text_of(problem))));
+            if (const auto entry = entry_of(preview.plan(), problem)) {
                 leading_to(item, preview, *entry);
             }
         }
         if (check.problems.size() > most) {
             list.add(Element("li", {}, "… and " + count_of(check.problems.size() - most, "more problem")));
         }
-        for (const Suggestion& suggestion : suggest_renames(preview.plan, preview.checkpoints)) {
-            panel.add(Element("p", {}, "Suggestion: " + printable(describe(suggestion))));
+        for (const Suggestion& suggestion : preview.suggestions()) {
+            panel.add(Element("p", {}, "Suggestion: " + worded(details_of(suggestion), preview.face)));
         }
     }
     panel.add(Element("p", {}, preview.summary + " · " + preview.meshes));
-    for (const std::string& warning : preview.warnings) {
-        panel.add(Element("p", {}, "Warning: " + warning));
+    for (const std::string& remark : preview.remarks) {
+        panel.add(Element("p", {}, remark));
     }
     if (check.limits.free_disk_bytes) {
         panel.add(Element("p", {}, describe_disk(check)));
@@ -110,9 +110,9 @@ Element ranks_panel(const PlanPreview& preview)
     figure.add(caption("All tensors", "strongest: " + format_bytes(std::ranges::max(preview.traffic.bytes))));
     figure.add(styled("div", "clipped", "From saved rank ↓ to new rank →"));
     figure.add(traffic_plot(preview.traffic));
-    if (!preview.check.rank_bytes.empty()) {
+    if (!preview.check().rank_bytes.empty()) {
         figure.add(styled("div", "clipped", "Load of each new rank"));
-        figure.add(load_plot(preview.check));
+        figure.add(load_plot(preview.check()));
     }
     return figure;
 }
@@ -121,7 +121,7 @@ Element totals_panel(const PlanPreview& preview)
 {
     Element panel("div");
     panel.add(Element("p", {}, describe(preview.traffic)));
-    panel.add(Element("p", {}, describe_load(preview.check)));
+    panel.add(Element("p", {}, describe_load(preview.check())));
     return panel;
 }
 
@@ -130,7 +130,7 @@ Element leaves_panel(const PlanPreview& preview, std::size_t most)
     Element panel("div");
     Element& table = panel.add(table_of({{"Leaf", "Verdict", "From", "Layout", "Reads", "Why"}}));
     for (const std::size_t entry : std::span(preview.order).first(std::min(most, preview.order.size()))) {
-        const PlanRowText text = plan_row_text(preview, preview.plan.entries[entry]);
+        const PlanRowText text = plan_row_text(preview, preview.plan().entries[entry]);
         Element& row = leading_to(table.add(Element("tr")), preview, entry);
         row.add(Element("th", {{"scope", "row"}}, text.path));
         for (const std::string& cell : {text.verdict, text.origin, text.layout, text.bytes_read, text.reason}) {
@@ -139,7 +139,7 @@ Element leaves_panel(const PlanPreview& preview, std::size_t most)
     }
     if (preview.order.size() > most) {
         panel.add(styled("p", "dim",
-                         fmt::format("… and {}; a dry run with --report lists them all",
+                         fmt::format("… and {}; the report of a dry run on the command line lists them all",
                                      count_of(preview.order.size() - most, "more leaf", "more leaves"))));
     }
     return panel;

@@ -107,7 +107,7 @@ std::string plan_report(const Outline& outline, const PlanPreview& preview, cons
 {
     const std::string& source = outline.checkpoint().location;
     Element body = body_titled("Plan for " + source, headline(outline));
-    body.add(Element("pre", {}, printable(command_line(preview.plan.recipe, source, destination))));
+    body.add(Element("pre", {}, printable(command_line(preview.plan().recipe, source, destination))));
     body.add(verdict_panel(preview, all));
     Element& moves = body.add(styled("div", "moves"));
     if (const auto entry = entry_to_show(preview, outline, root_node)) {

@@ -101,7 +101,7 @@ Element side(const std::string& heading, const ShardMap& map, Element frame, std
 } // namespace
 
 ShardFigure::ShardFigure(const PlanPreview& preview, std::size_t entry)
-    : preview_(preview), maps_(tensor_maps(preview.plan, entry, preview.checkpoints)),
+    : preview_(preview), maps_(tensor_maps(preview.plan(), entry, preview.checkpoints())),
       saved_(maps_.saved, maps_.wanted), wanted_(maps_.wanted, maps_.saved)
 {
 }
@@ -134,13 +134,13 @@ Element ShardFigure::drawn(std::size_t cell) const
 
     ShardReading reading;
     if (cell < cell_count()) {
-        reading = reading_of(preview_.plan, maps_, cell, preview_.checkpoints);
+        reading = reading_of(preview_.plan(), maps_, cell, preview_.checkpoints());
         add_outline(saved, saved_, reading.saved_boxes);
         add_outline(wanted, wanted_, std::span(&maps_.wanted.cells[cell].box, 1));
     }
     for (const Problem& problem : problems_within(preview_, maps_)) {
         for (const MapRect& rect : wanted_.rects_of(*problem.box)) {
-            wanted.add(titled(placed("rect", rect, "fault"), printable(problem.message)));
+            wanted.add(titled(placed("rect", rect, "fault"), preview_.text_of(problem)));
         }
     }
     add_borders_and_ranks(saved, saved_, maps_.saved);
@@ -151,7 +151,7 @@ Element ShardFigure::drawn(std::size_t cell) const
     Element& pair = figure.add(styled("div", "pair"));
     pair.add(side("Saved on " + printable(describe(maps_.saved_mesh)), maps_.saved, std::move(saved), saved_.legend()));
     pair.add(styled("div", "arrow", "▶").set("aria-hidden", "true"));
-    pair.add(side("New on " + printable(describe(preview_.plan.target.mesh)), maps_.wanted, std::move(wanted),
+    pair.add(side("New on " + printable(describe(preview_.plan().target.mesh)), maps_.wanted, std::move(wanted),
                   "colour: the saved rank it is from"));
     figure.add(styled("p", "reading", reading.sentence));
     return figure;

@@ -72,7 +72,7 @@ Json answer_state(const Call& call)
 
 Json select(const Call& call, const std::function<Selection(const Snapshot&)>& choose)
 {
-    call.session().change([&](const Snapshot& state) { return Choices{choose(state).skipped(), state.settings}; });
+    call.session().select(choose);
     return answer_state(call);
 }
 
@@ -112,8 +112,7 @@ Json answer_fields(const Call& call)
                                                          .rules = given.text("rules", max_body_bytes),
                                                          .like = given.text("like"),
                                                          .strict = given.flag("strict")}));
-    call.session().change([&](const Snapshot& state) { return Choices{state.selection->skipped(), settings}; },
-                          call.given.text("typing"));
+    call.session().set_settings(settings, call.given.text("typing"));
     return answer_state(call);
 }
 
@@ -121,12 +120,12 @@ Json answer_load_recipe(const Call& call)
 {
     Session& session = call.session();
     const Recipe recipe = call.workspace.confined(recipe_from_json(call.given.text("text", max_body_bytes)));
-    if (!recipe.merge.empty() && recipe.merge != session.opened().merge) {
-        fail(ErrorKind::Usage,
-             "this recipe joins the ranks in another way; serve the checkpoint with its --merge rules");
+    const std::optional<Choices> choices = session.choices_for(recipe);
+    if (!choices) {
+        fail(ErrorKind::Usage, "this recipe joins the ranks in another way; give its rules to {}",
+             option_name("merge"));
     }
-    Choices choices = choices_of(session.outline(), recipe);
-    session.change([&](const Snapshot&) { return std::move(choices); });
+    session.change([&](const Snapshot&) { return *choices; });
     return answer_state(call);
 }
 

@@ -1,5 +1,3 @@
-#include "core/model/fail.hpp"
-#include "core/model/text.hpp"
 #include "gui/web/render/plan_panels.hpp"
 #include "gui/web/render/shard_figure.hpp"
 #include "gui/web/server/call.hpp"
@@ -9,18 +7,14 @@ namespace {
 
 PlanPreviewPtr preview_of(const Call& call)
 {
-    CheckLimits limits;
-    if (const std::string size = call.given.text("rank_memory"); !trim(size).empty()) {
-        limits.rank_memory_bytes = with_context("Rank memory", [&] { return parse_size_bytes(size); });
-    }
-    return call.session().preview(call.session().now().recipe(), limits);
+    return call.session().now().preview({.rank_memory_bytes = call.rank_memory_bytes()});
 }
 
 Json answer_plan(const Call& call)
 {
     constexpr std::size_t most_listed = 500;
     const PlanPreviewPtr preview = preview_of(call);
-    return {{"passed", preview->check.passed()},
+    return {{"passed", preview->check().passed()},
             {"summary", preview->summary},
             {"verdict", verdict_panel(*preview, most_listed).json()},
             {"ranks", ranks_panel(*preview).json()},
@@ -30,7 +24,7 @@ Json answer_plan(const Call& call)
 
 std::optional<std::size_t> entry_in(const Call& call, const PlanPreview& preview)
 {
-    return call.given.has("entry") ? call.given.position("entry", preview.plan.entries.size())
+    return call.given.has("entry") ? call.given.position("entry", preview.plan().entries.size())
                                    : entry_to_show(preview, call.session().outline(), call.node());
 }
 

@@ -1,6 +1,7 @@
 #include "gui/web/server/call.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/model/text.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -95,9 +96,18 @@ Fields Fields::object(const char* name) const
     return Fields(found != nullptr ? *found : empty);
 }
 
-Session& Call::session() const
+ServedSession& Call::session() const
 {
     return workspace.sessions()[given.position("checkpoint", workspace.sessions().size(), 0)];
+}
+
+std::optional<std::uint64_t> Call::rank_memory_bytes() const
+{
+    const std::string size = given.text("rank_memory");
+    if (trim(size).empty()) {
+        return std::nullopt;
+    }
+    return with_context(option_name("rank-memory"), [&] { return parse_size_bytes(size); });
 }
 
 WorkOptions Call::work() const

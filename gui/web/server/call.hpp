@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/model/json.hpp"
 #include "gui/web/server/http.hpp"
 #include "gui/web/workspace.hpp"
 
@@ -41,9 +42,11 @@ struct Call {
     Fields given;
 
     /// The one that `checkpoint` names; by default the first.
-    [[nodiscard]] Session& session() const;
+    [[nodiscard]] ServedSession& session() const;
     /// By default the root.
     [[nodiscard]] NodeId node() const { return given.position("node", session().outline().size(), root_node); }
+    /// From `rank_memory`, which is a size as a person types it.
+    [[nodiscard]] std::optional<std::uint64_t> rank_memory_bytes() const;
     /// For reading that stops once the client has gone.
     [[nodiscard]] WorkOptions work() const;
 };

@@ -10,6 +10,8 @@ namespace shardscope::web {
 
 inline constexpr std::size_t max_header_bytes = std::size_t{32} << 10U;
 inline constexpr std::size_t max_body_bytes = std::size_t{16} << 20U;
+/// Parsed, a body can take twenty times its size. So only one that is larger than this is held at a time.
+inline constexpr std::size_t max_small_body_bytes = std::size_t{64} << 10U;
 inline constexpr unsigned max_connections = 128;
 
 struct Request {

@@ -3,7 +3,9 @@
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/local/system.hpp"
+#include "core/view/wording.hpp"
 
+#include <malloc.h>
 #include <microhttpd.h>
 #include <netdb.h>
 #include <netinet/in.h>
@@ -17,6 +19,28 @@ namespace shardscope::web {
 namespace {
 
 constexpr unsigned idle_seconds = 30;
+/// Less than idle_seconds, after which a connection that waited would be closed.
+constexpr std::chrono::seconds longest_wait_for_turn(20);
+
+struct EndTurn {
+    void operator()(std::counting_semaphore<>* turn) const
+    {
+#ifdef __GLIBC__
+        // Each connection's thread has a heap of its own, which would keep what parsing freed.
+        ::malloc_trim(0);
+#endif
+        turn->release();
+    }
+};
+
+/// A request, from its headers to the end of its answer.
+struct Exchange {
+    /// First, so that it ends after the body is freed.
+    std::unique_ptr<std::counting_semaphore<>, EndTurn> turn;
+    /// Its turn never came. The body is then read and dropped, since a client hears no answer while it sends.
+    bool is_turned_away = false;
+    Request request;
+};
 
 constexpr auto constant_headers = std::to_array<std::pair<const char*, const char*>>({
     {"Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -44,7 +68,7 @@ unsigned status_of(ErrorKind kind)
 /// Of the exception that is being handled.
 Response failure()
 {
-    const auto saying = [](unsigned status, const char* sentence) {
+    const auto saying = [](unsigned status, const std::string& sentence) {
         return Response{.status = status, .body = nlohmann::json{{"error", printable(sentence)}}.dump()};
     };
     try {
@@ -52,7 +76,7 @@ Response failure()
     } catch (const Refusal& refusal) {
         return saying(refusal.status(), refusal.what());
     } catch (const Error& error) {
-        return saying(status_of(error.kind()), error.what());
+        return saying(status_of(error.kind()), worded(error, Face::Page));
     } catch (const std::exception& error) {
         return saying(MHD_HTTP_INTERNAL_SERVER_ERROR, error.what());
     }
@@ -79,7 +103,8 @@ std::optional<std::string> header(MHD_Connection* connection, const char* name)
     return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
 }
 
-void require_small_body(MHD_Connection* connection)
+/// Refuses a body that is too large, or of unknown size.
+std::size_t body_bytes_on(MHD_Connection* connection)
 {
     if (header(connection, "Transfer-Encoding")) {
         throw Refusal(MHD_HTTP_LENGTH_REQUIRED, "send the body with a Content-Length, not in chunks");
@@ -88,40 +113,47 @@ void require_small_body(MHD_Connection* connection)
     if (!length || static_cast<std::uint64_t>(*length) > max_body_bytes) {
         throw Refusal(413, fmt::format("a request may hold at most {}", format_bytes(max_body_bytes)));
     }
+    return static_cast<std::size_t>(*length);
 }
 
-std::unique_ptr<Request> request_on(MHD_Connection* connection, const char* method, const char* path)
+Request request_on(MHD_Connection* connection, const char* method, const char* path)
 {
     const int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    return std::make_unique<Request>(Request{.method = method,
-                                             .path = path,
-                                             .host = header(connection, "Host").value_or(""),
-                                             .origin = header(connection, "Origin"),
-                                             .is_abandoned = [socket] {
-                                                 pollfd watched{.fd = socket, .events = POLLRDHUP};
-                                                 return ::poll(&watched, 1, 0) > 0;
-                                             }});
+    return {.method = method,
+            .path = path,
+            .host = header(connection, "Host").value_or(""),
+            .origin = header(connection, "Origin"),
+            .is_abandoned = [socket] {
+                pollfd watched{.fd = socket, .events = POLLRDHUP};
+                return ::poll(&watched, 1, 0) > 0;
+            }};
 }
 
 /// Called once with the headers, then with each part of the body, and once more after it.
 MHD_Result on_request(void* given, MHD_Connection* connection, const char* path, const char* method,
                       const char* /*version*/, const char* data, std::size_t* data_size, void** kept)
 {
-    const Handlers& handlers = *static_cast<const Handlers*>(given);
+    auto& [handlers, large_body_turn] = *static_cast<HttpServer::Shared*>(given);
     try {
         if (*kept == nullptr) {
-            auto request = request_on(connection, method, path);
-            handlers.admit(*request);
-            require_small_body(connection);
-            *kept = request.release();
+            auto begun = std::make_unique<Exchange>(Exchange{.request = request_on(connection, method, path)});
+            handlers.admit(begun->request);
+            if (body_bytes_on(connection) > max_small_body_bytes) {
+                begun->is_turned_away = !large_body_turn.try_acquire_for(longest_wait_for_turn);
+                begun->turn.reset(begun->is_turned_away ? nullptr : &large_body_turn);
+            }
+            *kept = begun.release();
             return MHD_YES;
         }
-        Request& request = *static_cast<Request*>(*kept);
-        if (*data_size != 0) {
-            request.body.append(data, std::exchange(*data_size, 0));
+        Exchange& exchange = *static_cast<Exchange*>(*kept);
+        if (const std::size_t size = std::exchange(*data_size, 0); size != 0) {
+            exchange.request.body.append(data, exchange.is_turned_away ? 0 : size);
             return MHD_YES;
         }
-        return send(connection, handlers.answer(request));
+        if (exchange.is_turned_away) {
+            throw Refusal(429, "other large requests are at work already; try again in a moment");
+        }
+        return send(connection, handlers.answer(exchange.request));
     } catch (const std::exception&) {
         return send(connection, failure());
     }
@@ -129,7 +161,7 @@ MHD_Result on_request(void* given, MHD_Connection* connection, const char* path,
 
 void on_completed(void* /*given*/, MHD_Connection* /*connection*/, void** kept, MHD_RequestTerminationCode /*why*/)
 {
-    delete static_cast<Request*>(std::exchange(*kept, nullptr));
+    delete static_cast<Exchange*>(std::exchange(*kept, nullptr));
 }
 
 /// Sets `port` to the one that was bound.
@@ -158,11 +190,11 @@ Descriptor listen_on(const std::string& address, int& port)
 } // namespace
 
 HttpServer::HttpServer(const std::string& address, int port, Handlers handlers)
-    : handlers_(std::move(handlers)), port_(port)
+    : shared_{std::move(handlers)}, port_(port)
 {
     const int socket = listen_on(address, port_).release();
     daemon_ = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, nullptr,
-                               nullptr, &on_request, &handlers_,                     //
+                               nullptr, &on_request, &shared_,                       //
                                MHD_OPTION_LISTEN_SOCKET, socket,                     //
                                MHD_OPTION_CONNECTION_MEMORY_LIMIT, max_header_bytes, //
                                MHD_OPTION_CONNECTION_LIMIT, max_connections,         //

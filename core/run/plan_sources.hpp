@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/formats/source.hpp"
+#include "core/plan/recipe.hpp"
+#include "core/run/last_result.hpp"
+
+#include <tuple>
+
+namespace shardscope {
+
+/// Gives the sources to plan with, and keeps them from one recipe to the next, since opening a checkpoint and
+/// rerouting its id tables are slow. Safe from any thread.
+class PlanSources {
+public:
+    /// `first`, the recipe's fallbacks and its wanted tree, as Plan::sources lists them. A `like` that is given stands
+    /// for the recipe's, which is then not opened.
+    std::vector<SourcePtr> gather(SourcePtr first, const Recipe& recipe, const SourcePtr& like = nullptr);
+
+    /// `sources` with their id tables rerouted as the recipe says.
+    std::vector<SourcePtr> reroute(std::vector<SourcePtr> sources, const Recipe& recipe);
+
+private:
+    LastResult<std::vector<std::string>, std::vector<SourcePtr>> fallbacks_;
+    LastResult<std::string, SourcePtr> like_;
+    LastResult<std::tuple<std::vector<SourcePtr>, Recipe, int>, std::vector<SourcePtr>> rerouted_;
+};
+
+} // namespace shardscope

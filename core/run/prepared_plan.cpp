@@ -1,0 +1,109 @@
+#include "core/run/prepared_plan.hpp"
+
+#include "core/model/damage.hpp"
+#include "core/model/fail.hpp"
+#include "core/plan/check/capacity.hpp"
+#include "core/plan/messages.hpp"
+#include "core/plan/planner.hpp"
+#include "core/run/plan_file.hpp"
+#include "core/run/plan_sources.hpp"
+#include "core/run/write/checked_job.hpp"
+
+#include <algorithm>
+#include <variant>
+
+namespace shardscope {
+
+struct PreparedPlan::Shared {
+    Plan plan;
+    std::vector<SourcePtr> sources;
+    std::vector<const Checkpoint*> checkpoints;
+    LastResult<std::monostate, std::vector<Suggestion>> suggestions;
+};
+
+PreparedPlan::PreparedPlan(Plan plan, std::vector<SourcePtr> sources) : shared_(std::make_shared<Shared>())
+{
+    shared_->plan = std::move(plan);
+    shared_->checkpoints = checkpoints_of(sources);
+    shared_->sources = std::move(sources);
+    check_ = check_plan(shared_->plan, shared_->checkpoints);
+    own_problems_ = check_.problems.size();
+}
+
+const Plan& PreparedPlan::plan() const
+{
+    return shared_->plan;
+}
+
+const std::vector<SourcePtr>& PreparedPlan::sources() const
+{
+    return shared_->sources;
+}
+
+const std::vector<const Checkpoint*>& PreparedPlan::checkpoints() const
+{
+    return shared_->checkpoints;
+}
+
+std::vector<Notice> PreparedPlan::notices() const
+{
+    std::vector<Notice> all;
+    for (const Checkpoint* checkpoint : checkpoints()) {
+        std::ranges::move(notices_of(*checkpoint), std::back_inserter(all));
+    }
+    std::ranges::move(notices_of(plan()), std::back_inserter(all));
+    return all;
+}
+
+std::vector<Suggestion> PreparedPlan::suggestions() const
+{
+    return shared_->suggestions.get({}, [&] { return suggest_renames(plan(), checkpoints()); });
+}
+
+void PreparedPlan::set_limits(const CheckLimits& limits)
+{
+    check_.problems.resize(own_problems_);
+    check_.limits = limits;
+    check_capacity(check_);
+}
+
+void PreparedPlan::require_sound() const
+{
+    try {
+        require_no_problems(check_.problems);
+    } catch (const Error& error) {
+        if (const std::vector<Suggestion> found = suggestions(); !found.empty()) {
+            fail(error.kind(), "{}; {}", error, details_of(found.front()));
+        }
+        throw;
+    }
+}
+
+JobResult PreparedPlan::run(const Location& destination, const JobOptions& options, Team* team,
+                            std::span<const int> owners) const
+{
+    return run_checked_job(team, plan(), check_, sources(), destination, options, owners);
+}
+
+PreparedPlan prepare_plan(SourcePtr first, Recipe recipe, const Preparation& how)
+{
+    if (how.like) {
+        recipe.like = how.like->checkpoint().location;
+    }
+    PlanSources fresh;
+    std::vector<SourcePtr> sources =
+        (how.sources != nullptr ? *how.sources : fresh).gather(std::move(first), recipe, how.like);
+    Plan plan = make_plan(checkpoints_of(sources), recipe);
+    if (how.revise) {
+        plan = how.revise(std::move(plan), sources);
+    }
+    return {std::move(plan), std::move(sources)};
+}
+
+PreparedPlan prepare_saved_plan(Plan plan)
+{
+    std::vector<SourcePtr> sources = open_sources(plan);
+    return {std::move(plan), std::move(sources)};
+}
+
+} // namespace shardscope

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "core/plan/checker.hpp"
+#include "core/plan/suggestions.hpp"
+#include "core/run/team.hpp"
+#include "core/storage/location.hpp"
+
+namespace shardscope {
+
+class PlanSources;
+
+/// A plan with its open sources and the checker's report, from which every face shows a job and runs it. Its
+/// copies share the plan, which never changes, so any thread may hold one.
+class PreparedPlan {
+public:
+    /// Checks `plan`, which need not be sound, against `sources`. Throws as check_plan does.
+    PreparedPlan(Plan plan, std::vector<SourcePtr> sources);
+
+    [[nodiscard]] const Plan& plan() const;
+    /// Both are as Plan::sources.
+    [[nodiscard]] const std::vector<SourcePtr>& sources() const;
+    [[nodiscard]] const std::vector<const Checkpoint*>& checkpoints() const;
+    [[nodiscard]] const CheckReport& check() const { return check_; }
+    /// Those of each source, and then the plan's own.
+    [[nodiscard]] std::vector<Notice> notices() const;
+    /// Searched for at the first call, which is slow if many leaves are missing.
+    [[nodiscard]] std::vector<Suggestion> suggestions() const;
+
+    /// Judges the plan against `limits`, in place of any earlier ones. Nothing is planned or proved again.
+    void set_limits(const CheckLimits& limits);
+
+    /// Throws the first problem, with the best suggestion.
+    void require_sound() const;
+
+    /// As run_job_together, without checking again. With no team, it runs alone.
+    JobResult run(const Location& destination, const JobOptions& options, Team* team = nullptr, // NOLINT(*-nodiscard)
+                  std::span<const int> owners = {}) const;
+
+private:
+    struct Shared;
+
+    std::shared_ptr<Shared> shared_;
+    CheckReport check_;
+    /// How many of the problems hold whatever the limits are.
+    std::size_t own_problems_;
+};
+
+struct Preparation {
+    /// A wanted tree that is open already. It stands for the recipe's.
+    SourcePtr like;
+    /// To reuse the sources of earlier plans.
+    PlanSources* sources = nullptr;
+    /// May refuse or replace the plan before it is checked.
+    std::function<Plan(Plan, const std::vector<SourcePtr>&)> revise;
+};
+
+/// Opens the recipe's further sources, reroutes id tables, plans and checks. `first` is joined as the recipe says.
+/// Throws as open_checkpoint and make_plan do.
+PreparedPlan prepare_plan(SourcePtr first, Recipe recipe, const Preparation& how = {});
+
+/// Opens the sources of a plan that was saved, and checks it against them as they are now.
+PreparedPlan prepare_saved_plan(Plan plan);
+
+} // namespace shardscope

@@ -1,0 +1,89 @@
+#include "core/session/job_order.hpp"
+
+#include "core/model/fail.hpp"
+#include "core/plan/spelling/recipe_options.hpp"
+#include "core/run/plan_file.hpp"
+#include "core/view/job_text.hpp"
+
+#include <utility>
+
+namespace shardscope {
+namespace {
+
+Recipe settings_for(const Snapshot& state, bool reshards)
+{
+    return reshards ? state.settings : with_saved_layout(state.settings);
+}
+
+Recipe settings_of(const Snapshot& state, const JobForm& form)
+{
+    Recipe settings = settings_for(state, form.reshards);
+    if (form.fields) {
+        settings.format.clear();
+        settings.one_of_tied = false;
+        if (*form.fields != reshard_fields(settings)) {
+            settings = with_reshard_fields(settings, *form.fields);
+        }
+        if (!settings.format.empty() || settings.one_of_tied) {
+            fail(ErrorKind::Usage, "'to' and 'tied' are not typed here; use the boxes beside Format");
+        }
+        settings.one_of_tied = form.one_of_tied;
+    }
+    if (!form.format.empty()) {
+        apply_option(settings, "to", form.format);
+    }
+    if (form.reshards && !settings.mesh) {
+        fail(ErrorKind::Usage, "give a new mesh under {}: a number of ranks, such as 4, or axes, such as dp=4,tp=2",
+             option_name("mesh"));
+    }
+    return settings;
+}
+
+} // namespace
+
+JobForm job_form(const Snapshot& state, bool reshards)
+{
+    Recipe settings = settings_for(state, reshards);
+    JobForm form{.reshards = reshards,
+                 .one_of_tied = std::exchange(settings.one_of_tied, false),
+                 .format = std::exchange(settings.format, {})};
+    form.fields = reshard_fields(settings);
+    if (reshards && !settings.mesh) {
+        form.fields->mesh = state.maker.opened->outline.checkpoint().mesh.to_string();
+    }
+    return form;
+}
+
+JobOrder order_job(const Snapshot& state, const JobForm& form)
+{
+    JobOrder order{.opened = state.maker.opened, .form = form, .settings = settings_of(state, form)};
+    order.recipe = with_marks_first(order.settings, state.selection->marks());
+    const bool is_named = !form.destination.empty();
+    order.preview = state.maker.preview(
+        order.recipe, {form.rank_memory_bytes, is_named ? free_disk_bytes(form.destination) : std::nullopt});
+    try {
+        if (!is_named) {
+            fail(ErrorKind::Usage, "Give a destination: the file or folder that the new checkpoint will be");
+        }
+        check_destination(order.preview->plan(), form.destination, form.overwrite);
+    } catch (const Error& error) {
+        order.refusal = error;
+    }
+    return order;
+}
+
+Task::Work JobOrder::work() const
+{
+    if (refusal) {
+        throw Error(*refusal);
+    }
+    if (!preview->check().passed()) {
+        fail(ErrorKind::Conflict, "{}", preview->text_of(preview->check().problems.front()));
+    }
+    return [prepared = preview, asked = form](const WorkOptions& options) {
+        const JobResult result = prepared->run(asked.destination, {options, asked.overwrite, asked.verify});
+        return Task::Outcome{describe(result) + (asked.verify ? " · verified" : ""), notices_of(result)};
+    };
+}
+
+} // namespace shardscope

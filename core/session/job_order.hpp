@@ -1,0 +1,50 @@
+#pragma once
+
+#include "core/model/error.hpp"
+#include "core/session/reshard_fields.hpp"
+#include "core/session/session.hpp"
+#include "core/session/task.hpp"
+
+namespace shardscope {
+
+/// What a job's dialog asks for, on top of a session's choices.
+struct JobForm {
+    /// A restore leaves out the session's mesh and the rules that go with it.
+    bool reshards = false;
+    /// Set by a dialog that shows the rules too. They then hold neither the format nor `one_of_tied`.
+    std::optional<ReshardFields> fields;
+    /// Counts only with `fields`.
+    bool one_of_tied = false;
+    /// Empty for that of the rules.
+    std::string format;
+    std::string destination;
+    bool overwrite = false;
+    bool verify = false;
+    std::optional<std::uint64_t> rank_memory_bytes;
+};
+
+/// The form, with `fields`, that changes nothing of the session's choices.
+JobForm job_form(const Snapshot& state, bool reshards);
+
+/// A job that has been planned, and whose destination has been looked at.
+struct JobOrder {
+    OpenCheckpointPtr opened;
+    JobForm form;
+    /// `recipe` without the marks of the tree.
+    Recipe settings;
+    Recipe recipe;
+    PlanPreviewPtr preview;
+    /// Why the destination will not do.
+    std::optional<Error> refusal;
+
+    [[nodiscard]] bool can_start() const { return !refusal && preview->check().passed(); }
+    /// "Restore" or "Reshard"
+    [[nodiscard]] const char* verb() const { return recipe.mesh ? "Reshard" : "Restore"; }
+    /// Throws the reason unless it can start.
+    [[nodiscard]] Task::Work work() const;
+};
+
+/// Plans only if the recipe is not that of the session's last plan. Throws if there can be no plan.
+JobOrder order_job(const Snapshot& state, const JobForm& form);
+
+} // namespace shardscope
