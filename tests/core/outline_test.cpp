@@ -1,5 +1,6 @@
 #include "core/model/text.hpp"
 #include "core/plan/resolve/marks.hpp"
+#include "core/view/job_text.hpp"
 #include "core/view/tree/details.hpp"
 #include "core/view/tree/row_text.hpp"
 #include "core/view/tree/selection_presets.hpp"

@@ -99,6 +99,7 @@ private slots:
         user.click("start");
         QTRY_VERIFY(!jobs_of(user).is_busy());
         QVERIFY2(user.label("banner_text").contains("is written, but"), qPrintable(user.label("banner_text")));
+        user.photograph("job-done");
 
         const SourcePtr result = open_checkpoint(user.scratch / "out.npz");
         QCOMPARE(result->checkpoint().format, "npz");
