@@ -133,7 +133,7 @@ void bind_results(nb::module_& module)
         .def_ro("bytes", &JobResult::bytes)
         .def_ro("seconds", &JobResult::seconds)
         .def_prop_ro("warnings", [](const JobResult& result) { return to_sentences(notices_of(result)); })
-        .def_prop_ro("_risks",
+        .def_prop_ro("risks",
                      [](const JobResult& result) { return to_sentences(notices_of(result), Notice::Level::Warning); });
 }
 

@@ -10,9 +10,34 @@
 #include "core/run/write/checked_job.hpp"
 
 #include <algorithm>
+#include <map>
 #include <variant>
 
 namespace shardscope {
+namespace {
+
+/// A plan file keeps only the sentences of its problems. Planning again gives the facts of those that still arise.
+void recover_facts(Plan& plan, std::span<const Checkpoint* const> sources)
+{
+    if (plan.problems.empty()) {
+        return;
+    }
+    std::map<std::string, Message> known;
+    try {
+        for (const Problem& problem : make_plan(sources, plan.recipe).problems) {
+            known.emplace(problem.message, problem.details);
+        }
+    } catch (const Error&) {
+        return; // The check says what is wrong with the recipe or the sources.
+    }
+    for (Problem& problem : plan.problems) {
+        if (const auto found = known.find(problem.message); found != known.end()) {
+            problem.details = found->second;
+        }
+    }
+}
+
+} // namespace
 
 struct PreparedPlan::Shared {
     Plan plan;
@@ -100,9 +125,12 @@ PreparedPlan prepare_plan(SourcePtr first, Recipe recipe, const Preparation& how
     return {std::move(plan), std::move(sources)};
 }
 
-PreparedPlan prepare_saved_plan(Plan plan)
+PreparedPlan prepare_saved_plan(Plan plan, std::vector<SourcePtr> sources)
 {
-    std::vector<SourcePtr> sources = open_sources(plan);
+    if (sources.empty()) {
+        sources = open_sources(plan);
+    }
+    recover_facts(plan, checkpoints_of(sources));
     return {std::move(plan), std::move(sources)};
 }
 

@@ -58,7 +58,7 @@ struct Preparation {
 /// Throws as open_checkpoint and make_plan do.
 PreparedPlan prepare_plan(SourcePtr first, Recipe recipe, const Preparation& how = {});
 
-/// Opens the sources of a plan that was saved, and checks it against them as they are now.
-PreparedPlan prepare_saved_plan(Plan plan);
+/// Checks a plan from a file against its sources as they are now. It opens them unless they are given.
+PreparedPlan prepare_saved_plan(Plan plan, std::vector<SourcePtr> sources = {});
 
 } // namespace shardscope

@@ -98,7 +98,7 @@ PlanPreviewPtr PlanMaker::preview(const Recipe& recipe, const CheckLimits& limit
     PlanPreviewPtr unlimited = memory->preview.get({recipe, is_saved}, [&] {
         PlanPreview made =
             preview_plan(opened->outline,
-                         is_saved ? PreparedPlan(file->saved.plan, file->sources)
+                         is_saved ? prepare_saved_plan(file->saved.plan, file->sources)
                                   : prepare_plan(source_for(recipe), recipe, {.sources = &memory->sources}),
                          face);
         made.file = is_saved ? file->name : "";

@@ -2,6 +2,7 @@
 #include "core/formats/open.hpp"
 #include "core/model/say.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
+#include "core/run/plan_file.hpp"
 #include "core/session/job_order.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/letter_files.hpp"
@@ -126,6 +127,19 @@ private slots:
         QCOMPARE(worded(message, Face::Page, {.like = "other"}),
                  "use “cast *=float32” (in Rules), Overwrite, “fallback” (in Rules) or “skip w” (in Rules)");
         QCOMPARE(worded(say("{} is empty", leaf_name("--skip")), Face::Window), "'--skip' is empty");
+    }
+
+    void aSavedPlansConflictNamesControlsToo()
+    {
+        const Scratch scratch;
+        const PlanMaker maker{two_tensors(scratch)};
+        const Recipe recipe = recipe_of({"--like", scratch / "in.safetensors", "--rename", "a=c"});
+        save_plan(maker.preview(recipe)->plan(), scratch / "out", scratch / "plan.json");
+        const PlanPreviewPtr shown =
+            Session(open_checkpoint_or_plan(scratch / "plan.json"), Face::Window).now().preview({});
+        QCOMPARE(shown->file, "plan.json");
+        const std::string text = shown->text_of(shown->check().problems.at(0));
+        QVERIFY2(text.find("Add a source") != std::string::npos && text.find("--") == std::string::npos, text.c_str());
     }
 
     void everyOptionHasAWording()

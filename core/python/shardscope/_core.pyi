@@ -181,6 +181,9 @@ class JobResult:
     @property
     def warnings(self) -> list[str]: ...
 
+    @property
+    def risks(self) -> list[str]: ...
+
 class Plan:
     @staticmethod
     def make(source: Source, recipe: Recipe, like: Source | None = None) -> Plan: ...

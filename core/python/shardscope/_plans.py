@@ -82,7 +82,6 @@ class Plan:
 
     def __init__(self, core: _core.Plan) -> None:
         self._core = core
-        warn_all(core.risks, stacklevel=4)
 
     @classmethod
     def load(cls, file: StrPath) -> Self:
@@ -135,7 +134,7 @@ class Plan:
             raise UsageError("this plan names no destination; give one")
         work = _core.Work(None if memory is None else str(memory), threads, progress)
         result = self._core.run(where, overwrite, verify, work, None, [])
-        warn_all(result._risks)
+        warn_all(result.risks)
         return result
 
     def __repr__(self) -> str:
@@ -146,7 +145,9 @@ class Plan:
 def plan(source: StrPath, recipe: Recipe | StrPath | None = None, **options: Option) -> Plan:
     """Plans a restore or a reshard. `options` are a Recipe's, and follow those of `recipe`."""
     whole = recipe_of(recipe, options)._core
-    return Plan(_core.Plan.make(_core.open_source(source, whole), whole))
+    made = _core.Plan.make(_core.open_source(source, whole), whole)
+    warn_all(made.risks)
+    return Plan(made)
 
 
 def reshard(

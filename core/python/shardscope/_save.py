@@ -63,9 +63,7 @@ def _prepare(
 
     def write(progress: Progress | None) -> None:
         together = team if team.size > 1 else None
-        warn_all(
-            plan.run(destination, overwrite, verify, _core.Work(progress=progress), together, world.owners)._risks
-        )
+        warn_all(plan.run(destination, overwrite, verify, _core.Work(progress=progress), together, world.owners).risks)
 
     return write
 
