@@ -1,5 +1,5 @@
-#include "core/formats/codecs/crc.hpp"
-#include "core/formats/codecs/decompress.hpp"
+#include "core/storage/crc.hpp"
+#include "core/storage/decompress.hpp"
 #include "tests/support/suite.hpp"
 #include "tests/support/tensors.hpp"
 #include <zstd.h>

@@ -1,6 +1,6 @@
-#include "core/formats/codecs/crc.hpp"
 #include "core/formats/open.hpp"
 #include "core/formats/orbax/orbax.hpp"
+#include "core/storage/crc.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/suite.hpp"
 #include "tests/support/tensors.hpp"

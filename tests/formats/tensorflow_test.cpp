@@ -1,5 +1,5 @@
-#include "core/formats/codecs/crc.hpp"
 #include "core/formats/tensorflow/tensorflow.hpp"
+#include "core/storage/crc.hpp"
 #include "tests/formats/fixture_copy.hpp"
 #include "tests/support/suite.hpp"
 #include "tests/support/tensors.hpp"

@@ -1,7 +1,7 @@
 #include "core/formats/codecs/pickle/from_json.hpp"
-#include "core/formats/codecs/zip.hpp"
 #include "core/formats/codecs/zip_writer.hpp"
 #include "core/formats/memory_source.hpp"
+#include "core/storage/archive/zip.hpp"
 #include "core/storage/files.hpp"
 #include "tests/formats/fixture_copy.hpp"
 #include "tests/support/letter_files.hpp"

@@ -1,7 +1,7 @@
-#include "core/formats/codecs/crc.hpp"
-#include "core/formats/codecs/decompress.hpp"
 #include "core/formats/tensorflow/sorted_table.hpp"
 #include "core/model/json.hpp"
+#include "core/storage/crc.hpp"
+#include "core/storage/decompress.hpp"
 #include "core/storage/digest.hpp"
 #include "tests/fuzz/target.hpp"
 

@@ -1,7 +1,7 @@
 #include "core/formats/codecs/zip_writer.hpp"
 
-#include "core/formats/codecs/crc.hpp"
 #include "core/model/fail.hpp"
+#include "core/storage/crc.hpp"
 
 #include <algorithm>
 #include <atomic>

@@ -1,10 +1,10 @@
 #include "core/formats/dcp/items.hpp"
 
-#include "core/formats/codecs/decompress.hpp"
 #include "core/formats/torch/torch.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/decompress.hpp"
 
 #include <zstd.h>
 

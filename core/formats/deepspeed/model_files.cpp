@@ -1,8 +1,8 @@
 #include "core/formats/deepspeed/model_files.hpp"
 
-#include "core/formats/codecs/zip.hpp"
 #include "core/formats/deepspeed/file_set.hpp"
 #include "core/model/damage.hpp"
+#include "core/storage/archive/zip.hpp"
 #include "core/storage/files.hpp"
 
 namespace shardscope::deepspeed {

@@ -1,9 +1,9 @@
 #include "core/formats/gguf/header.hpp"
 
-#include "core/formats/codecs/byte_cursor.hpp"
 #include "core/formats/kit/number_value.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/byte_cursor.hpp"
 
 #include <algorithm>
 #include <array>

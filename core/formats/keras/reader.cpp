@@ -1,10 +1,10 @@
-#include "core/formats/codecs/zip.hpp"
 #include "core/formats/keras/keras.hpp"
 #include "core/formats/keras/sharded.hpp"
 #include "core/formats/keras/weights_file.hpp"
 #include "core/formats/kit/weight_map.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/storage/archive/zip.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
 

@@ -1,10 +1,10 @@
 #include "core/formats/keras/weights_file.hpp"
 
-#include "core/formats/codecs/byte_cursor.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/byte_cursor.hpp"
 
 #include <algorithm>
 #include <set>

@@ -1,7 +1,7 @@
 #include "core/formats/numpy/dtypes.hpp"
 
-#include "core/formats/codecs/byte_cursor.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/byte_cursor.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,8 +1,8 @@
 #include "core/formats/numpy/header.hpp"
 
-#include "core/formats/codecs/byte_cursor.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/byte_cursor.hpp"
 
 #include <map>
 

@@ -1,5 +1,4 @@
 #include "core/formats/chunks/stored_source.hpp"
-#include "core/formats/codecs/zip.hpp"
 #include "core/formats/numpy/dtypes.hpp"
 #include "core/formats/numpy/header.hpp"
 #include "core/formats/numpy/numpy.hpp"
@@ -7,6 +6,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/archive/zip.hpp"
 #include "core/storage/digest.hpp"
 
 #include <algorithm>

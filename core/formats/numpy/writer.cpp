@@ -1,13 +1,13 @@
 #include "core/formats/numpy/writer.hpp"
 
 #include "core/formats/codecs/npy_header.hpp"
-#include "core/formats/codecs/zip.hpp"
 #include "core/formats/codecs/zip_writer.hpp"
 #include "core/formats/numpy/dtypes.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/archive/zip.hpp"
 
 #include <algorithm>
 

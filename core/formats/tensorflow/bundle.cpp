@@ -1,7 +1,5 @@
 #include "core/formats/tensorflow/bundle.hpp"
 
-#include "core/formats/codecs/byte_cursor.hpp"
-#include "core/formats/codecs/crc.hpp"
 #include "core/formats/tensorflow/records.hpp"
 #include "core/formats/tensorflow/sorted_table.hpp"
 #include "core/model/damage.hpp"
@@ -9,6 +7,8 @@
 #include "core/model/layout_pool.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/byte_cursor.hpp"
+#include "core/storage/crc.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
 

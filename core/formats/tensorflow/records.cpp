@@ -1,8 +1,8 @@
 #include "core/formats/tensorflow/records.hpp"
 
-#include "core/formats/codecs/byte_cursor.hpp"
-#include "core/formats/codecs/crc.hpp"
 #include "core/model/fail.hpp"
+#include "core/storage/byte_cursor.hpp"
+#include "core/storage/crc.hpp"
 
 #include <algorithm>
 

@@ -1,9 +1,9 @@
 #include "core/formats/tensorflow/sorted_table.hpp"
 
-#include "core/formats/codecs/byte_cursor.hpp"
-#include "core/formats/codecs/crc.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/byte_cursor.hpp"
+#include "core/storage/crc.hpp"
 
 #include <snappy.h>
 

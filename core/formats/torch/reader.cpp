@@ -1,9 +1,9 @@
-#include "core/formats/codecs/zip.hpp"
 #include "core/formats/kit/weight_map.hpp"
 #include "core/formats/torch/torch.hpp"
 #include "core/formats/torch/tree.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/storage/archive/zip.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
 

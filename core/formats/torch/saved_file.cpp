@@ -1,11 +1,11 @@
 #include "core/formats/torch/saved_file.hpp"
 
-#include "core/formats/codecs/byte_cursor.hpp"
-#include "core/formats/codecs/zip.hpp"
 #include "core/formats/torch/dtypes.hpp"
 #include "core/model/box.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/archive/zip.hpp"
+#include "core/storage/byte_cursor.hpp"
 
 #include <mutex>
 

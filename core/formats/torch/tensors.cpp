@@ -1,13 +1,13 @@
 #include "core/formats/torch/tensors.hpp"
 
 #include "core/formats/chunks/chunk_read.hpp"
-#include "core/formats/codecs/byte_cursor.hpp"
 #include "core/formats/codecs/pickle/values.hpp"
 #include "core/formats/kit/python_hints.hpp"
 #include "core/formats/torch/dtypes.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/byte_cursor.hpp"
 
 namespace shardscope::torch {
 namespace {

@@ -1,11 +1,11 @@
 #include "core/formats/torch/writer.hpp"
 
-#include "core/formats/codecs/zip.hpp"
 #include "core/formats/torch/rank_parts.hpp"
 #include "core/formats/torch/saved_file.hpp"
 #include "core/formats/torch/saved_writer.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/archive/zip.hpp"
 #include "core/storage/files.hpp"
 
 namespace shardscope::torch {

@@ -1,11 +1,11 @@
 #include "core/formats/codecs/hdf5/contents.hpp"
 
-#include "core/formats/codecs/byte_cursor.hpp"
 #include "core/formats/codecs/hdf5/input.hpp"
 #include "core/formats/codecs/hdf5/types.hpp"
 #include "core/formats/kit/number_value.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/byte_cursor.hpp"
 
 namespace shardscope::hdf5 {
 namespace {

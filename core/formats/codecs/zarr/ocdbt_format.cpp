@@ -1,10 +1,10 @@
 #include "core/formats/codecs/zarr/ocdbt_format.hpp"
 
-#include "core/formats/codecs/byte_cursor.hpp"
-#include "core/formats/codecs/crc.hpp"
-#include "core/formats/codecs/decompress.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/byte_cursor.hpp"
+#include "core/storage/crc.hpp"
+#include "core/storage/decompress.hpp"
 
 namespace shardscope::zarr::ocdbt {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/formats/codecs/crc.hpp"
+#include "core/storage/crc.hpp"
 
 #include "core/model/fail.hpp"
 #include "core/model/kernels/buffer.hpp"

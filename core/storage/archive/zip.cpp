@@ -1,9 +1,9 @@
-#include "core/formats/codecs/zip.hpp"
+#include "core/storage/archive/zip.hpp"
 
-#include "core/formats/codecs/byte_cursor.hpp"
-#include "core/formats/codecs/crc.hpp"
-#include "core/formats/codecs/decompress.hpp"
 #include "core/model/fail.hpp"
+#include "core/storage/byte_cursor.hpp"
+#include "core/storage/crc.hpp"
+#include "core/storage/decompress.hpp"
 
 namespace shardscope {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/formats/codecs/byte_cursor.hpp"
+#include "core/storage/byte_cursor.hpp"
 
 #include "core/model/fail.hpp"
 

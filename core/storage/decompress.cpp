@@ -1,4 +1,4 @@
-#include "core/formats/codecs/decompress.hpp"
+#include "core/storage/decompress.hpp"
 
 #include "core/model/fail.hpp"
 #include "core/model/kernels/buffer.hpp"
