@@ -13,7 +13,7 @@ namespace {
 
 SourcePtr open_probed(const Probe& probe)
 {
-    if (SourcePtr source = find_checkpoint(probe)) {
+    if (SourcePtr source = find_checkpoint(probe, Readers::AsLastResort)) {
         return source;
     }
     const Location& name = probe.path;
@@ -30,8 +30,9 @@ SourcePtr open_probed(const Probe& probe)
 
 SourcePtr open_checkpoint(const std::filesystem::path& path, const OpenOptions& options)
 {
-    const Probe probe = Probe::of(path);
-    if ((resolved_path(path).key() + '/').find(fmt::format("{}/", staging_suffix)) != std::string::npos) {
+    // With its slash, the name of a zip would be that of the folder in it.
+    const Probe probe = Probe::of(path.has_filename() || !path.has_relative_path() ? path : path.parent_path());
+    if ((resolved_path(probe.path).key() + '/').find(fmt::format("{}/", staging_suffix)) != std::string::npos) {
         fail(Cause::Unfinished,
              "{} is an unfinished save, left by a job that is running or was killed; run that job again", probe.path);
     }

@@ -1,5 +1,6 @@
 #include "core/formats/table.hpp"
 
+#include "core/formats/archive/archive.hpp"
 #include "core/formats/dcp/dcp.hpp"
 #include "core/formats/dcp/writer.hpp"
 #include "core/formats/deepspeed/deepspeed.hpp"
@@ -10,6 +11,7 @@
 #include "core/formats/native/native.hpp"
 #include "core/formats/numpy/numpy.hpp"
 #include "core/formats/numpy/writer.hpp"
+#include "core/formats/onnx/onnx.hpp"
 #include "core/formats/orbax/orbax.hpp"
 #include "core/formats/safetensors/companions.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
@@ -33,6 +35,8 @@ struct FormatRow {
     std::array<TryOpen, 2> readers{};
     /// Tried only after those of all rows.
     TryOpen last_reader = nullptr;
+    /// See rare_readers().
+    TryOpen rare_reader = nullptr;
     /// Has no `create` if the format is only read.
     OutputFormat output;
 };
@@ -120,6 +124,7 @@ constexpr auto format_rows = std::to_array<FormatRow>({
                 .holds_per_rank_state = true,
                 .is_nested = true},
      .readers = {torch::try_open},
+     .rare_reader = torch::try_open_rare,
      .output = {.create = torch::create_writer,
                 .overwrite_objection = torch::overwrite_objection,
                 .read_back = torch::read_back,
@@ -157,6 +162,9 @@ constexpr auto format_rows = std::to_array<FormatRow>({
                 .overwrite_objection = orbax::overwrite_objection,
                 .menu_position = 5}},
     {.traits = {.name = "flax"}, .readers = {flax::try_open}},
+    {.traits = {.name = "pickle"}, .rare_reader = torch::try_open_pickle},
+    {.traits = {.name = "onnx"}, .rare_reader = onnx::try_open},
+    {.traits = {.name = "archive"}, .rare_reader = archive::try_open},
 });
 
 const FormatRow& row_named(std::string_view name)
@@ -188,6 +196,17 @@ std::span<const TryOpen> readers()
             all.insert(all.end(), row.readers.begin(), row.readers.end());
         }
         std::ranges::transform(format_rows, std::back_inserter(all), &FormatRow::last_reader);
+        std::erase(all, nullptr);
+        return all;
+    }();
+    return in_order;
+}
+
+std::span<const TryOpen> rare_readers()
+{
+    static const std::vector<TryOpen> in_order = [] {
+        std::vector<TryOpen> all;
+        std::ranges::transform(format_rows, std::back_inserter(all), &FormatRow::rare_reader);
         std::erase(all, nullptr);
         return all;
     }();

@@ -13,6 +13,10 @@ using TryOpen = SourcePtr (*)(const Probe& probe);
 /// In the order in which they are tried.
 std::span<const TryOpen> readers();
 
+/// Of files that often lie beside a checkpoint without being one, such as pickles and archives. They are tried after
+/// the others, only on files, and not in every search of a folder.
+std::span<const TryOpen> rare_readers();
+
 /// How a format's data files can be shared among processes.
 enum class Division : std::uint8_t {
     None,

@@ -35,6 +35,12 @@ std::vector<Fault> faults_of(const Checkpoint& checkpoint, const VerifyReport& r
     return faults;
 }
 
+bool Health::is_only_unsupported() const
+{
+    return !faults.empty() && non_finite.empty() &&
+           std::ranges::all_of(faults, [](const Fault& fault) { return fault.cause == Cause::Unsupported; });
+}
+
 Health check_health(const Source& source, const WorkOptions& options, const HealthChecks& checks)
 {
     NonFiniteSearch search(source.checkpoint());
@@ -95,6 +101,11 @@ std::string summarize(const Checkpoint& checkpoint, const Health& health)
 {
     const std::string location = printable(checkpoint.location);
     const std::string non_finite = "NaN or infinity in " + count_of(health.non_finite.size(), "tensor");
+    if (health.is_only_unsupported()) {
+        return fmt::format("Not checked: {} of {} in {} use what is not supported; no damage was found in the rest.",
+                           damaged_leaves(health.report).size(), count_of(checkpoint.leaves.size(), "leaf", "leaves"),
+                           location);
+    }
     if (!health.faults.empty()) {
         return fmt::format("Damaged: {} in {}, affecting {} of {}{}.", count_of(health.faults.size(), "fault"),
                            location, damaged_leaves(health.report).size(),
@@ -107,10 +118,18 @@ std::string summarize(const Checkpoint& checkpoint, const Health& health)
     if (health.checks.metadata_only) {
         return fmt::format("Complete: every part of {} is there; its values were not read.", location);
     }
-    return fmt::format("{}: read {} from {} of {}{}.{}", checkpoint.has_checksums ? "Intact" : "Readable",
+    const std::size_t unchecked = health.report.leaves_unchecked;
+    const bool is_covered = checkpoint.has_checksums && unchecked == 0;
+    const std::string checksums =
+        is_covered ? ", and every checksum matches"
+        : checkpoint.has_checksums
+            ? fmt::format(", but no checksum was saved for {}, so a changed or never written value "
+                          "would go unnoticed",
+                          count_of(unchecked, "leaf", "leaves"))
+            : "";
+    return fmt::format("{}: read {} from {} of {}{}.{}", is_covered ? "Intact" : "Readable",
                        format_bytes(health.report.bytes_read), count_of(health.report.leaves_read, "leaf", "leaves"),
-                       location, checkpoint.has_checksums ? ", and every checksum matches" : "",
-                       health.checks.finite ? " No tensor holds NaN or infinity." : "");
+                       location, checksums, health.checks.finite ? " No tensor holds NaN or infinity." : "");
 }
 
 std::string checksum_caveat(const Checkpoint& checkpoint)

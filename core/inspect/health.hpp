@@ -34,6 +34,8 @@ struct Health {
     std::vector<NonFinite> non_finite;
 
     [[nodiscard]] bool is_sound() const { return faults.empty() && non_finite.empty(); }
+    /// Whether all that is wrong is that some leaves use a feature that the library lacks.
+    [[nodiscard]] bool is_only_unsupported() const;
 };
 
 /// Damage is reported, not thrown.
@@ -51,7 +53,7 @@ std::vector<Mark> skip_marks(const Checkpoint& checkpoint, std::span<const std::
 /// "Affects 12 leaves: 'a', 'b', 'c', 'd', 'e' and 7 more."
 std::string describe_harm(const Checkpoint& checkpoint, const Fault& fault);
 
-/// "Intact: …", "Readable: …", "Damaged: …" or "Not finite: …"
+/// "Intact: …", "Readable: …", "Damaged: …", "Not checked: …" or "Not finite: …"
 std::string summarize(const Checkpoint& checkpoint, const Health& health);
 
 /// What checksums leave unguarded in this checkpoint; empty if they cover all of it.

@@ -97,6 +97,10 @@ struct Checkpoint {
     /// `notes`, each with its level and its facts.
     std::vector<Notice> notices;
 
+    /// Where `location` is a folder that may hold other things too, such as a Hugging Face model's: the names of the
+    /// files that the leaves come from, the index first. Otherwise empty.
+    std::vector<std::string> files;
+
     /// What rerouted_for did to its id tables, for the planner. Null for a checkpoint as it was saved.
     std::shared_ptr<const ReroutedTables> rerouted;
 

@@ -26,7 +26,7 @@ Finding finding_of(std::optional<std::size_t> leaf, const Message& message, cons
 }
 
 std::vector<Finding> read_leaves(Workers& workers, const Source& source, std::span<const std::size_t> leaves,
-                                 const VerifyScope& scope)
+                                 const VerifyScope& scope, std::size_t& leaves_unchecked)
 {
     std::vector<Finding> findings;
     std::mutex mutex;
@@ -41,6 +41,10 @@ std::vector<Finding> read_leaves(Workers& workers, const Source& source, std::sp
             if (scope.inspect) {
                 scope.inspect(leaf, slab, bytes);
             }
+        };
+        walk.on_unchecked = [&] {
+            const std::scoped_lock lock(mutex);
+            ++leaves_unchecked;
         };
         walk.on_damage = [&, leaf](const Error& error) {
             Finding finding = finding_of(leaf, error.message(), reason_of(error));
@@ -180,8 +184,8 @@ VerifyReport verify_checkpoint(const Source& source, const WorkOptions& options,
     }
     Workers workers(options);
     workers.begin(Phase::Verifying, report.bytes_read);
-    report.findings =
-        scope.metadata_only ? locate_leaves(workers, source, leaves) : read_leaves(workers, source, leaves, scope);
+    report.findings = scope.metadata_only ? locate_leaves(workers, source, leaves)
+                                          : read_leaves(workers, source, leaves, scope, report.leaves_unchecked);
     std::ranges::sort(report.findings, {}, &Finding::leaf);
     if (!scope.metadata_only) {
         add_further_faults(workers, source, report);

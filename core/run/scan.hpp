@@ -27,6 +27,8 @@ struct VerifyReport {
     std::uint64_t bytes_read = 0;
     /// There were so many findings that some leaves have only their first.
     bool is_abridged = false;
+    /// Leaves that were saved without a checksum, although the checkpoint has some.
+    std::size_t leaves_unchecked = 0;
 };
 
 struct VerifyScope {

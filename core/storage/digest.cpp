@@ -14,11 +14,11 @@ std::uint64_t digest_of(std::span<const std::byte> bytes)
     return XXH3_64bits(bytes.data(), bytes.size());
 }
 
-std::uint64_t digest_of(const ByteSource& source)
+std::uint64_t digest_of(const ByteSource& source, std::uint64_t seed)
 {
     constexpr std::uint64_t step_bytes = std::uint64_t{1} << 20U;
     const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), XXH3_freeState);
-    XXH3_64bits_reset(state.get());
+    XXH3_64bits_reset_withSeed(state.get(), seed);
     for (std::uint64_t at = 0; at < source.size_bytes(); at += step_bytes) {
         const std::string bytes = source.read_string(at, std::min(step_bytes, source.size_bytes() - at));
         XXH3_64bits_update(state.get(), bytes.data(), bytes.size());
@@ -34,6 +34,12 @@ std::string digest_text(std::uint64_t digest)
 Fingerprint& Fingerprint::add(std::string_view metadata)
 {
     digest_ = XXH3_64bits_withSeed(metadata.data(), metadata.size(), digest_);
+    return *this;
+}
+
+Fingerprint& Fingerprint::add(const ByteSource& metadata)
+{
+    digest_ = digest_of(metadata, digest_);
     return *this;
 }
 

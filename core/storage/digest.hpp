@@ -8,9 +8,9 @@
 
 namespace shardscope {
 
-/// XXH3, 64 bits, with no seed.
+/// XXH3, 64 bits, with no seed unless one is given.
 std::uint64_t digest_of(std::span<const std::byte> bytes);
-std::uint64_t digest_of(const ByteSource& source);
+std::uint64_t digest_of(const ByteSource& source, std::uint64_t seed = 0);
 
 /// 16 hexadecimal digits.
 std::string digest_text(std::uint64_t digest);
@@ -19,6 +19,7 @@ std::string digest_text(std::uint64_t digest);
 class Fingerprint {
 public:
     Fingerprint& add(std::string_view metadata);
+    Fingerprint& add(const ByteSource& metadata);
 
     /// Its size and version, or that it is missing.
     Fingerprint& add_file(const Location& file);

@@ -1,6 +1,5 @@
 #include "core/storage/local_copy.hpp"
 
-#include "core/storage/files.hpp"
 #include "core/storage/local/system.hpp"
 #include "core/storage/output_file.hpp"
 
@@ -10,14 +9,13 @@
 
 namespace shardscope {
 
-LocalCopy::LocalCopy(const Location& file) : path_(std::filesystem::temp_directory_path() / "shardscope-XXXXXX")
+LocalCopy::LocalCopy(const ByteSource& bytes) : path_(std::filesystem::temp_directory_path() / "shardscope-XXXXXX")
 {
-    const ByteSourcePtr input = open_input(file);
     if (!Descriptor(::mkstemp(path_.data()))) {
         fail_system("create", path_, errno);
     }
     try {
-        write_copy(path_, *input);
+        write_copy(path_, bytes);
     } catch (...) {
         ::unlink(path_.c_str());
         throw;

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "core/storage/location.hpp"
+#include "core/storage/byte_source.hpp"
 
 namespace shardscope {
 
-/// A whole file of another store, copied into the temporary folder for a library that needs a path. It is removed with
+/// Bytes copied into the temporary folder, for a reader that needs a path or must jump about. It is removed with
 /// this object.
 class LocalCopy {
 public:
-    explicit LocalCopy(const Location& file);
+    explicit LocalCopy(const ByteSource& bytes);
     LocalCopy(const LocalCopy&) = delete;
     LocalCopy& operator=(const LocalCopy&) = delete;
     ~LocalCopy();

@@ -11,7 +11,7 @@ namespace shardscope {
 
 class Store;
 
-/// The name of a file or folder in some Store, whether or not it exists. Only absolute() asks the system anything.
+/// The name of a file or folder in some Store, whether or not it exists.
 /// In a sentence it is the file that the sentence is about.
 class Location {
 public:

@@ -33,11 +33,13 @@ void write_copy(const Location& path, const ByteSource& bytes, const std::functi
 {
     constexpr std::uint64_t step_bytes = std::uint64_t{1} << 20U;
     const OutputFile file(path, bytes.size_bytes());
+    const auto cursor = bytes.open_cursor();
+    const ByteSource& from = cursor ? *cursor : bytes;
     for (std::uint64_t at = 0; at < bytes.size_bytes(); at += step_bytes) {
         if (poll) {
             poll();
         }
-        file.write_at(at, bytes_of(bytes.read_string(at, std::min(step_bytes, bytes.size_bytes() - at))));
+        file.write_at(at, bytes_of(from.read_string(at, std::min(step_bytes, bytes.size_bytes() - at))));
     }
     file.close();
 }

@@ -1,7 +1,10 @@
 #include "core/storage/stores.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/storage/archive/archive_store.hpp"
 #include "core/storage/local/local_store.hpp"
+
+#include <sys/stat.h>
 
 #include <map>
 #include <mutex>
@@ -26,7 +29,12 @@ Location locate(const std::string& address)
 {
     const std::size_t scheme_end = address.find("://");
     if (scheme_end == 0 || scheme_end == std::string::npos || address.find('/') < scheme_end) {
-        return {local_store(), address};
+        // Only the system can tell that a name within the path is a file, and it does so in one call.
+        struct stat ignored{};
+        const bool passes_a_file =
+            address.find('/', 1) != std::string::npos && ::stat(address.c_str(), &ignored) != 0 && errno == ENOTDIR;
+        auto member = passes_a_file ? locate_in_archive(address) : std::nullopt;
+        return member ? *std::move(member) : Location(local_store(), address);
     }
     const std::size_t key_start = std::min(address.find('/', scheme_end + 3), address.size());
     auto& [mutex, by_address] = added_stores();

@@ -5,7 +5,8 @@
 /// Which store an address belongs to.
 namespace shardscope {
 
-/// Whatever has no "scheme://" is a local path. Throws Unsupported if no store serves the address.
+/// Whatever has no "scheme://" is a local path, or a member if the path leads through an archive. Throws Unsupported if
+/// no store serves the address.
 Location locate(const std::string& address);
 
 /// Lets locate() find `store` by its address, for as long as the store lives.

@@ -65,6 +65,20 @@ std::string doubling_lists(int levels)
     return "]q\x01"s + repeated("0](h\x01h\x01\x65q\x01", levels);
 }
 
+/// An ONNX model in which each graph has one node, whose attribute is the next graph.
+std::string nested_graphs(int levels)
+{
+    const auto field = [](char tag, const std::string& content) {
+        return std::string{tag, static_cast<char>(content.size() | 0x80U), static_cast<char>(content.size() >> 7U)} +
+               content;
+    };
+    std::string graph;
+    for (int level = 0; level < levels; ++level) {
+        graph = field('\x0A', field('\x2A', field('\x32', graph)));
+    }
+    return "\x08\x09" + field('\x3A', graph);
+}
+
 std::map<std::string, Excess> excesses_of_files()
 {
     const std::string gguf = "GGUF" + little(3U) + little(0UL);
@@ -84,6 +98,7 @@ std::map<std::string, Excess> excesses_of_files()
         {"pickle repeats", {"", "m.pt", torch_file(doubling_lists(60)), 0, "500,000"}},
         {"pickle nodes", {"", "m.pt", torch_file("](" + repeated("N", 5'000'001) + "e"), 0, "5,000,000"}},
         {"pickle integer", {"", "m.pt", torch_file("\x8b" + little(4097U) + repeated("x", 4097)), 0, "4096"}},
+        {"ONNX graphs", {"", "m.onnx", nested_graphs(33), 0, "32"}},
         {"DCP metadata", {"fixtures/dcp/mesh/ckpt", ".metadata", "\x80\x04", (2 * gibibyte) + 1, "limit"}},
         {"snapshot manifest", {"fixtures/snapshot/yaml/snapshot", ".snapshot_metadata", "{", gibibyte + 1, "limit"}},
         {"snapshot depth",

@@ -1,4 +1,5 @@
 #include "core/formats/open.hpp"
+#include "core/inspect/health.hpp"
 #include "core/run/scan.hpp"
 #include "tests/formats/fixture.hpp"
 #include "tests/support/files.hpp"
@@ -141,6 +142,14 @@ private slots:
                 return std::nullopt;
             }
         };
+        const SourcePtr intact_source = fixture.open(copy.path());
+        const Checkpoint& saved = intact_source->checkpoint();
+        const bool is_covered = checksum_caveat(saved).empty();
+        // A run folder falls back on another step, and says so.
+        const auto falls_back = [&] {
+            const SourcePtr other = fixture.open(copy.path());
+            return other->checkpoint().location != saved.location && other->checkpoint().notes != saved.notes;
+        };
         const auto files = files_of(fixture.folder());
         std::mt19937 engine(7);
         int refusals = 0;
@@ -150,13 +159,15 @@ private slots:
             copy.write(file, intact.substr(0, engine() % intact.size()));
             const auto truncated = outcome();
             refusals += truncated ? 0 : 1;
-            // A run folder falls back on an earlier step, and says so.
-            QVERIFY2(truncated.value_or("").empty() || !fixture.open(copy.path())->checkpoint().notes.empty(),
+            QVERIFY2(truncated.value_or("").empty() || falls_back(),
                      (file.string() + ": " + truncated.value_or("")).c_str());
             std::string flipped = intact;
             flipped[engine() % intact.size()] ^= 1;
             copy.write(file, flipped);
-            outcome(); // Where the format has no checksum, it may be another valid checkpoint.
+            const auto changed = outcome();
+            // Where the format has no checksum, or none over its names, it may be another valid checkpoint.
+            QVERIFY2(changed.value_or("").empty() || !is_covered || falls_back(),
+                     (file.string() + ": " + changed.value_or("")).c_str());
             copy.write(file, intact);
         }
         QVERIFY(refusals > 0);

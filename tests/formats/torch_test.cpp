@@ -74,6 +74,10 @@ private slots:
         QCOMPARE(json_of("\x8a\x09" + std::string(7, '\0') + "\x80\0."s), "9223372036854775808");
         QCOMPARE(json_of("\x8a\x09" + std::string(8, '\0') + "\xff."), "-18446744073709551616");
         QCOMPARE(json_of("I4294967296\n."), "4294967296");
+        for (const std::string digits :
+             {"-7", "9223372036854775808", "-18446744073709551617", "99999999999999999999"}) {
+            QCOMPARE(json_of("L" + digits + "L\n."), digits);
+        }
         VERIFY_ERROR(json_of("\x8b\x00\x20\0\0"s + std::string(8192, '\1') + '.'), Unsupported, "limit");
     }
 
@@ -99,8 +103,6 @@ private slots:
         VERIFY_ERROR(open(saved_with("\x97")), Unsupported, "out-of-band");
         VERIFY_ERROR(open(saved_with("K\1Q")), Unsupported, "persistent object");
         VERIFY_ERROR(open(replaced(saved_with("N"), "M\xe9", "M\xea")), Unsupported, "version 1002");
-        VERIFY_ERROR(open(replaced(saved_file("big-endian-deflated"), "repacked.note", "constants.pkl")), Unsupported,
-                     "TorchScript");
     }
 
     void aCallIsOnlyRecorded()
@@ -169,12 +171,16 @@ private slots:
         QCOMPARE(leaf_at(source, "model.embed").tied_to.value_or(""), "lm_head");
     }
 
-    void shardsNeedTheirIndex()
+    void shardsWithNoIndexMustAllBeThere()
     {
         const Scratch copy;
         std::filesystem::copy(Fixture("torch/sharded").folder(), copy.path());
         std::filesystem::remove(copy / "pytorch_model.bin.index.json");
-        VERIFY_ERROR(open_checkpoint(copy.path()), Corrupt, "index is missing");
+        const SourcePtr whole = open_checkpoint(copy.path());
+        QCOMPARE(Fixture("torch/sharded").difference(*whole, true), "");
+        QVERIFY(whole->check_files().at(0).find("index") != std::string::npos);
+        std::filesystem::remove(copy / "pytorch_model-00002-of-00002.bin");
+        VERIFY_ERROR(open_checkpoint(copy.path()), Corrupt, "00002-of-00002.bin is missing", "index is missing");
     }
 
     void damageMarksOnlyItsLeaves()
@@ -221,8 +227,7 @@ private slots:
 
     void aBadNumpyFileIsRefused()
     {
-        VERIFY_ERROR(open(npy_with("{'descr': '|O', 'fortran_order': False, 'shape': (), }\n")), Unsupported,
-                     "pickled");
+        VERIFY_ERROR(open(npy_with("{'descr': '|O', 'fortran_order': False, 'shape': (), }\n")), Corrupt, "truncated");
         VERIFY_ERROR(open(npy_with("{'descr': '<f4', 'shape': (), }\n")), Corrupt, "header");
         VERIFY_ERROR(open(npy_with("{'descr': '<f4', 'fortran_order': False, 'shape': (2L,), }\n"))->read(""), Corrupt,
                      "truncated");

@@ -102,6 +102,9 @@ Targets file_targets()
 {
     const std::map<std::string, std::vector<std::string>> families{
         {"arrays", fixtures_of({"safetensors", "numpy", "gguf"})},
+        {"archive", fixtures_of({"archive"})},
+        {"onnx", fixtures_of({"onnx"})},
+        {"pickle", fixtures_of({"pickle"})},
         {"dcp", fixtures_of({"dcp"})},
         {"flax", fixtures_of({"flax"})},
         {"keras", {"fixtures/keras/archive", "fixtures/keras/sharded", "fixtures/keras/plain"}},

@@ -72,6 +72,7 @@ void print_outcome_json(Output& out, const Outcome& outcome)
         const Checkpoint& checkpoint = outcome.source->checkpoint();
         json.key("location").string(checkpoint.location);
         json.key("format").string(checkpoint.format).key("checksums").boolean(checkpoint.has_checksums);
+        json.key("leaves_unchecked").integer(health.report.leaves_unchecked);
         json.key("caveat").string(checksum_caveat(checkpoint));
     }
     json.key("leaves_read").integer(health.report.leaves_read).key("bytes_read").integer(health.report.bytes_read);
@@ -105,6 +106,9 @@ int run_verify(const Invocation& call)
 {
     const Outcome outcome = verify(call);
     (call.wants_json() ? print_outcome_json : print_outcome_text)(call.out, outcome);
+    if (outcome.health.is_only_unsupported()) {
+        return exit_error;
+    }
     return outcome.health.is_sound() ? exit_fine : exit_finding;
 }
 

@@ -16,6 +16,8 @@ struct Chunk {
     Shape strides;
     /// Turns whole stored elements into values, in place: a byte swap, a conjugation. May be empty.
     std::function<void(std::span<std::byte>)> decode;
+    /// Set where the format usually has a checksum, but this chunk was saved without.
+    bool lacks_checksum = false;
 };
 
 /// All that a format says about where a tensor's bytes are.

@@ -104,6 +104,12 @@ void TensorReader::finish() const
     });
 }
 
+bool TensorReader::lacked_checksum() const
+{
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::any_of(opened_, [](const auto& entry) { return entry.second.lacks_checksum; });
+}
+
 TensorCursor::TensorCursor(const TensorReader& reader, Buffer& scratch, std::size_t cache_bytes)
     : reader_(reader), scratch_(scratch), cache_bytes_(cache_bytes)
 {

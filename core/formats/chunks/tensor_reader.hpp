@@ -44,6 +44,9 @@ public:
     /// all that is wanted of a tensor, and before trusting it.
     void finish() const;
 
+    /// Whether a chunk that was read from has Chunk::lacks_checksum.
+    [[nodiscard]] bool lacked_checksum() const;
+
 private:
     friend class TensorCursor;
 

@@ -1,11 +1,14 @@
 #include "core/formats/dcp/items.hpp"
 
+#include "core/formats/safetensors/header.hpp"
 #include "core/formats/torch/torch.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/json.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/decompress.hpp"
 
+#include <nlohmann/json.hpp>
 #include <zstd.h>
 
 namespace shardscope::dcp {
@@ -59,6 +62,39 @@ Chunk saved_chunk(const ByteSourcePtr& saved, const TensorType& expected)
              saved->name(), describe(tensor.type), describe(expected));
     }
     return std::move(tensor.chunk);
+}
+
+Chunk SafetensorsItems::chunk(const DataFiles& files, const Item& item, const std::string& name, const Shape& offset,
+                              const TensorType& expected)
+{
+    const auto& [start, size_bytes, file] = item.extent;
+    const ByteSourcePtr bytes = files.open({start, files.whole(file).size_bytes - start, file});
+    const std::scoped_lock lock(mutex_);
+    std::map<std::string, Piece>& pieces = pieces_[{file, start}];
+    if (pieces.empty()) {
+        safetensors::Header header = safetensors::read_header(bytes);
+        const auto offsets =
+            std::ranges::find(header.metadata, "DCP_SHARDING_INFO", &std::pair<std::string, Value>::first);
+        std::map<std::string, Piece> found;
+        interpret_json(bytes->name(), [&] {
+            const Json json =
+                parse_json(offsets == header.metadata.end() ? "{}" : std::get<std::string>(offsets->second));
+            for (safetensors::Entry& entry : header.entries) {
+                require_undamaged(damage_of(entry.leaf));
+                entry.chunk.lacks_checksum = true;
+                found[entry.name] = {*entry.leaf.type, json_integers(json.at(entry.name).at("saved_offsets")),
+                                     std::move(entry.chunk)};
+            }
+        });
+        pieces = std::move(found);
+    }
+    const auto piece = pieces.find(name);
+    // DCP keeps only the last of several pieces of a tensor that one file was to hold.
+    if (piece == pieces.end() || piece->second.type != expected || piece->second.offset != offset) {
+        fail(ErrorKind::Corrupt, "{} lacks the piece of {} at {} that its index promises", bytes->name(),
+             describe(expected), describe(offset));
+    }
+    return piece->second.chunk;
 }
 
 void add_object(SourceBuilder& builder, const std::string& path, std::optional<int> rank,

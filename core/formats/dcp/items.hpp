@@ -2,6 +2,8 @@
 
 #include "core/formats/dcp/metadata.hpp"
 
+#include <mutex>
+
 namespace shardscope::dcp {
 
 /// The most that a compressed item may hold besides the elements of its chunk.
@@ -12,6 +14,26 @@ ByteSourcePtr open_item(const DataFiles& files, const Item& item, std::uint64_t 
 
 /// The tensor that the torch.save in `saved` holds, which must have the type `expected`.
 Chunk saved_chunk(const ByteSourcePtr& saved, const TensorType& expected);
+
+/// With DCP's safetensors serialisation, all the tensors of a data file are one safetensors file after its other items.
+/// Each is then said to start where that does, and to have just the size of its elements. Safe to use from threads.
+class SafetensorsItems {
+public:
+    /// The piece of the tensor `name` that starts at `offset`.
+    Chunk chunk(const DataFiles& files, const Item& item, const std::string& name, const Shape& offset,
+                const TensorType& expected);
+
+private:
+    struct Piece {
+        TensorType type;
+        Shape offset;
+        Chunk chunk;
+    };
+
+    std::mutex mutex_;
+    /// By file and start, and then by name.
+    std::map<std::pair<std::uint32_t, std::uint64_t>, std::map<std::string, Piece>> pieces_;
+};
 
 /// Adds the tree of the torch.save that `open` gives, or else one damaged leaf that says what is wrong.
 void add_object(SourceBuilder& builder, const std::string& path, std::optional<int> rank,

@@ -154,6 +154,19 @@ private:
             }
         }
         const bool sequential = std::ranges::any_of(entry.items, &Item::is_compressed);
+        // A torch.save is always larger than its elements.
+        const auto is_bare = [&](std::size_t i) {
+            const TensorType type{leaf.type->dtype, entry.pieces.box(i).shape};
+            return !entry.items[i].is_compressed && entry.items[i].extent.size_bytes == type.size_bytes();
+        };
+        if (leaf.damage.empty() && !entry.items.empty() && is_bare(0)) {
+            joiner_.add(std::move(leaf), entry.pieces, Holders::UnlessWhole,
+                        [files = files_, bare = bare_items_, entry](std::size_t piece, const TensorType& type) {
+                            return bare->chunk(*files, entry.items[piece], entry.name, entry.pieces.box(piece).offset,
+                                               type);
+                        });
+            return;
+        }
         auto open = [files = files_, items = std::move(entry.items)](std::size_t piece, const TensorType& type) {
             return saved_chunk(open_item(*files, items[piece], type.size_bytes()), type);
         };
@@ -162,6 +175,7 @@ private:
 
     const Probe& folder_;
     std::shared_ptr<DataFiles> files_;
+    std::shared_ptr<SafetensorsItems> bare_items_ = std::make_shared<SafetensorsItems>();
     SourceBuilder builder_;
     PieceJoiner joiner_{builder_};
     Fingerprint fingerprint_;

@@ -59,7 +59,7 @@ std::unique_ptr<torch::SavedFile> StateFiles::open(const Location& path)
     const ByteSourcePtr bytes = open_input(path);
     reject_lfs_pointer(*bytes);
     auto file = std::make_unique<torch::SavedFile>(bytes);
-    fingerprint_ = Fingerprint().add(fingerprint_).add(file->pickle_bytes()).add_file(path).text();
+    fingerprint_ = Fingerprint().add(fingerprint_).add(file->fingerprinted()).add_file(path).text();
     has_checksums_ = has_checksums_ && file->has_checksums();
     return file;
 }

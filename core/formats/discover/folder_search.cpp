@@ -65,14 +65,21 @@ Message labels_of(const Candidates& found)
     return say("{}{}", listed(labels), found.size() >= max_names_offered ? ", …" : "");
 }
 
-SourcePtr search(const Probe& probe, int depth);
+struct Search {
+    int depth = 0;
+    bool asks_rare_readers = false;
 
-OpenEntry entry_opener(int depth)
+    [[nodiscard]] Search at(int other_depth) const { return {other_depth, asks_rare_readers}; }
+};
+
+SourcePtr search(const Probe& probe, Search how);
+
+OpenEntry entry_opener(Search how)
 {
-    return [depth](const Location& path) { return search(Probe::of(path), depth); };
+    return [how](const Location& path) { return search(Probe::of(path), how); };
 }
 
-Candidates loose_checkpoints(const Probe& folder, const std::vector<std::string>& names, int depth)
+Candidates loose_checkpoints(const Probe& folder, const std::vector<std::string>& names, Search how)
 {
     Candidates found;
     for (const std::string& name : names) {
@@ -80,13 +87,13 @@ Candidates loose_checkpoints(const Probe& folder, const std::vector<std::string>
         if (found.size() < max_names_offered && (is_file(path) || is_folder(path))) {
             // Other folders are not searched: someone's home holds checkpoints too, somewhere.
             const bool leads_on = name == "checkpoints" || name == "snapshots";
-            consider(found, name, [&] { return search(Probe::of(path), leads_on ? depth : max_search_depth); });
+            consider(found, name, [&] { return search(Probe::of(path), leads_on ? how : how.at(max_search_depth)); });
         }
     }
     return found;
 }
 
-SourcePtr search_folder(const Probe& folder, int depth)
+SourcePtr search_folder(const Probe& folder, Search how)
 {
     const SortedNames names = sort_names(folder.path, folder.names);
     if (names.others.size() > max_loose_entries) {
@@ -95,16 +102,16 @@ SourcePtr search_folder(const Probe& folder, int depth)
     }
     Candidates found;
     for (const Series& steps : names.steps) {
-        consider(found, steps.back().name, [&] { return open_latest_step(folder.path, steps, entry_opener(depth)); });
+        consider(found, steps.back().name, [&] { return open_latest_step(folder.path, steps, entry_opener(how)); });
     }
     const bool has_steps = !found.empty();
     for (const Series& parts : names.ranks) {
         consider(found,
                  parts.size() > 1 ? say("{} (with {}, for all its ranks)", parts.front().name, option_name("merge"))
                                   : parts.front().name,
-                 [&] { return ranks::open_rank_files(folder.path, parts, entry_opener(depth), folder.path); });
+                 [&] { return ranks::open_rank_files(folder.path, parts, entry_opener(how), folder.path); });
     }
-    const Candidates loose = loose_checkpoints(folder, names.others, depth);
+    const Candidates loose = loose_checkpoints(folder, names.others, how);
     if (has_steps && found.size() == 1 && !loose.empty()) {
         return with_note(found.front().take(),
                          say("{} also holds {}, which can be opened by name", folder.path, labels_of(loose)));
@@ -116,21 +123,40 @@ SourcePtr search_folder(const Probe& folder, int depth)
     return found.empty() ? nullptr : found.front().take();
 }
 
-SourcePtr search(const Probe& probe, int depth)
+SourcePtr first_to_open(std::span<const TryOpen> candidates, const Probe& probe)
 {
-    for (const TryOpen try_open : readers()) {
+    for (const TryOpen try_open : candidates) {
         if (SourcePtr source = try_open(probe)) {
             return source;
         }
     }
-    return probe.is_folder() && depth < max_search_depth ? search_folder(probe, depth + 1) : nullptr;
+    return nullptr;
+}
+
+SourcePtr search(const Probe& probe, Search how)
+{
+    if (SourcePtr source = how.asks_rare_readers ? open_exactly(probe) : first_to_open(readers(), probe)) {
+        return source;
+    }
+    return probe.is_folder() && how.depth < max_search_depth ? search_folder(probe, how.at(how.depth + 1)) : nullptr;
 }
 
 } // namespace
 
-SourcePtr find_checkpoint(const Probe& probe)
+SourcePtr open_exactly(const Probe& probe)
 {
-    return search(probe, 0);
+    const SourcePtr source = first_to_open(readers(), probe);
+    return source || probe.is_folder() ? source : first_to_open(rare_readers(), probe);
+}
+
+SourcePtr find_checkpoint(const Probe& probe, Readers readers)
+{
+    const bool has_last_resort = readers == Readers::AsLastResort;
+    if (!probe.is_folder()) {
+        return search(probe, {.asks_rare_readers = has_last_resort});
+    }
+    const SourcePtr source = search(probe, {});
+    return source || !has_last_resort ? source : search_folder(probe, {1, true});
 }
 
 SourcePtr open_rank_siblings(const Location& part)
@@ -138,7 +164,8 @@ SourcePtr open_rank_siblings(const Location& part)
     const Location folder = folder_of(part);
     const SortedNames names = sort_names(folder, list_folder(folder));
     const Series* parts = series_with(names.ranks, part.name());
-    SourcePtr source = parts != nullptr ? ranks::open_rank_files(folder, *parts, entry_opener(1), part) : nullptr;
+    SourcePtr source =
+        parts != nullptr ? ranks::open_rank_files(folder, *parts, entry_opener({1, true}), part) : nullptr;
     if (!source) {
         fail(ErrorKind::NotFound, "{} is not one of the files of several ranks", part);
     }

@@ -43,6 +43,16 @@ bool is_one_checkpoint(const Probe& folder)
     }
 }
 
+bool holds_usual_checkpoint(const Probe& folder)
+{
+    try {
+        return find_checkpoint(folder) != nullptr;
+    } catch (const Error& error) {
+        rethrow_unless_bad_data(error);
+        return true;
+    }
+}
+
 /// A step of Hugging Face's Trainer can hold a numbered DeepSpeed folder, and must not be taken for a run of those.
 bool is_trainer_step(const Probe& folder)
 {
@@ -50,12 +60,12 @@ bool is_trainer_step(const Probe& folder)
 }
 
 /// Numbered logs and pictures are not steps.
-bool is_of_checkpoints(const Location& run, const Series& series)
+bool is_of_checkpoints(const Location& run, const Series& series, Readers readers)
 {
     return std::any_of(series.rbegin(), series.rend(), [&](const NumberedName& step) {
         try {
             return step.is_temporary || has_checkpoint_extension(step.name) ||
-                   find_checkpoint(Probe::of(run / step.name));
+                   find_checkpoint(Probe::of(run / step.name), is_file(run / step.name) ? readers : Readers::Usual);
         } catch (const Error&) {
             return true;
         }
@@ -83,12 +93,12 @@ std::vector<StepCandidate> newest_first(const Location& run, const Series& serie
     return steps;
 }
 
-std::vector<StepCandidate> numbered_steps(const Probe& run, std::string_view prefix)
+std::vector<StepCandidate> numbered_steps(const Probe& run, std::string_view prefix, Readers readers)
 {
     std::vector<Series> all = sort_names(run.path, run.names).steps;
     std::erase_if(all, [&](const Series& series) {
         return std::ranges::none_of(series, [&](const NumberedName& step) { return step.name.starts_with(prefix); }) ||
-               !is_of_checkpoints(run.path, series);
+               !is_of_checkpoints(run.path, series, readers);
     });
     if (all.size() > 1) {
         fail(ErrorKind::Usage, "{} holds several series of steps, such as {} and {}; choose one with {}", run.path,
@@ -167,7 +177,8 @@ void add_parts(const Location& path, int depth, std::vector<SourcePtr>& parts)
     const Probe probe = Probe::of(path);
     SourcePtr main;
     try {
-        main = find_checkpoint(probe);
+        // In a folder, a stray pickle must not make an unfinished step look whole.
+        main = find_checkpoint(probe, probe.is_folder() || !parts.empty() ? Readers::Usual : Readers::AsLastResort);
         if (!main) {
             return;
         }
@@ -203,7 +214,10 @@ std::vector<StepCandidate> step_candidates(const Location& run, std::string_view
     if (!probe.is_folder() || is_trainer_step(probe) || is_one_checkpoint(probe)) {
         return {{run}};
     }
-    std::vector<StepCandidate> steps = numbered_steps(probe, prefix);
+    std::vector<StepCandidate> steps = numbered_steps(probe, prefix, Readers::Usual);
+    if (steps.empty() && !holds_usual_checkpoint(probe)) {
+        steps = numbered_steps(probe, prefix, Readers::AsLastResort);
+    }
     if (!prefix.empty()) {
         return steps;
     }

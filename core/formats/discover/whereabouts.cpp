@@ -1,6 +1,7 @@
 #include "core/formats/discover/whereabouts.hpp"
 
 #include "core/formats/discover/numbered_names.hpp"
+#include "core/formats/kit/shard_names.hpp"
 #include "core/formats/kit/weight_map.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
@@ -66,7 +67,7 @@ std::optional<Whole> indexed_whole(const Location& file)
 {
     const Location folder = folder_of(file);
     for (const std::string& name : names_or_none(folder)) {
-        if (!name.ends_with(file.extension() + ".index.json")) {
+        if (!is_index_name(name, file.extension())) {
             continue;
         }
         if (const auto files = files_of_index(folder / name); files.size() > 1 && files.contains(file.name())) {
@@ -76,6 +77,18 @@ std::optional<Whole> indexed_whole(const Location& file)
         }
     }
     return std::nullopt;
+}
+
+/// For a shard with no index.
+std::optional<Whole> numbered_whole(const Location& file)
+{
+    const auto shard = ShardName::parse(file.name());
+    if (!shard || shard->count < 2 || (file.extension() != ".safetensors" && file.extension() != ".bin")) {
+        return std::nullopt;
+    }
+    return Whole{folder_of(file), file, false,
+                 say("This is only one of {}; with all of them in it, open {} for the whole checkpoint",
+                     count_of(shard->count, "shard file"), folder_of(file))};
 }
 
 std::optional<Whole> per_rank_whole(const Location& part)
@@ -123,6 +136,9 @@ std::optional<Whole> whole_of(const Location& location)
         return std::nullopt;
     }
     if (auto whole = indexed_whole(location)) {
+        return whole;
+    }
+    if (auto whole = numbered_whole(location)) {
         return whole;
     }
     return per_rank_whole(is_rank_name(location.name()) ? location : location.parent());

@@ -1,5 +1,6 @@
 #include "core/formats/safetensors/header.hpp"
 
+#include "core/formats/codecs/packed_bits.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/json.hpp"
@@ -39,28 +40,6 @@ constexpr auto codes = std::to_array<std::pair<std::string_view, DType>>({
     {"F4", DType::Float4E2M1Fn},
 });
 
-/// Two 4-bit elements a byte, the first in the low bits, seen as a byte each.
-class UnpackedNibbles final : public ByteSource {
-public:
-    explicit UnpackedNibbles(ByteSourcePtr packed) : packed_(std::move(packed)) {}
-
-    [[nodiscard]] Message name() const override { return packed_->name(); }
-    [[nodiscard]] std::uint64_t size_bytes() const override { return packed_->size_bytes() * 2; }
-
-    void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const override
-    {
-        require_range(offset_bytes, out.size());
-        const std::size_t skip = offset_bytes % 2;
-        const std::string packed = packed_->read_string(offset_bytes / 2, (skip + out.size() + 1) / 2);
-        for (std::size_t i = 0; i < out.size(); ++i) {
-            out[i] = static_cast<std::byte>(packed[(skip + i) / 2]) >> ((skip + i) % 2 * 4) & std::byte{15};
-        }
-    }
-
-private:
-    ByteSourcePtr packed_;
-};
-
 struct Extent {
     std::uint64_t begin;
     std::uint64_t end;
@@ -95,7 +74,7 @@ Entry entry_from(const std::string& name, const Json& json, const ByteSourcePtr&
                 file->name(), extent.end, file->size_bytes()));
     }
     if (type.dtype == DType::Float4E2M1Fn) {
-        entry.chunk = {std::make_shared<UnpackedNibbles>(byte_range(file, extent.begin, size))};
+        entry.chunk = {unpacked(byte_range(file, extent.begin, size), 4)};
     }
     return entry;
 }

@@ -1,4 +1,3 @@
-#include "core/formats/discover/numbered_names.hpp"
 #include "core/formats/kit/weight_map.hpp"
 #include "core/formats/safetensors/header.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
@@ -58,14 +57,7 @@ SourcePtr open_folder(const Probe& folder)
             return open_file(folder.path / name);
         }
     }
-    for (const std::string& name : names_ending(folder, ".safetensors")) {
-        if (name.find("-of-") != std::string::npos && !is_rank_name(name)) {
-            fail(Cause::Missing,
-                 "{} holds shard files such as {}, but their index is missing; copy the *.index.json file too",
-                 folder.path, name);
-        }
-    }
-    return nullptr;
+    return open_other_shards(folder, ".safetensors", format, open_file);
 }
 
 } // namespace

@@ -35,7 +35,8 @@ std::optional<DType> dtype_numbered(int number)
         {14, BFloat16},       {15, Int16},        {16, UInt16},         {17, UInt16},
         {18, Complex128},     {19, Float16},      {22, UInt32},         {23, UInt64},
         {24, Float8E5M2},     {25, Float8E4M3Fn}, {26, Float8E4M3Fnuz}, {27, Float8E4M3B11Fnuz},
-        {28, Float8E5M2Fnuz},
+        {28, Float8E5M2Fnuz}, {29, Int4},         {30, UInt4},          {31, Int2},
+        {32, UInt2},          {33, Float4E2M1Fn}, {34, Float8E8M0Fnu},
     });
     const auto* const found = std::ranges::find(table, number, &std::pair<int, DType>::first);
     return found != table.end() ? std::optional(found->second) : std::nullopt;

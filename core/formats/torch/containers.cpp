@@ -181,9 +181,11 @@ private:
             arguments = {};
             made_by = "new";
         }
-        // In the legacy form a module's class is ("module", class, file, source), outside the pickle.
+        // In the legacy form a module's class is ("module", class, file, source), outside the pickle. The first
+        // format has no "module".
         if (callable.is(Kind::Persistent)) {
-            callable = callable.persistent_id().items()[1];
+            const Items id = callable.persistent_id().items();
+            callable = id[id[0].is(Kind::Global) ? 0 : 1];
         }
         made_.info = {.container = ContainerKind::Object,
                       .class_name = printable(callable.name()),

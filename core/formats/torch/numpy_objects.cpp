@@ -1,5 +1,6 @@
 #include "core/formats/torch/numpy_objects.hpp"
 
+#include "core/formats/codecs/pickle/stored_bytes.hpp"
 #include "core/formats/codecs/pickle/values.hpp"
 #include "core/formats/kit/python_hints.hpp"
 #include "core/formats/numpy/dtypes.hpp"
@@ -73,10 +74,8 @@ std::optional<SavedTensor> array_of(Node dtype, Node shape, bool fortran_order, 
     }
     const TensorType type{element->dtype, shape.integers()};
     validate(type);
-    std::string bytes = data_in(data);
-    require_size(bytes, type);
-    return SavedTensor{
-        type, numpy::array_chunk(owned_bytes(file_name, std::move(bytes)), 0, *element, type.shape, fortran_order)};
+    return SavedTensor{type, numpy::array_chunk(pickle::stored_bytes(data, type.size_bytes(), file_name), 0, *element,
+                                                type.shape, fortran_order)};
 }
 
 /// As ndarray.transpose does.
@@ -114,12 +113,37 @@ std::optional<Value> number_in(std::string data, numpy::ElementType element)
     }
 }
 
+/// What ndarray.__setstate__ gets: a version, the shape, the dtype, the order and the data. JAX passes it on.
+std::optional<Items> array_state(Node node)
+{
+    const bool is_jax = node.is(Kind::Object) && node.name().starts_with("jax.") &&
+                        node.name().ends_with("reconstruct_array") && node.arguments().size() >= 3;
+    if (!is_jax && !calls(node, ".multiarray._reconstruct")) {
+        return std::nullopt;
+    }
+    const Node state = is_jax ? node.arguments()[2] : node.state();
+    return state.is(Kind::Tuple) && state.items().size() == 5 ? std::optional(state.items()) : std::nullopt;
+}
+
 } // namespace
+
+std::optional<Node> objects_of_array(Node node)
+{
+    const auto state = array_state(node);
+    if (!state || !(*state)[4].is(Kind::List) || descr_of((*state)[2]).find('O') != 1) {
+        return std::nullopt;
+    }
+    const std::size_t dimensions = (*state)[1].items().size();
+    if (dimensions > 1) {
+        return std::nullopt;
+    }
+    return dimensions == 0 ? (*state)[4].items()[0] : (*state)[4];
+}
 
 std::optional<SavedTensor> numpy_array(Node node, const Message& file_name)
 {
-    if (calls(node, ".multiarray._reconstruct") && node.state().is(Kind::Tuple) && node.state().items().size() == 5) {
-        const Items state = node.state().items();
+    if (const auto found = array_state(node)) {
+        const Items& state = *found;
         const bool fortran_order = state[3].is(Kind::Bool) ? state[3].boolean() : state[3].integer() != 0;
         return array_of(state[2], state[1], fortran_order, state[4], file_name);
     }

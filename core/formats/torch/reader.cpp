@@ -1,8 +1,11 @@
+#include "core/formats/kit/shard_names.hpp"
 #include "core/formats/kit/weight_map.hpp"
+#include "core/formats/torch/exported_program.hpp"
 #include "core/formats/torch/torch.hpp"
 #include "core/formats/torch/tree.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/text.hpp"
 #include "core/storage/archive/zip.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
@@ -13,6 +16,7 @@ namespace shardscope::torch {
 namespace {
 
 constexpr const char* format = "torch";
+constexpr std::uint64_t max_pickles_in_file = 10'000;
 constexpr std::string_view index_suffix = ".bin.index.json";
 
 SourcePtr open_file(const Location& path)
@@ -21,9 +25,14 @@ SourcePtr open_file(const Location& path)
     reject_lfs_pointer(*file);
     SavedFile saved(file);
     SourceBuilder builder(format, path);
-    builder.checkpoint().fingerprint = Fingerprint().add(saved.pickle_bytes()).add_file(path).text();
+    builder.checkpoint().fingerprint = Fingerprint().add(saved.fingerprinted()).add_file(path).text();
     builder.checkpoint().has_checksums = saved.has_checksums();
     graft(builder, saved, std::nullopt, std::nullopt);
+    if (saved.is_torchscript()) {
+        add_notice(builder.checkpoint(), "Only the attributes of the TorchScript program are read, not its code.");
+        SavedFile constants(file, "constants"); // Freezing a program moves its weights there.
+        graft_if_it_has_data(builder, constants, "CONSTANTS");
+    }
     return std::move(builder).build();
 }
 
@@ -58,6 +67,11 @@ bool holds_weights(const std::string& name)
            name != "training_args.bin";
 }
 
+bool is_model_shard(const std::string& name)
+{
+    return name.find("pytorch_model") != std::string::npos && ShardName::parse(name);
+}
+
 SourcePtr open_folder(const Probe& folder)
 {
     if (folder.holds("pytorch_model.bin")) {
@@ -68,12 +82,8 @@ SourcePtr open_folder(const Probe& folder)
     }
     std::vector<std::string> files;
     std::ranges::copy_if(folder.names, std::back_inserter(files), holds_weights);
-    for (const std::string& name : files) {
-        if (name.starts_with("pytorch_model") && name.find("-of-") != std::string::npos) {
-            fail(Cause::Missing,
-                 "{} holds shard files such as {}, but their index is missing; copy the *.index.json file too",
-                 folder.path, name);
-        }
+    if (std::ranges::any_of(files, is_model_shard)) {
+        return open_other_shards(folder, ".bin", format, open_file);
     }
     // Beside subfolders, which may be the steps of a run, a lone file need not be the checkpoint.
     const auto is_subfolder = [&](const std::string& name) {
@@ -101,6 +111,42 @@ SourcePtr try_open(const Probe& probe)
         return open_weight_map(probe.path, format, open_file);
     }
     return nullptr;
+}
+
+SourcePtr try_open_rare(const Probe& probe)
+{
+    return FirstFormat::has_signature(probe.head) ? open_file(probe.path) : try_open_exported(probe);
+}
+
+SourcePtr try_open_pickle(const Probe& probe)
+{
+    // Protocol 1 has no signature, but its writers use these names.
+    const std::string extension = probe.path.extension();
+    const bool is_named_so = extension == ".pkl" || extension == ".pickle" || extension == ".pdparams";
+    if (!pickle::has_signature(probe.head) && !(is_named_so && probe.head.find_first_of("}](c") == 0)) {
+        return nullptr;
+    }
+    SavedFile saved(probe.file, SavedFile::Plain{});
+    SourceBuilder builder("pickle", probe.path);
+    builder.checkpoint().fingerprint = Fingerprint().add(saved.fingerprinted()).add_file(probe.path).text();
+    if (saved.pickle_bytes() == probe.file->size_bytes()) {
+        graft(builder, saved, std::nullopt, std::nullopt);
+    } else {
+        // Several calls of pickle.dump on one file.
+        builder.checkpoint().root->container = ContainerKind::List;
+        for (std::uint64_t at = 0, position = 0; at < probe.file->size_bytes(); ++position) {
+            if (position == max_pickles_in_file) {
+                fail(ErrorKind::Unsupported, "{} passes the limit of {}", probe.path, count_of(position, "pickle"));
+            }
+            SavedFile next(probe.file, SavedFile::Plain{.offset_bytes = at});
+            graft(builder, next, std::to_string(position), std::nullopt);
+            at += next.pickle_bytes();
+        }
+    }
+    if (std::ranges::none_of(builder.checkpoint().leaves, &Leaf::has_data)) {
+        return nullptr;
+    }
+    return std::move(builder).build();
 }
 
 } // namespace shardscope::torch

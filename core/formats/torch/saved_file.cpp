@@ -1,5 +1,6 @@
 #include "core/formats/torch/saved_file.hpp"
 
+#include "core/formats/codecs/pickle/stored_bytes.hpp"
 #include "core/formats/torch/dtypes.hpp"
 #include "core/model/box.hpp"
 #include "core/model/fail.hpp"
@@ -53,24 +54,32 @@ private:
     mutable ByteSourcePtr opened_;
 };
 
-/// The pickle at `offset_bytes`, which moves past it. Its length is unknown until it is parsed, so ever more of the
-/// file is read to `buffer`.
-Graph next_pickle(const ByteSource& file, std::uint64_t& offset_bytes, std::string& buffer)
+/// The pickle at `offset_bytes`, which moves past it.
+Graph next_pickle(const ByteSourcePtr& file, std::uint64_t& offset_bytes)
 {
-    const std::uint64_t available = file.size_bytes() - offset_bytes;
-    for (std::uint64_t size_bytes = 8192;; size_bytes *= 4) {
-        buffer = file.read_string(offset_bytes, std::min(size_bytes, available));
-        if (auto graph = Graph::parse_if_complete(buffer)) {
-            offset_bytes += graph->size_bytes();
-            return *std::move(graph);
-        }
-        if (size_bytes >= available) {
-            fail(Cause::Truncated, "it is truncated in the middle of a pickle; copy it again");
-        }
-        if (size_bytes >= pickle::max_pickle_bytes) {
-            fail(ErrorKind::Unsupported, "its pickle passes the limit of {}", format_bytes(pickle::max_pickle_bytes));
-        }
+    Graph graph = Graph::read(file, offset_bytes);
+    offset_bytes += graph.size_bytes();
+    return graph;
+}
+
+/// Stored plans hold fingerprints over just this much of a legacy file: 8 KiB times the power of 4 that covers the
+/// pickle.
+std::uint64_t legacy_fingerprint_bytes(std::uint64_t pickle_bytes, std::uint64_t available_bytes)
+{
+    std::uint64_t size_bytes = 8192;
+    while (size_bytes < pickle_bytes) {
+        size_bytes *= 4;
     }
+    return std::min(size_bytes, available_bytes);
+}
+
+/// A compressed pickle cannot be read by range, and a small one is not worth it.
+ByteSourcePtr in_memory_if_need_be(ByteSourcePtr bytes, bool is_compressed)
+{
+    constexpr std::uint64_t small_bytes = std::uint64_t{1} << 20U;
+    return is_compressed || bytes->size_bytes() <= small_bytes
+               ? owned_bytes(bytes->name(), read_all(*bytes, pickle::max_pickle_bytes))
+               : std::move(bytes);
 }
 
 /// A legacy storage is its element count and then its data. `offset_bytes` moves past both.
@@ -111,14 +120,29 @@ std::optional<StorageId> StorageId::of(Node persistent)
     return storage;
 }
 
-SavedFile::SavedFile(ByteSourcePtr file) : file_(std::move(file))
+SavedFile::SavedFile(ByteSourcePtr file, Plain plain) : file_(std::move(file)), is_plain_(true)
+{
+    constexpr std::uint64_t head_bytes = 4096;
+    const ByteSourcePtr rest = byte_range(file_, plain.offset_bytes, file_->size_bytes() - plain.offset_bytes);
+    const ByteSourcePtr bytes = plain.is_compressed ? in_memory_if_need_be(rest, true) : rest;
+    file_->check_whole(); // Short arrays are copied out of the pickle, so no later read would check them.
+    graph_ = with_context(name(), [&] { return Graph::read(bytes); });
+    fingerprinted_ = byte_range(bytes, 0, std::min(head_bytes, pickle_bytes()));
+}
+
+SavedFile::SavedFile(ByteSourcePtr file, std::string_view pickle_name) : file_(std::move(file))
 {
     constexpr std::uint64_t head_bytes = 32;
+    constexpr std::uint64_t tar_head_bytes = 1536;
     const std::string head = file_->read_string(0, std::min(head_bytes, file_->size_bytes()));
     if (ZipArchive::has_signature(head)) {
-        open_zip();
+        open_zip(pickle_name);
     } else if (has_legacy_signature(head)) {
         with_context(name(), [&] { open_legacy(); });
+    } else if (FirstFormat::has_signature(file_->read_string(0, std::min(tar_head_bytes, file_->size_bytes())))) {
+        first_format_ = FirstFormat::read(file_);
+        fingerprinted_ = first_format_.pickle;
+        graph_ = with_context(name(), [&] { return Graph::read(first_format_.pickle); });
     } else {
         fail(Cause::Truncated, "{} is truncated or corrupt: it does not start as what torch.save writes does", name());
     }
@@ -126,10 +150,11 @@ SavedFile::SavedFile(ByteSourcePtr file) : file_(std::move(file))
 
 bool SavedFile::has_legacy_signature(std::string_view head)
 {
-    // The first pickle is one magic integer. From protocol 4 on, a frame comes before it.
+    // The first pickle is one magic integer. Protocol 1 spells it out, and from protocol 4 on a frame comes before it.
     constexpr std::string_view magic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
     constexpr std::size_t framed_offset_bytes = 11;
-    return pickle::has_signature(head) && head.find(magic) <= framed_offset_bytes;
+    return (pickle::has_signature(head) && head.find(magic) <= framed_offset_bytes) ||
+           head.starts_with("L119547037146038801333356L\n.");
 }
 
 std::optional<std::string> SavedFile::prefix_in(const ZipArchive& zip)
@@ -143,7 +168,7 @@ std::optional<std::string> SavedFile::prefix_in(const ZipArchive& zip)
     return std::nullopt;
 }
 
-void SavedFile::open_zip()
+void SavedFile::open_zip(std::string_view pickle_name)
 {
     zip_ = std::make_shared<ZipArchive>(file_);
     const auto prefix = prefix_in(*zip_);
@@ -151,12 +176,7 @@ void SavedFile::open_zip()
         fail(ErrorKind::Corrupt, "{} lacks the member {}, which torch.save always writes", name(), pickle_member);
     }
     prefix_ = *prefix;
-    if (zip_->find(prefix_ + "constants.pkl") != nullptr) {
-        fail(ErrorKind::Unsupported,
-             "{} is a TorchScript program, which is not supported; save torch.jit.load(file).state_dict() with "
-             "torch.save and open that",
-             name());
-    }
+    storage_folder_ = fmt::format("{}{}/", prefix_, pickle_name);
     if (const auto* member = zip_->find(prefix_ + "byteorder")) {
         constexpr std::uint64_t max_word_bytes = 64;
         const std::string order = read_all(*zip_->open(*member), max_word_bytes);
@@ -165,24 +185,31 @@ void SavedFile::open_zip()
         }
         big_endian_ = order == "big";
     }
-    const ZipArchive::Member& member = *zip_->find(prefix_ + std::string(pickle_member));
+    const ZipArchive::Member& member = *zip_->find(fmt::format("{}{}.pkl", prefix_, pickle_name));
     has_checksums_ = member.crc != 0;
-    pickle_ = read_all(*zip_->open(member), pickle::max_pickle_bytes);
-    graph_ = with_context(name(), [&] { return Graph::parse(pickle_); });
+    fingerprinted_ = in_memory_if_need_be(zip_->open(member), member.is_compressed());
+    fingerprinted_->check_whole();
+    graph_ = with_context(name(), [&] { return Graph::read(fingerprinted_); });
+}
+
+bool SavedFile::is_torchscript() const
+{
+    return zip_ && zip_->find(prefix_ + "constants.pkl") != nullptr;
 }
 
 /// The legacy form's data is little-endian whatever machine wrote it.
 void SavedFile::open_legacy()
 {
     std::uint64_t offset_bytes = 0;
-    std::string buffer;
-    next_pickle(*file_, offset_bytes, buffer);
-    if (const auto version = next_pickle(*file_, offset_bytes, buffer).root().integer(); version != legacy_version) {
+    next_pickle(file_, offset_bytes);
+    if (const auto version = next_pickle(file_, offset_bytes).root().integer(); version != legacy_version) {
         fail(ErrorKind::Unsupported, "it is of legacy version {}, and only {} is supported", version, legacy_version);
     }
-    next_pickle(*file_, offset_bytes, buffer);
-    graph_ = next_pickle(*file_, offset_bytes, pickle_);
-    const Graph keys = next_pickle(*file_, offset_bytes, buffer);
+    next_pickle(file_, offset_bytes);
+    const std::uint64_t start = offset_bytes;
+    graph_ = next_pickle(file_, offset_bytes);
+    fingerprinted_ = byte_range(file_, start, legacy_fingerprint_bytes(pickle_bytes(), file_->size_bytes() - start));
+    const Graph keys = next_pickle(file_, offset_bytes);
 
     std::map<std::string_view, StorageId> ids;
     for (const Node persistent : graph_->persistents()) {
@@ -209,7 +236,7 @@ void SavedFile::open_legacy()
 
 Storage SavedFile::zip_storage(const StorageId& id) const
 {
-    const std::string member_name = fmt::format("{}data/{}", prefix_, id.key);
+    const std::string member_name = storage_folder_ + std::string(id.key);
     const ZipArchive::Member* member = zip_ ? zip_->find(member_name) : nullptr;
     if (member == nullptr) {
         return {.damage = say(Cause::Missing, "{}: the storage '{}' is missing", name(), printable(id.key))};
@@ -219,11 +246,50 @@ Storage SavedFile::zip_storage(const StorageId& id) const
                     say(Cause::Truncated, "{} is truncated or corrupt: the storage '{}' holds {} bytes instead of {}",
                         name(), printable(id.key), member->size_bytes, id.size_bytes())};
     }
-    return {.bytes = std::make_shared<LazyMember>(file_, zip_, *member), .compressed = member->is_compressed()};
+    return {.bytes = std::make_shared<LazyMember>(file_, zip_, *member),
+            .compressed = member->is_compressed(),
+            .lacks_checksum = member->crc == 0};
+}
+
+SavedFile* SavedFile::embedded_file(Node node)
+{
+    if (!node.is(Kind::Object) || node.name() != "torch.storage._load_from_bytes") {
+        return nullptr;
+    }
+    std::unique_ptr<SavedFile>& embedded = embedded_[node.id()];
+    if (!embedded) {
+        embedded = std::make_unique<SavedFile>(pickle::stored_bytes(node.arguments()[0], name()));
+    }
+    return embedded->root().is(Kind::Persistent) ? embedded.get() : nullptr;
+}
+
+std::optional<StorageId> SavedFile::storage_id(Node node)
+{
+    if (SavedFile* const embedded = embedded_file(node)) {
+        return StorageId::of(embedded->root());
+    }
+    return node.is(Kind::Persistent) ? StorageId::of(node) : std::nullopt;
+}
+
+const SavedTensor* SavedFile::numbered_tensor(Node node) const
+{
+    if (!first_format_.pickle || !node.is(Kind::Persistent) || node.persistent_id().is(Kind::Tuple)) {
+        return nullptr;
+    }
+    const Node id = node.persistent_id();
+    const auto found =
+        first_format_.tensors.find(id.is(Kind::Int) ? std::to_string(id.integer()) : std::string(id.text()));
+    if (found == first_format_.tensors.end()) {
+        fail(ErrorKind::Corrupt, "its pickle names a tensor that the file does not have");
+    }
+    return &found->second;
 }
 
 Storage SavedFile::storage(Node persistent)
 {
+    if (SavedFile* const embedded = embedded_file(persistent)) {
+        return embedded->storage(embedded->root());
+    }
     const auto id = StorageId::of(persistent);
     if (!id) {
         fail(ErrorKind::Unsupported, "its pickle refers to something outside the file that is not a storage");

@@ -1,9 +1,7 @@
 #pragma once
 
 #include "core/formats/codecs/pickle/pickle.hpp"
-#include "core/model/dtype.hpp"
-#include "core/model/message.hpp"
-#include "core/storage/byte_source.hpp"
+#include "core/formats/torch/first_format.hpp"
 
 #include <map>
 
@@ -19,6 +17,7 @@ struct Storage {
     ByteSourcePtr bytes;
     Message damage;
     bool compressed = false;
+    bool lacks_checksum = false;
 };
 
 /// How a pickle names a storage.
@@ -37,10 +36,20 @@ struct StorageId {
     [[nodiscard]] std::uint64_t size_bytes() const { return count * item_bytes(*dtype); }
 };
 
-/// The container of a torch.save, in either form: one pickle, and the storages that it refers to.
+/// The container of a torch.save, in any form: one pickle, and the storages that it refers to.
 class SavedFile {
 public:
-    explicit SavedFile(ByteSourcePtr file);
+    /// A TorchScript archive has a second pickle, "constants".
+    explicit SavedFile(ByteSourcePtr file, std::string_view pickle_name = "data");
+
+    /// Marks a file that is only a pickle, as pickle.dump and numpy.save write one.
+    struct Plain {
+        std::uint64_t offset_bytes = 0;
+        /// Whether the file can only be read from its start, so that the pickle is better held in memory.
+        bool is_compressed = false;
+    };
+    SavedFile(ByteSourcePtr file, Plain plain);
+
     SavedFile(const SavedFile&) = delete;
     SavedFile& operator=(const SavedFile&) = delete;
 
@@ -51,27 +60,43 @@ public:
 
     [[nodiscard]] Message name() const { return file_->name(); }
     [[nodiscard]] pickle::Node root() const { return graph_->root(); }
-    [[nodiscard]] std::string_view pickle_bytes() const { return pickle_; }
+    [[nodiscard]] std::uint64_t pickle_bytes() const { return graph_->size_bytes(); }
+    /// The bytes that tell this save from another, which are about those of its pickle.
+    [[nodiscard]] const ByteSource& fingerprinted() const { return *fingerprinted_; }
+    [[nodiscard]] bool is_plain() const { return is_plain_; }
+    [[nodiscard]] bool is_torchscript() const;
     [[nodiscard]] bool is_big_endian() const { return big_endian_; }
     [[nodiscard]] bool has_checksums() const { return has_checksums_; }
+
+    /// Nothing if `node` is no storage.
+    std::optional<StorageId> storage_id(pickle::Node node);
 
     /// The same bytes for the same storage. They outlive this.
     Storage storage(pickle::Node persistent);
 
+    /// In the first format, the tensor that a Persistent stands for; otherwise null.
+    [[nodiscard]] const SavedTensor* numbered_tensor(pickle::Node node) const;
+
 private:
-    void open_zip();
+    void open_zip(std::string_view pickle_name);
     void open_legacy();
     [[nodiscard]] Storage zip_storage(const StorageId& id) const;
+    /// pickle.dump writes each storage as a torch.save of its own. Null if `node` is not such a one.
+    SavedFile* embedded_file(pickle::Node node);
 
     ByteSourcePtr file_;
-    std::string pickle_;
+    ByteSourcePtr fingerprinted_;
     std::optional<pickle::Graph> graph_;
-    /// Null in the legacy form.
+    /// Null in the other forms.
     std::shared_ptr<const ZipArchive> zip_;
     std::string prefix_;
+    std::string storage_folder_;
+    bool is_plain_ = false;
     bool big_endian_ = false;
     bool has_checksums_ = false;
     std::map<std::string, Storage, std::less<>> storages_;
+    FirstFormat first_format_;
+    std::map<std::uint32_t, std::unique_ptr<SavedFile>> embedded_;
 };
 
 } // namespace shardscope::torch

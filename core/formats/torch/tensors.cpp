@@ -4,6 +4,7 @@
 #include "core/formats/codecs/pickle/values.hpp"
 #include "core/formats/kit/python_hints.hpp"
 #include "core/formats/torch/dtypes.hpp"
+#include "core/formats/torch/numpy_objects.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
@@ -149,6 +150,7 @@ void attach_storage(DenseTensor& tensor, SavedFile& file, const Storage& storage
              count_of(chunk.strides.size(), "stride"), describe(type.shape));
     }
     chunk.bytes = storage.bytes;
+    chunk.lacks_checksum = storage.lacks_checksum;
     chunk.offset_bytes = offset * item_bytes(type.dtype);
     chunk.decode = decoder(tensor, file.is_big_endian());
     tensor.saved.sequential = storage.compressed;
@@ -164,7 +166,13 @@ void attach_storage(DenseTensor& tensor, SavedFile& file, const Storage& storage
 
 std::optional<DenseTensor> bare_storage(SavedFile& file, Node node)
 {
-    const auto id = StorageId::of(node);
+    if (const SavedTensor* const numbered = file.numbered_tensor(node)) {
+        DenseTensor tensor{.saved = *numbered};
+        const auto first = numbered->chunk.offset_bytes / item_bytes(numbered->type.dtype);
+        attach_storage(tensor, file, {numbered->chunk.bytes}, static_cast<std::int64_t>(first));
+        return tensor;
+    }
+    const auto id = file.storage_id(node);
     if (!id || !id->dtype) {
         return std::nullopt;
     }
@@ -228,20 +236,14 @@ std::optional<Leaf> opaque_leaf(const Rebuild& call)
     return leaf;
 }
 
-} // namespace
-
-std::optional<DenseTensor> dense_tensor(SavedFile& file, Node node)
+std::optional<DenseTensor> strided_tensor(SavedFile& file, const Rebuild& call)
 {
-    if (node.is(Kind::Persistent)) {
-        return bare_storage(file, node);
-    }
-    const Rebuild call = unwrap(node);
-    if (!is_strided(call.function) || !call.arguments[0].is(Kind::Persistent)) {
+    if (!is_strided(call.function)) {
         return std::nullopt;
     }
     const Items& arguments = call.arguments;
     const bool names_dtype = call.function == "tensor_v3";
-    const auto id = StorageId::of(arguments[0]);
+    const auto id = file.storage_id(arguments[0]);
     const auto dtype = !id ? std::nullopt : names_dtype ? dtype_named(arguments[6].name()) : id->dtype;
     if (!dtype) {
         return std::nullopt;
@@ -257,6 +259,74 @@ std::optional<DenseTensor> dense_tensor(SavedFile& file, Node node)
     return tensor;
 }
 
+/// A tensor of a device such as a TPU is saved as a copy on the CPU, which is converted on loading.
+std::optional<DenseTensor> device_tensor(SavedFile& file, const Rebuild& call)
+{
+    std::optional<DenseTensor> tensor = strided_tensor(file, unwrap(call.arguments[0]));
+    if (auto array = tensor ? std::nullopt : numpy_array(call.arguments[0], file.name())) {
+        tensor = {.saved = *std::move(array)};
+    }
+    const auto dtype = dtype_named(call.arguments[1].name());
+    if (!tensor || !dtype) {
+        return std::nullopt;
+    }
+    auto& [type, chunk, sequential] = tensor->saved;
+    // NumPy has no bfloat16, so torch widened it, and the upper half of each number is the original.
+    if (dtype == DType::BFloat16 && type.dtype == DType::Float32 && !chunk.decode) {
+        type.dtype = *dtype;
+        chunk.offset_bytes += 2;
+        for (std::int64_t& stride : chunk.strides) {
+            stride = std::clamp<std::int64_t>(stride, -1, max_tensor_bytes) * 2;
+        }
+    }
+    if (call.arguments[2].is(Kind::String)) {
+        tensor->hints[hint::device] = printable(call.arguments[2].text().substr(0, 64));
+    }
+    return type.dtype == dtype ? tensor : std::nullopt;
+}
+
+/// A subclass with no storage of its own, if just one of its attributes is a tensor and that has its dtype and shape:
+/// torchao's float8 training keeps its weights so. A DTensor's local tensor only seems whole on a mesh of one.
+std::optional<DenseTensor> wrapped_tensor(SavedFile& file, const Rebuild& call)
+{
+    const auto dtype = dtype_named(call.arguments[1].name());
+    if (!call.attributes || !dtype || call.subclass.ends_with(".DTensor")) {
+        return std::nullopt;
+    }
+    std::vector<Node> tensors;
+    const auto collect = [&](Node attributes) {
+        for (const Node attribute : attributes.is(Kind::Dict) ? attributes.entries() : Items()) {
+            if (attribute.is(Kind::Object) && !rebuild_function(attribute).empty()) {
+                tensors.push_back(attribute);
+            }
+        }
+    };
+    collect(*call.attributes);
+    for (const Node part : call.attributes->is(Kind::Tuple) ? call.attributes->items() : Items()) {
+        collect(part);
+    }
+    auto inner = tensors.size() == 1 ? strided_tensor(file, unwrap(tensors.front())) : std::nullopt;
+    if (!inner || inner->saved.type != TensorType{*dtype, call.arguments[2].integers()}) {
+        return std::nullopt;
+    }
+    inner->wrapper = call.subclass;
+    return inner;
+}
+
+} // namespace
+
+std::optional<DenseTensor> dense_tensor(SavedFile& file, Node node)
+{
+    if (node.is(Kind::Persistent)) {
+        return bare_storage(file, node);
+    }
+    const Rebuild call = unwrap(node);
+    if (call.function.starts_with("device_tensor_from_") || call.function == "xla_tensor") {
+        return device_tensor(file, call);
+    }
+    return call.function == "wrapper_subclass" ? wrapped_tensor(file, call) : strided_tensor(file, call);
+}
+
 std::optional<OpaqueTensor> opaque_tensor(SavedFile& file, Node node)
 {
     auto leaf = opaque_leaf(unwrap(node));
@@ -266,6 +336,7 @@ std::optional<OpaqueTensor> opaque_tensor(SavedFile& file, Node node)
     OpaqueTensor tensor{.leaf = *std::move(leaf)};
     std::vector<ByteSourcePtr> parts(1);
     std::string description;
+    bool lacks_checksum = false;
     const bool described = pickle::append_tagged_json(description, node, max_description_bytes, [&](Node persistent) {
         const Storage storage = file.storage(persistent);
         if (!storage.bytes) {
@@ -273,6 +344,7 @@ std::optional<OpaqueTensor> opaque_tensor(SavedFile& file, Node node)
             return std::string("null");
         }
         tensor.stored.sequential |= storage.compressed;
+        lacks_checksum = lacks_checksum || (storage.lacks_checksum && storage.bytes->size_bytes() > 0);
         parts.push_back(storage.bytes);
         return fmt::format(R"({{"storage":{},"size_bytes":{}}})",
                            plain_json(std::string(StorageId::of(persistent)->class_name)), storage.bytes->size_bytes());
@@ -292,7 +364,9 @@ std::optional<OpaqueTensor> opaque_tensor(SavedFile& file, Node node)
         size_bytes += part_bytes;
         validate(TensorType{DType::UInt8, {size_bytes}});
     }
-    tensor.stored.open = [parts = std::move(parts)](std::size_t i) { return Chunk{.bytes = parts[i]}; };
+    tensor.stored.open = [parts = std::move(parts), lacks_checksum](std::size_t i) {
+        return Chunk{.bytes = parts[i], .lacks_checksum = lacks_checksum};
+    };
     tensor.leaf.type = TensorType{DType::UInt8, {size_bytes}};
     if (file.is_big_endian()) {
         tensor.leaf.hints[hint::byte_order] = "big";

@@ -19,6 +19,8 @@ struct DenseTensor {
     Hints hints;
     /// Python attributes that were set on it.
     std::optional<pickle::Node> attributes;
+    /// The class of a subclass that held it, and that is left out.
+    std::string_view wrapper;
 };
 
 /// The strided tensor, parameter or bare storage that `node` stands for; nothing if it is something else.

@@ -3,10 +3,16 @@
 #include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/probe.hpp"
 
-/// Files written by torch.save, in the zip and the legacy form.
+/// Files written by torch.save in any of its forms, by torch.jit.save and torch.export.save, and plain pickles.
 namespace shardscope::torch {
 
 SourcePtr try_open(const Probe& probe);
+
+/// torch's first format, which is a tar, and exported programs.
+SourcePtr try_open_rare(const Probe& probe);
+
+/// A pickle of arrays, as pickle.dump and paddle.save write one.
+SourcePtr try_open_pickle(const Probe& probe);
 
 /// Adds the tree of the torch.save in `file`, which may be a range of a larger file, to `builder`: leaves, and the
 /// NodeInfo of containers. Its top becomes the node at `path` (escaped), whose NodeInfo::key is kept, or the root if

@@ -11,6 +11,7 @@
 #include "core/model/text.hpp"
 
 #include <deque>
+#include <set>
 #include <unordered_map>
 
 namespace shardscope::torch {
@@ -72,7 +73,7 @@ std::size_t text_bytes(const Leaf& leaf)
 /// cycle: that is listed once, and referred to after.
 class TreeWalk {
 public:
-    explicit TreeWalk(SavedFile& file) : file_(file), file_name_(file.name()), budget_(file.pickle_bytes().size()) {}
+    explicit TreeWalk(SavedFile& file) : file_(file), file_name_(file.name()), budget_(file.pickle_bytes()) {}
 
     void walk(const std::optional<std::string>& path)
     {
@@ -84,6 +85,11 @@ public:
                 current_.empty() ? "" : fmt::format("at '{}': ", current_.substr(0, max_quoted_bytes));
             fail(error.kind(), "{}: {}{}", file_name_, where, error);
         }
+    }
+
+    [[nodiscard]] bool has_data() const
+    {
+        return std::ranges::any_of(leaves_, [](const auto& entry) { return entry.first.has_data(); });
     }
 
     void move_to(SourceBuilder& builder, bool is_root, std::optional<int> rank)
@@ -98,6 +104,12 @@ public:
                 info.key = std::move(present.key);
             }
             present = std::move(info);
+        }
+        for (const std::string& wrapper : wrappers_) {
+            const Message note = say("Each {} is shown as the plain tensor that it holds.", wrapper);
+            if (std::ranges::count(checkpoint.notes, note.text()) == 0) {
+                add_notice(checkpoint, note);
+            }
         }
         for (; !leaves_.empty(); leaves_.pop_front()) {
             auto& [leaf, locate] = leaves_.front();
@@ -115,9 +127,28 @@ private:
 
     using Memory = std::tuple<ByteSourcePtr, std::uint64_t, DType, Shape, Shape, bool, bool>;
 
+    /// Steps into calls that only give back their argument, which Paddle and TorchScript put around containers.
+    [[nodiscard]] Node content_of(Node node) const
+    {
+        constexpr int max_calls = 8;
+        for (int calls = 0; calls < max_calls && node.is(Kind::Object); ++calls) {
+            const pickle::Items arguments = node.arguments();
+            if (const auto objects = file_.is_plain() ? objects_of_array(node) : std::nullopt) {
+                node = *objects;
+            } else if (node.name().starts_with("torch.jit._pickle.") ||
+                       (node.name() == "builtins.tuple" && arguments.size() == 1 && arguments[0].is(Kind::Tuple))) {
+                node = arguments[0];
+            } else {
+                break;
+            }
+        }
+        return node;
+    }
+
     void visit(Node node, Place place)
     {
         current_ = place.path.value_or("");
+        node = content_of(node);
         if (auto leaf = value_leaf(node)) {
             add_leaf(*std::move(leaf), std::move(place));
         } else if (const auto seen = visits_.find(node.id());
@@ -145,7 +176,9 @@ private:
             if (!saved) {
                 return dense_tensor(file_, node);
             }
-            budget_.spend_text(saved->type.size_bytes());
+            // Several arrays can each be a copy of one short text.
+            constexpr std::uint64_t most_copied_bytes = 4096;
+            budget_.spend_text(std::min(saved->type.size_bytes(), most_copied_bytes));
             array = arrays_.emplace(node.id(), *std::move(saved)).first;
         }
         return DenseTensor{.saved = array->second, .hints = {{hint::type, "ndarray"}}};
@@ -154,10 +187,11 @@ private:
     void add_persistent(Node node, Place place)
     {
         const Node id = node.persistent_id();
-        if (!id.is(Kind::Tuple) || id.items()[0].text() != "module") {
+        const bool is_class = id.is(Kind::Tuple) && id.items()[0].is(Kind::Global);
+        if (!is_class && (!id.is(Kind::Tuple) || id.items()[0].text() != "module")) {
             fail(ErrorKind::Unsupported, "a persistent object of an unknown kind is not supported");
         }
-        add_leaf(named_value(id.items()[1].name(), "global"), std::move(place));
+        add_leaf(named_value(id.items()[is_class ? 0 : 1].name(), "global"), std::move(place));
     }
 
     void add_tensor(Node node, DenseTensor tensor, Place place)
@@ -173,6 +207,9 @@ private:
                 leaf.tied_to = first->second;
                 budget_.spend_text(first->second.size());
             }
+        }
+        if (!tensor.wrapper.empty()) {
+            wrappers_.emplace(tensor.wrapper);
         }
         Container attributes;
         if (tensor.attributes && !tensor.attributes->is(Kind::None)) {
@@ -272,6 +309,7 @@ private:
     std::unordered_map<std::uint32_t, SavedTensor> arrays_;
     std::map<Memory, std::string> first_paths_;
 
+    std::set<std::string> wrappers_;
     std::optional<NodeInfo> root_;
     std::vector<std::pair<std::string, NodeInfo>> nodes_;
     std::deque<std::pair<Leaf, SourceBuilder::Locate>> leaves_;
@@ -284,6 +322,17 @@ void graft(SourceBuilder& builder, SavedFile& file, const std::optional<std::str
     TreeWalk tree(file);
     tree.walk(path);
     tree.move_to(builder, !path, rank);
+}
+
+bool graft_if_it_has_data(SourceBuilder& builder, SavedFile& file, const std::string& path)
+{
+    TreeWalk tree(file);
+    tree.walk(path);
+    const bool has_data = tree.has_data();
+    if (has_data) {
+        tree.move_to(builder, false, std::nullopt);
+    }
+    return has_data;
 }
 
 void graft(SourceBuilder& builder, const ByteSourcePtr& file, const std::optional<std::string>& path,

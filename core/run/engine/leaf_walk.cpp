@@ -86,6 +86,9 @@ public:
                 if (beside_) {
                     beside_->finish();
                 }
+                if (walk_.on_unchecked && reader_->lacked_checksum()) {
+                    walk_.on_unchecked();
+                }
                 if (walk_.on_overflow && reader_->overflows() > 0) {
                     walk_.on_overflow(reader_->overflows());
                 }

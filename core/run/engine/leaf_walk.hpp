@@ -23,6 +23,8 @@ struct LeafWalk {
     std::function<void(const Error& error)> on_damage;
     /// If set, gets the number of values that overflowed in a cast, once the tensor is done and if there were any.
     std::function<void(std::uint64_t count)> on_overflow;
+    /// If set, is called once the tensor is done, if some of it was saved without the checksum that its format has.
+    std::function<void()> on_unchecked;
     /// If set, a leaf of the same shape that is read in step. `compare` then gets both slabs, in place of `consume`.
     std::optional<LeafRef> beside;
     std::function<void(const Box& slab, std::span<const std::byte> ours, std::span<const std::byte> theirs)> compare;

@@ -113,6 +113,11 @@ void PieceReader::finish() const
     }
 }
 
+bool PieceReader::lacked_checksum() const
+{
+    return std::ranges::any_of(readers_, [](const auto& entry) { return entry.second.lacked_checksum(); });
+}
+
 PieceReader::Cursor::Cursor(const PieceReader& reader, WorkerMemory& memory, std::size_t cache_bytes)
     : reader_(reader), memory_(memory), cache_bytes_(cache_bytes)
 {

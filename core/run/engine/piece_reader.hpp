@@ -26,6 +26,8 @@ public:
 
     /// As TensorReader::finish.
     void finish() const;
+    /// As TensorReader::lacked_checksum.
+    [[nodiscard]] bool lacked_checksum() const;
 
     /// Values that casts have found too large so far.
     [[nodiscard]] std::uint64_t overflows() const { return overflows_; }

@@ -3,6 +3,7 @@
 #include "core/formats/discover/numbered_names.hpp"
 #include "core/formats/discover/whereabouts.hpp"
 #include "core/model/fail.hpp"
+#include "core/storage/archive/archive_store.hpp"
 #include "core/storage/files.hpp"
 
 #include <functional>
@@ -137,7 +138,9 @@ void require_apart_from_source(const Location& destination, const Location& sour
         fail(ErrorKind::Usage, "{} {} {}, which is never modified; choose another destination", destination, relation,
              what);
     };
-    if (examine(source)) {
+    if (const auto archive = archive_around(source)) {
+        require_apart_from_source(destination, *archive);
+    } else if (examine(source)) {
         if (lies_within(source, destination)) {
             refuse("is or holds", say("the source {}", source));
         }

@@ -190,7 +190,8 @@ void IsolatedReader::rest()
 
 std::string IsolatedReader::path_for_child(const Location& file)
 {
-    return is_local(file) ? (working_folder_ / file.key()).key() : copies_.try_emplace(file, file).first->second.path();
+    return is_local(file) ? (working_folder_ / file.key()).key()
+                          : copies_.try_emplace(file, *open_input(file)).first->second.path();
 }
 
 std::string IsolatedReader::ask(const Location& file, Extent extent, std::string_view request)

@@ -2,6 +2,7 @@
 
 #include "core/formats/codecs/pickle/pickle.hpp"
 
+#include <mutex>
 #include <span>
 
 namespace shardscope::pickle {
@@ -11,7 +12,7 @@ namespace shardscope::pickle {
 ///
 ///     Bool                    nothing; the flag is the value
 ///     Int, Float              the 64 bits
-///     BigInt, String, bytes   offset and length in the input
+///     BigInt, String, bytes   offset and length in the input or, with the flag, a position in `payloads`
 ///     Tuple, FrozenSet        `count` ids
 ///     List, Dict, Set         the position of `count` ids or, with the flag, a position in `grown`
 ///     Global                  a position in `names`
@@ -56,7 +57,20 @@ struct Arena {
         return {words.data() + node[1], node[0] >> count_shift};
     }
 
+    /// A long string or bytes that stay in the file, or a number that had to be converted.
+    struct Payload {
+        ByteSourcePtr bytes;
+        /// Read when it is first asked for as text.
+        mutable std::optional<std::string> text;
+    };
+
     std::string_view input;
+    /// What `input` views, if the pickle was read from a file.
+    std::string outline;
+    std::vector<Payload> payloads;
+    /// Guards the payloads' text and its total size.
+    mutable std::mutex mutex;
+    mutable std::uint64_t payload_text_bytes = 0;
     std::vector<std::uint32_t> words{header(Kind::None), header(Kind::Bool), header(Kind::Bool) | flag,
                                      header(Kind::Tuple)};
     /// Containers that were filled in more than one step.

@@ -46,6 +46,8 @@ public:
         return add(Arena::header(kind), bytes.data() - arena_.input.data(), bytes.size());
     }
 
+    Id payload(Kind kind, std::size_t position) { return add(Arena::header(kind) | Arena::flag, position); }
+
     Id fixed_sequence(Kind kind, std::span<const Id> items)
     {
         const std::uint32_t header = Arena::header(kind, checked_count(items.size()));

@@ -1,5 +1,6 @@
 #include "core/formats/codecs/pickle/arena.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/text.hpp"
 
 #include <array>
 #include <cstring>
@@ -73,7 +74,30 @@ std::string_view Node::text() const
     const Kind own = kind();
     const std::uint32_t* node =
         words(own == Kind::Bytes || own == Kind::ByteArray || own == Kind::BigInt ? own : Kind::String);
-    return {arena_->input.data() + node[1], node[2]};
+    if ((node[0] & Arena::flag) == 0) {
+        return {arena_->input.data() + node[1], node[2]};
+    }
+    const std::scoped_lock lock(arena_->mutex);
+    const ByteSourcePtr& bytes = arena_->payloads[node[1]].bytes;
+    std::optional<std::string>& loaded = arena_->payloads[node[1]].text;
+    if (!loaded) {
+        if (bytes->size_bytes() > max_pickle_bytes - arena_->payload_text_bytes) {
+            fail(ErrorKind::Unsupported, "the strings and bytes in its pickle pass the limit of {}",
+                 format_bytes(max_pickle_bytes));
+        }
+        loaded = bytes->read_string(0, bytes->size_bytes());
+        arena_->payload_text_bytes += bytes->size_bytes();
+    }
+    return *loaded;
+}
+
+ByteSourcePtr Node::payload() const
+{
+    if (!is(Kind::String) && !is(Kind::Bytes) && !is(Kind::ByteArray)) {
+        return nullptr;
+    }
+    const std::uint32_t* node = words(kind());
+    return (node[0] & Arena::flag) != 0 ? arena_->payloads[node[1]].bytes : nullptr;
 }
 
 Items Node::items() const

@@ -1,4 +1,5 @@
 #include "core/formats/codecs/pickle/arena_writer.hpp"
+#include "core/formats/codecs/pickle/outline.hpp"
 #include "core/model/text.hpp"
 
 #include <array>
@@ -24,6 +25,7 @@ enum class Opcode : std::uint8_t {
     Int = 'I',
     BinInt = 'J',
     BinInt1 = 'K',
+    Long = 'L',
     BinInt2 = 'M',
     None = 'N',
     BinPersId = 'Q',
@@ -35,9 +37,12 @@ enum class Opcode : std::uint8_t {
     Append = 'a',
     Build = 'b',
     Global = 'c',
+    Dict = 'd',
     Appends = 'e',
     BinGet = 'h',
+    Inst = 'i',
     LongBinGet = 'j',
+    List = 'l',
     Obj = 'o',
     BinPut = 'q',
     LongBinPut = 'r',
@@ -70,6 +75,7 @@ enum class Opcode : std::uint8_t {
     ByteArray8 = 0x96,
     NextBuffer = 0x97,
     ReadOnlyBuffer = 0x98,
+    Payload = static_cast<std::uint8_t>(payload_opcode),
 };
 
 struct EndOfInput : std::exception {};
@@ -126,6 +132,7 @@ private:
         case NewTrue: return push(Arena::true_id);
         case NewFalse: return push(Arena::false_id);
         case Int: return push_decimal(line());
+        case Long: return push_long_decimal(line());
         case BinInt: return push(make_.integer(number<std::int32_t>()));
         case BinInt1: return push(make_.integer(number<std::uint8_t>()));
         case BinInt2: return push(make_.integer(number<std::uint16_t>()));
@@ -142,6 +149,7 @@ private:
         case BinBytes: return push(make_.text(Kind::Bytes, counted<std::uint32_t>()));
         case BinBytes8: return push(make_.text(Kind::Bytes, counted<std::uint64_t>()));
         case ByteArray8: return push(make_.text(Kind::ByteArray, counted<std::uint64_t>()));
+        case Payload: return push_payload();
 
         case EmptyTuple: return push(Arena::empty_tuple);
         case Tuple1: return collect(Kind::Tuple, last(1));
@@ -149,6 +157,8 @@ private:
         case Tuple3: return collect(Kind::Tuple, last(3));
         case Tuple: return collect(Kind::Tuple, close_mark());
         case FrozenSet: return collect(Kind::FrozenSet, close_mark());
+        case List: return gather(Kind::List);
+        case Dict: return gather(Kind::Dict);
         case EmptyList: return push(make_.empty(Kind::List));
         case EmptyDict: return push(make_.empty(Kind::Dict));
         case EmptySet: return push(make_.empty(Kind::Set));
@@ -170,6 +180,7 @@ private:
         case NewObj: return call(true);
         case NewObjEx: fold_keywords(); return call(true);
         case Obj: collect(Kind::Tuple, std::min(close_mark() + 1, stack_.size())); return call(true);
+        case Inst: return push_instance();
         case Build: {
             const Id state = pop();
             return make_.set_state(top(), state);
@@ -180,7 +191,7 @@ private:
         case Ext2:
         case Ext4: fail(ErrorKind::Unsupported, "its pickle uses the extension registry, which is not supported");
         case NextBuffer: fail(ErrorKind::Unsupported, "its pickle uses out-of-band buffers, which are not supported");
-        default: fail_corrupt("an opcode that protocols 2 to 5 do not use");
+        default: fail_corrupt("an opcode that protocols 1 to 5 do not use");
         }
     }
 
@@ -268,6 +279,34 @@ private:
         push(make_.object(pop(), arguments, is_new_object));
     }
 
+    void gather(Kind kind)
+    {
+        const std::size_t first = close_mark();
+        const Id id = make_.empty(kind);
+        make_.extend(id, kind, std::span(stack_).subspan(first));
+        stack_.resize(first);
+        push(id);
+    }
+
+    /// An object of one of Python 2's old-style classes.
+    void push_instance()
+    {
+        const std::string_view module = line();
+        const Id callable = make_.global(module, line());
+        collect(Kind::Tuple, close_mark());
+        push(make_.object(callable, pop(), true));
+    }
+
+    /// Only read_outline makes this opcode, and it lets none through from a file.
+    void push_payload()
+    {
+        if (arena_.outline.empty()) {
+            fail_corrupt("an opcode that protocols 1 to 5 do not use");
+        }
+        const auto kind = number<Kind>();
+        push(make_.payload(kind, number<std::uint32_t>()));
+    }
+
     /// Where there are keywords, the arguments become the pair of both, as `copyreg.__newobj_ex__` takes them.
     void fold_keywords()
     {
@@ -319,6 +358,34 @@ private:
         push(digits == "00" ? Arena::false_id : digits == "01" ? Arena::true_id : make_.integer(*value));
     }
 
+    /// Protocol 1 writes every long integer in decimal, with an "L" after it.
+    void push_long_decimal(std::string_view digits)
+    {
+        digits.remove_suffix(digits.ends_with('L') ? 1 : 0);
+        if (const auto value = parse_integer(digits)) {
+            return push(make_.integer(*value));
+        }
+        const bool is_negative = digits.starts_with('-');
+        digits.remove_prefix(is_negative ? 1 : 0);
+        constexpr std::size_t max_digits = 512;
+        if (digits.empty() || digits.size() > max_digits ||
+            digits.find_first_not_of("0123456789") != std::string::npos) {
+            fail_corrupt("a malformed or huge integer");
+        }
+        // Two's complement wraps, so negative digits give the negative number.
+        std::string bytes(digits.size() / 2 + 2, '\0');
+        for (const char digit : digits) {
+            int carry = is_negative ? '0' - digit : digit - '0';
+            for (char& byte : bytes) {
+                carry += static_cast<std::uint8_t>(byte) * 10;
+                byte = static_cast<char>(carry);
+                carry >>= 8;
+            }
+        }
+        arena_.payloads.push_back({nullptr, std::move(bytes)});
+        push(make_.payload(Kind::BigInt, arena_.payloads.size() - 1));
+    }
+
     static void check_protocol(int protocol)
     {
         if (protocol > highest_protocol) {
@@ -342,30 +409,36 @@ private:
     std::vector<Id> memo_;
 };
 
+/// The root, and how much of the arena's input it took.
+std::pair<Arena::Id, std::size_t> parse_into(Arena& arena)
+{
+    Parser parser(arena);
+    try {
+        const Arena::Id root = parser.run();
+        return {root, parser.position()};
+    } catch (const EndOfInput&) {
+        fail(Cause::Truncated, "its pickle is truncated");
+    }
+}
+
 } // namespace
 
-std::optional<Graph> Graph::parse_if_complete(std::string_view bytes)
+Graph Graph::parse(std::string_view bytes)
 {
     if (bytes.size() > max_pickle_bytes) {
         fail(ErrorKind::Unsupported, "its pickle passes the limit of {}", format_bytes(max_pickle_bytes));
     }
     auto arena = std::make_shared<Arena>();
     arena->input = bytes;
-    Parser parser(*arena);
-    try {
-        const Arena::Id root = parser.run();
-        return Graph(arena, root, parser.position());
-    } catch (const EndOfInput&) {
-        return std::nullopt;
-    }
+    const auto [root, size_bytes] = parse_into(*arena);
+    return {arena, root, size_bytes};
 }
 
-Graph Graph::parse(std::string_view bytes)
+Graph Graph::read(const ByteSourcePtr& file, std::uint64_t offset_bytes)
 {
-    if (auto graph = parse_if_complete(bytes)) {
-        return *std::move(graph);
-    }
-    fail(Cause::Truncated, "its pickle is truncated");
+    auto arena = std::make_shared<Arena>();
+    const std::uint64_t size_bytes = read_outline(file, offset_bytes, *arena);
+    return {arena, parse_into(*arena).first, size_bytes};
 }
 
 bool has_signature(std::string_view head)

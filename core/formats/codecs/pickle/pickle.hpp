@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/storage/byte_source.hpp"
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -7,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-/// Python pickles (protocols 2 to 5) as inert data. Nothing is imported or called: a call is only recorded.
+/// Python pickles (protocols 1 to 5) as inert data. Nothing is imported or called: a call is only recorded.
 namespace shardscope::pickle {
 
 inline constexpr std::uint64_t max_pickle_bytes = std::uint64_t{2} << 30U;
@@ -53,8 +55,11 @@ public:
     [[nodiscard]] std::int64_t integer() const;
     [[nodiscard]] double real() const;
 
-    /// Of a String, Bytes or ByteArray; of a BigInt, its little-endian two's complement. A view into the input.
+    /// Of a String, Bytes or ByteArray; of a BigInt, its little-endian two's complement. Valid as long as the Graph.
     [[nodiscard]] std::string_view text() const;
+
+    /// Where the text lies, if Graph::read left it in the file; null for any other node.
+    [[nodiscard]] ByteSourcePtr payload() const;
 
     /// Of a Tuple, List, Set or FrozenSet; of an Object, what was appended to it.
     [[nodiscard]] Items items() const;
@@ -140,8 +145,9 @@ public:
     /// The pickle that starts `bytes`, which must outlive the result. Throws Corrupt or Unsupported.
     static Graph parse(std::string_view bytes);
 
-    /// The same, but nothing if `bytes` end before the pickle does.
-    static std::optional<Graph> parse_if_complete(std::string_view bytes);
+    /// The pickle at `offset_bytes` of `file`. Long strings and bytes stay there until they are asked for, so a pickle
+    /// of arrays may have any size.
+    static Graph read(const ByteSourcePtr& file, std::uint64_t offset_bytes = 0);
 
     [[nodiscard]] Node root() const { return {arena_.get(), root_}; }
 

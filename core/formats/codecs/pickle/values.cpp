@@ -38,24 +38,6 @@ std::string decimal_of(std::string_view twos_complement)
     return decimal;
 }
 
-/// One byte for each code point; nothing if one is above 255.
-std::optional<std::string> latin1_of(std::string_view utf8)
-{
-    std::string bytes;
-    bytes.reserve(utf8.size());
-    for (std::size_t i = 0; i < utf8.size(); ++i) {
-        const auto lead = static_cast<std::uint8_t>(utf8[i]);
-        if (lead < 0x80) {
-            bytes += utf8[i];
-        } else if ((lead == 0xC2 || lead == 0xC3) && i + 1 < utf8.size() && (utf8[i + 1] & 0xC0) == 0x80) {
-            bytes += static_cast<char>(lead << 6U | (utf8[++i] & 0x3F));
-        } else {
-            return std::nullopt;
-        }
-    }
-    return bytes;
-}
-
 class JsonWriter {
 public:
     JsonWriter(std::string& json, std::size_t limit_bytes, const DescribePersistent& persistent)
@@ -122,35 +104,55 @@ private:
 };
 
 /// Bytes as protocol 2 spells them, which has no opcode for them, or as later protocols do.
-std::optional<std::string> immutable_bytes_in(Node node)
+} // namespace
+
+std::optional<std::string> latin1_of(std::string_view utf8)
 {
-    if (node.is(Kind::Bytes)) {
-        return std::string(node.text());
+    std::string bytes;
+    bytes.reserve(utf8.size());
+    for (std::size_t i = 0; i < utf8.size(); ++i) {
+        const auto lead = static_cast<std::uint8_t>(utf8[i]);
+        if (lead < 0x80) {
+            bytes += utf8[i];
+        } else if ((lead == 0xC2 || lead == 0xC3) && i + 1 < utf8.size() && (utf8[i + 1] & 0xC0) == 0x80) {
+            bytes += static_cast<char>(lead << 6U | (utf8[++i] & 0x3F));
+        } else {
+            return std::nullopt;
+        }
     }
-    if (!node.is(Kind::Object)) {
+    return bytes;
+}
+
+Node without_bytearray(Node node)
+{
+    const bool wraps = node.is(Kind::Object) && node.name() == "builtins.bytearray" && node.arguments().size() == 1;
+    return wraps ? node.arguments()[0] : node;
+}
+
+std::optional<Node> latin1_text_of(Node node)
+{
+    node = without_bytearray(node);
+    if (!node.is(Kind::Object) || (node.name() != "_codecs.encode" && node.name() != "builtins.bytearray")) {
         return std::nullopt;
     }
     const Items arguments = node.arguments();
-    if (arguments.empty() && (node.name() == "builtins.bytes" || node.name() == "builtins.bytearray")) {
-        return std::string();
-    }
-    if ((node.name() == "_codecs.encode" || node.name() == "builtins.bytearray") && arguments.size() == 2 &&
-        arguments[0].is(Kind::String) && arguments[1].is(Kind::String) &&
-        (arguments[1].text() == "latin1" || arguments[1].text() == "latin-1")) {
-        return latin1_of(arguments[0].text());
-    }
-    return std::nullopt;
+    const bool is_latin1 = arguments.size() == 2 && arguments[0].is(Kind::String) && arguments[1].is(Kind::String) &&
+                           (arguments[1].text() == "latin1" || arguments[1].text() == "latin-1");
+    return is_latin1 ? std::optional(arguments[0]) : std::nullopt;
 }
-
-} // namespace
 
 std::optional<std::string> bytes_in(Node node)
 {
-    if (node.is(Kind::ByteArray)) {
+    if (const auto text = latin1_text_of(node)) {
+        return latin1_of(text->text());
+    }
+    node = without_bytearray(node);
+    if (node.is(Kind::Bytes) || node.is(Kind::ByteArray)) {
         return std::string(node.text());
     }
-    const bool wraps = node.is(Kind::Object) && node.name() == "builtins.bytearray" && node.arguments().size() == 1;
-    return immutable_bytes_in(wraps ? node.arguments()[0] : node);
+    const bool is_empty = node.is(Kind::Object) && node.arguments().empty() &&
+                          (node.name() == "builtins.bytes" || node.name() == "builtins.bytearray");
+    return is_empty ? std::optional(std::string()) : std::nullopt;
 }
 
 std::optional<Value> plain_value(Node node)

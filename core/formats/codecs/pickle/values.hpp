@@ -10,6 +10,15 @@ namespace shardscope::pickle {
 /// Python itself refuses to print an integer of half this size.
 inline constexpr std::size_t max_integer_bytes = 4096;
 
+/// One byte for each code point; nothing if one is above 255.
+std::optional<std::string> latin1_of(std::string_view utf8);
+
+/// The argument of a call that only makes a bytearray of it, or else `node` itself.
+Node without_bytearray(Node node);
+
+/// The string in which protocol 2 spells the bytes or the bytearray `node`; nothing for another object.
+std::optional<Node> latin1_text_of(Node node);
+
 /// The content of bytes or a bytearray in any protocol's spelling, or nothing for another object.
 std::optional<std::string> bytes_in(Node node);
 

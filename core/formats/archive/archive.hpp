@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/formats/probe.hpp"
+
+/// A tar or zip archive that holds checkpoints, such as NeMo's .nemo.
+namespace shardscope::archive {
+
+/// An archive that holds one checkpoint opens as its folder would. Otherwise each member that is a checkpoint becomes a
+/// subtree under its name. Refuses a compressed file, which has no ranges to read.
+SourcePtr try_open(const Probe& probe);
+
+} // namespace shardscope::archive
