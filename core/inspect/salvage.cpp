@@ -3,6 +3,7 @@
 #include "core/inspect/health.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/messages.hpp"
 #include "core/plan/planner.hpp"
 #include "core/run/plan_file.hpp"
 
@@ -44,12 +45,6 @@ std::vector<std::size_t> needed_leaves(const Plan& plan, const Checkpoint& sourc
     return leaves;
 }
 
-void warn_of_damage(Plan& plan, const Message& message)
-{
-    plan.warnings.push_back(message.text());
-    plan.notices.push_back({Notice::Level::Warning, message});
-}
-
 void explain_placeholders(Plan& plan, const Plan& before)
 {
     std::set<std::string_view> wanted;
@@ -63,7 +58,8 @@ void explain_placeholders(Plan& plan, const Plan& before)
         if (entry.verdict == Verdict::Placeholder && wanted.contains(entry.path)) {
             entry.reason = "damaged";
             if (listed.insert(entry.path).second) {
-                warn_of_damage(plan, say("{} is damaged and becomes a Placeholder", leaf_name(entry.path)));
+                add_notice(plan, say("{} is damaged and becomes a Placeholder", leaf_name(entry.path)),
+                           Notice::Level::Warning);
             }
         }
     }
@@ -87,7 +83,7 @@ Plan skipping_damage(Plan plan, const std::vector<SourcePtr>& sources, const Wor
              report.findings.front().message);
     }
     for (const Fault& fault : faults_of(checkpoint, report)) {
-        warn_of_damage(rest, Message({{.text = fault.sentence}}, {fault.cause, fault.file}));
+        add_notice(rest, Message({{.text = fault.sentence}}, {fault.cause, fault.file}), Notice::Level::Warning);
     }
     explain_placeholders(rest, plan);
     return rest;

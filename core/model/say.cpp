@@ -69,7 +69,7 @@ void MessageWriter::add(const Message& message)
     }
 }
 
-Message MessageWriter::finish(Cause cause) &&
+Message MessageWriter::finish(Cause cause)
 {
     flush();
     if (cause != Cause::None) {
@@ -88,7 +88,7 @@ Message listed(std::span<const Message> shown, std::size_t total, std::string_vi
     if (total > shown.size()) {
         writer.add(" and " + count_of(total - shown.size(), "more", "more"));
     }
-    return std::move(writer).finish();
+    return writer.finish();
 }
 
 Message reworded(const Message& message, const std::function<void(Part&)>& change)

@@ -57,16 +57,17 @@ public:
     }
 
     template <typename... Args>
-    Message write(Cause cause, fmt::string_view sentence, const Args&... args) &&
+    Message write(Cause cause, fmt::string_view sentence, const Args&... args)
     {
         fmt::vformat_to(fmt::appender(pending_), sentence, fmt::make_format_args(args...));
-        return std::move(*this).finish(cause);
+        return finish(cause);
     }
 
     /// A message with a cause is the fault itself, so its facts win over those of the words around it.
     /// Otherwise the first file and the first leaf count.
     void add(const Message& message);
-    Message finish(Cause cause = Cause::None) &&;
+    /// The writer is of no use afterwards.
+    Message finish(Cause cause = Cause::None);
 
 private:
     void flush();
@@ -80,7 +81,7 @@ template <typename... Args>
 Message say(Cause cause, fmt::format_string<const Args&...> sentence, const Args&... args)
 {
     MessageWriter writer;
-    return std::move(writer).write(cause, sentence, writer.argument(args)...);
+    return writer.write(cause, sentence, writer.argument(args)...);
 }
 
 template <typename... Args>

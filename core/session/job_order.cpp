@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
 #include "core/run/plan_file.hpp"
+#include "core/run/write/destination.hpp"
 #include "core/view/job_text.hpp"
 
 #include <utility>
@@ -65,7 +66,8 @@ JobOrder order_job(const Snapshot& state, const JobForm& form)
         if (!is_named) {
             fail(ErrorKind::Usage, "Give a destination: the file or folder that the new checkpoint will be");
         }
-        check_destination(order.preview->plan(), form.destination, form.overwrite);
+        // Only the job rehearses publishing, since this runs at every keystroke.
+        require_replaceable(order.preview->plan(), form.destination, form.overwrite);
     } catch (const Error& error) {
         order.refusal = error;
     }

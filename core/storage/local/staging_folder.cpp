@@ -118,6 +118,8 @@ StagingFolder::StagingFolder(fs::path destination)
             ::mkdir(staged().parent_path().c_str(), is_present(destination_) ? 0700 : 0777) != 0) {
             fail_system("write in", destination_.parent_path(), errno);
         }
+        std::error_code ignored;
+        fs::create_symlink(id_ / destination_.filename(), folder_ / "new" / destination_.filename(), ignored);
     } catch (...) {
         leave();
         throw;

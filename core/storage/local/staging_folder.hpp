@@ -13,6 +13,7 @@ namespace shardscope {
 ///     lock              locked by the running job
 ///     job-ID-BOOT-PID   the job's pulse: its modification time moves for as long as the job lives
 ///     new/ID/NAME       what the job builds
+///     new/NAME          a link to that, for scripts that watch a job; no job relies on it
 ///     old-ID            the old checkpoint, between the two renames of a file system that cannot swap names
 ///
 /// On Lustre and NFS a lock may be local to a node, so only the pulse tells a running job from a killed one. Whatever
