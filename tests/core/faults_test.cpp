@@ -63,7 +63,7 @@ private:
 
     void restore(ino_t inode, const std::set<ino_t>& alive, const fs::path& image) const
     {
-        if (!alive.contains(inode)) {
+        if (inode == 0 || !alive.contains(inode)) {
             return;
         }
         const Node node = nodes_.contains(inode) ? nodes_.at(inode) : Node{};

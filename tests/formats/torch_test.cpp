@@ -81,6 +81,13 @@ private slots:
         VERIFY_ERROR(json_of("\x8b\x00\x20\0\0"s + std::string(8192, '\1') + '.'), Unsupported, "limit");
     }
 
+    void python2StringsAreUnescaped()
+    {
+        const auto graph = pickle::Graph::parse("S'a\\x00\\xff\\n\\\\\\''\np0\n.");
+        QCOMPARE(std::string(graph.root().text()), "a\0\xff\n\\'"s);
+        VERIFY_ERROR(pickle::Graph::parse("S'\\x1'\n."), Corrupt, "escape");
+    }
+
     void aContainerIsFilledInSeveralSteps()
     {
         const auto graph = pickle::Graph::parse("](K\1K\2eK\3a(K\4e.");

@@ -1,5 +1,6 @@
 #include "core/formats/numpy/dtypes.hpp"
 
+#include "core/formats/codecs/utf8.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/byte_cursor.hpp"
 
@@ -37,15 +38,8 @@ std::optional<std::string> utf8_of(std::string_view utf32, bool big_endian)
     std::string text;
     for (ByteCursor cursor(utf32, "a string"); !cursor.rest().empty();) {
         const auto stored = cursor.number<std::uint32_t>();
-        const std::uint32_t point = big_endian ? __builtin_bswap32(stored) : stored;
-        if (point > 0x10FFFF) {
+        if (!append_utf8(text, big_endian ? __builtin_bswap32(stored) : stored)) {
             return std::nullopt;
-        }
-        const unsigned trailing = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-        constexpr std::array<unsigned, 4> leads{0, 0xC0, 0xE0, 0xF0};
-        text += static_cast<char>(leads[trailing] | point >> (6 * trailing));
-        for (unsigned i = trailing; i-- > 0;) {
-            text += static_cast<char>(0x80U | (point >> (6 * i) & 0x3FU));
         }
     }
     return text;

@@ -128,6 +128,11 @@ private:
         if (arguments.size() > 1 || !node.items().empty()) {
             return false;
         }
+        // No Python class stands behind a TorchScript module, so only as a dict can it be loaded again.
+        if (name.starts_with("__torch__.") && node.state().is(Kind::Dict)) {
+            add_entries(node.state().entries());
+            return true;
+        }
         const Kind argument = arguments.empty() ? Kind::None : arguments[0].kind();
         const bool is_sequence = argument == Kind::List || argument == Kind::Tuple;
         if (name == "collections.OrderedDict" && (arguments.empty() || is_sequence)) {

@@ -120,11 +120,15 @@ SourcePtr try_open_rare(const Probe& probe)
 
 SourcePtr try_open_pickle(const Probe& probe)
 {
-    // Protocol 1 has no signature, but its writers use these names.
+    // Protocols 0 and 1 have no signature, but their writers use these names.
     const std::string extension = probe.path.extension();
-    const bool is_named_so = extension == ".pkl" || extension == ".pickle" || extension == ".pdparams";
+    const bool is_named_so = extension == ".pkl" || extension == ".pickle" || extension == ".p";
     if (!pickle::has_signature(probe.head) && !(is_named_so && probe.head.find_first_of("}](c") == 0)) {
         return nullptr;
+    }
+    if (probe.head.find("joblib.numpy_pickle") != std::string::npos) {
+        fail(ErrorKind::Unsupported, "{} was written by joblib, which is not supported; save it with pickle",
+             probe.path);
     }
     SavedFile saved(probe.file, SavedFile::Plain{});
     SourceBuilder builder("pickle", probe.path);

@@ -57,7 +57,7 @@ struct Arena {
         return {words.data() + node[1], node[0] >> count_shift};
     }
 
-    /// A long string or bytes that stay in the file, or a number that had to be converted.
+    /// A long string or bytes that stay in the file, or text that had to be converted, which has no `bytes`.
     struct Payload {
         ByteSourcePtr bytes;
         /// Read when it is first asked for as text.

@@ -10,7 +10,6 @@ namespace shardscope::pickle {
 namespace {
 
 constexpr std::uint64_t shortest_payload_bytes = 4096;
-constexpr std::size_t max_line_bytes = 16'384;
 
 /// What follows an opcode.
 struct Operand {
@@ -43,7 +42,7 @@ constexpr auto operands = [] {
     set("\x8D", {Form::Counted, 8, Kind::String});
     set("\x8E", {Form::Counted, 8, Kind::Bytes});
     set("\x96", {Form::Counted, 8, Kind::ByteArray});
-    set("IL", {Form::Lines, 1});
+    set("FILPSVgp", {Form::Lines, 1});
     set("ci", {Form::Lines, 2});
     return table;
 }();
@@ -74,13 +73,12 @@ std::uint64_t read_outline(const ByteSourcePtr& file, std::uint64_t offset_bytes
         if (form == Operand::Form::Fixed) {
             copy(size);
         } else if (form == Operand::Form::Lines) {
-            for (int line = 0; line < size; ++line) {
-                const std::string_view ahead = stream.peek(max_line_bytes).substr(0, max_line_bytes);
-                copy(std::min(ahead.find('\n'), ahead.size()) + 1);
+            for (int lines = size; lines > 0; lines -= outline.back() == '\n' ? 1 : 0) {
+                const std::string_view ahead = stream.peek(1);
+                copy(ahead.empty() ? 1 : std::min(ahead.find('\n'), ahead.size() - 1) + 1);
             }
         } else if (form == Operand::Form::Unknown) {
-            fail(ErrorKind::Corrupt,
-                 "its pickle is corrupt: near byte {} there is an opcode that protocols 1 to 5 do not use",
+            fail(ErrorKind::Corrupt, "its pickle is corrupt: near byte {} there is an opcode that no protocol uses",
                  stream.position());
         } else if (const std::uint64_t count = stream.number(size);
                    payload == Kind::None || count < shortest_payload_bytes) {

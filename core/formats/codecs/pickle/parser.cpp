@@ -1,4 +1,5 @@
 #include "core/formats/codecs/pickle/arena_writer.hpp"
+#include "core/formats/codecs/pickle/lines.hpp"
 #include "core/formats/codecs/pickle/outline.hpp"
 #include "core/model/text.hpp"
 
@@ -21,6 +22,7 @@ enum class Opcode : std::uint8_t {
     Dup = '2',
     BinBytes = 'B',
     ShortBinBytes = 'C',
+    Float = 'F',
     BinFloat = 'G',
     Int = 'I',
     BinInt = 'J',
@@ -28,10 +30,13 @@ enum class Opcode : std::uint8_t {
     Long = 'L',
     BinInt2 = 'M',
     None = 'N',
+    PersId = 'P',
     BinPersId = 'Q',
     Reduce = 'R',
+    String = 'S',
     BinString = 'T',
     ShortBinString = 'U',
+    Unicode = 'V',
     BinUnicode = 'X',
     EmptyList = ']',
     Append = 'a',
@@ -39,11 +44,13 @@ enum class Opcode : std::uint8_t {
     Global = 'c',
     Dict = 'd',
     Appends = 'e',
+    Get = 'g',
     BinGet = 'h',
     Inst = 'i',
     LongBinGet = 'j',
     List = 'l',
     Obj = 'o',
+    Put = 'p',
     BinPut = 'q',
     LongBinPut = 'r',
     SetItem = 's',
@@ -123,6 +130,8 @@ private:
         case Dup: return push(top());
 
         case Memoize: return memo_.push_back(top());
+        case Put: return remember(parse_integer(line()).value_or(-1));
+        case Get: return recall(parse_integer(line()).value_or(-1));
         case BinPut: return remember(number<std::uint8_t>());
         case LongBinPut: return remember(number<std::uint32_t>());
         case BinGet: return recall(number<std::uint8_t>());
@@ -133,6 +142,7 @@ private:
         case NewFalse: return push(Arena::false_id);
         case Int: return push_decimal(line());
         case Long: return push_long_decimal(line());
+        case Float: return push(make_.wide(Kind::Float, std::bit_cast<std::uint64_t>(float_of_line(line()))));
         case BinInt: return push(make_.integer(number<std::int32_t>()));
         case BinInt1: return push(make_.integer(number<std::uint8_t>()));
         case BinInt2: return push(make_.integer(number<std::uint16_t>()));
@@ -140,6 +150,8 @@ private:
         case Long4: return push_long(counted<std::uint32_t>());
         case BinFloat: return push(make_.wide(Kind::Float, __builtin_bswap64(number<std::uint64_t>())));
 
+        case String: return push_converted(Kind::String, string_of_line(line()));
+        case Unicode: return push_converted(Kind::String, unicode_of_line(line()));
         case ShortBinString:
         case ShortBinUnicode: return push(make_.text(Kind::String, counted<std::uint8_t>()));
         case BinString:
@@ -185,13 +197,14 @@ private:
             const Id state = pop();
             return make_.set_state(top(), state);
         }
+        case PersId: return push(make_.persistent(make_.text(Kind::String, line())));
         case BinPersId: return push(make_.persistent(pop()));
 
         case Ext1:
         case Ext2:
         case Ext4: fail(ErrorKind::Unsupported, "its pickle uses the extension registry, which is not supported");
         case NextBuffer: fail(ErrorKind::Unsupported, "its pickle uses out-of-band buffers, which are not supported");
-        default: fail_corrupt("an opcode that protocols 1 to 5 do not use");
+        default: fail_corrupt("an opcode that no protocol uses");
         }
     }
 
@@ -301,7 +314,7 @@ private:
     void push_payload()
     {
         if (arena_.outline.empty()) {
-            fail_corrupt("an opcode that protocols 1 to 5 do not use");
+            fail_corrupt("an opcode that no protocol uses");
         }
         const auto kind = number<Kind>();
         push(make_.payload(kind, number<std::uint32_t>()));
@@ -358,32 +371,17 @@ private:
         push(digits == "00" ? Arena::false_id : digits == "01" ? Arena::true_id : make_.integer(*value));
     }
 
-    /// Protocol 1 writes every long integer in decimal, with an "L" after it.
     void push_long_decimal(std::string_view digits)
     {
         digits.remove_suffix(digits.ends_with('L') ? 1 : 0);
-        if (const auto value = parse_integer(digits)) {
-            return push(make_.integer(*value));
-        }
-        const bool is_negative = digits.starts_with('-');
-        digits.remove_prefix(is_negative ? 1 : 0);
-        constexpr std::size_t max_digits = 512;
-        if (digits.empty() || digits.size() > max_digits ||
-            digits.find_first_not_of("0123456789") != std::string::npos) {
-            fail_corrupt("a malformed or huge integer");
-        }
-        // Two's complement wraps, so negative digits give the negative number.
-        std::string bytes(digits.size() / 2 + 2, '\0');
-        for (const char digit : digits) {
-            int carry = is_negative ? '0' - digit : digit - '0';
-            for (char& byte : bytes) {
-                carry += static_cast<std::uint8_t>(byte) * 10;
-                byte = static_cast<char>(carry);
-                carry >>= 8;
-            }
-        }
-        arena_.payloads.push_back({nullptr, std::move(bytes)});
-        push(make_.payload(Kind::BigInt, arena_.payloads.size() - 1));
+        const auto value = parse_integer(digits);
+        return value ? push(make_.integer(*value)) : push_converted(Kind::BigInt, big_integer_of_line(digits));
+    }
+
+    void push_converted(Kind kind, std::string text)
+    {
+        arena_.payloads.push_back({nullptr, std::move(text)});
+        push(make_.payload(kind, arena_.payloads.size() - 1));
     }
 
     static void check_protocol(int protocol)

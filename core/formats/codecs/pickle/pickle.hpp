@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-/// Python pickles (protocols 1 to 5) as inert data. Nothing is imported or called: a call is only recorded.
+/// Python pickles (protocols 0 to 5) as inert data. Nothing is imported or called: a call is only recorded.
 namespace shardscope::pickle {
 
 inline constexpr std::uint64_t max_pickle_bytes = std::uint64_t{2} << 30U;
