@@ -53,8 +53,7 @@ JobResult write_id_table_demo(const std::string& destination, const JobOptions& 
         .tensor("model/" + embedding, {DType::Float32, {rows, embedding_width}},
                 bytes.first(rows * embedding_width * sizeof(float)), by_rows)
         .tensor("optimizer/state/" + embedding + "/item.momentum1", {DType::Float32, {rows}},
-                bytes.last(rows * sizeof(float)), by_rows)
-        .metadata("input_hash_size", demo_hash_size);
+                bytes.last(rows * sizeof(float)), by_rows);
     return save_checkpoint(builder.build(), destination, options);
 }
 

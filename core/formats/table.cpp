@@ -2,9 +2,11 @@
 
 #include "core/formats/archive/archive.hpp"
 #include "core/formats/dcp/dcp.hpp"
+#include "core/formats/dcp/entries.hpp"
 #include "core/formats/dcp/writer.hpp"
 #include "core/formats/deepspeed/deepspeed.hpp"
 #include "core/formats/flax/flax.hpp"
+#include "core/formats/flax/tree.hpp"
 #include "core/formats/gguf/gguf.hpp"
 #include "core/formats/keras/keras.hpp"
 #include "core/formats/listing/listing.hpp"
@@ -17,7 +19,9 @@
 #include "core/formats/safetensors/safetensors.hpp"
 #include "core/formats/snapshot/snapshot.hpp"
 #include "core/formats/tensorflow/tensorflow.hpp"
+#include "core/formats/torch/rank_parts.hpp"
 #include "core/formats/torch/torch.hpp"
+#include "core/formats/torch/tree.hpp"
 #include "core/formats/torch/writer.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/format_traits.hpp"
@@ -51,10 +55,10 @@ constexpr DTypeSet training_dtypes = common_dtypes.with(
 constexpr DTypeSet torch_dtypes =
     training_dtypes.with({DType::Float8E8M0Fnu, DType::Float4E2M1FnX2, DType::Complex32, DType::Complex128});
 constexpr DTypeSet orbax_dtypes =
-    training_dtypes.with({DType::Int4, DType::Float8E3M4, DType::Float8E4M3B11Fnuz, DType::Complex128});
+    training_dtypes.with({DType::Int2, DType::Int4, DType::Float4E2M1Fn, DType::Float8E3M4, DType::Float8E8M0Fnu,
+                          DType::Float8E4M3B11Fnuz, DType::Complex128});
 constexpr DTypeSet native_dtypes =
-    torch_dtypes.with(orbax_dtypes)
-        .with({DType::Int2, DType::UInt2, DType::UInt4, DType::Float4E2M1Fn, DType::Float8E4M3});
+    torch_dtypes.with(orbax_dtypes).with({DType::UInt2, DType::UInt4, DType::Float8E4M3});
 
 constexpr auto safetensors_reserved = std::to_array<std::string_view>({"__metadata__"});
 /// Orbax would take an array's folder of that name for the file in which its first releases kept the tree.
@@ -72,7 +76,8 @@ constexpr auto format_rows = std::to_array<FormatRow>({
                 .ranks = Traits::Ranks::AsSaved,
                 .holds_per_rank_state = true,
                 .is_nested = true,
-                .holds_leaves_as_parents = true},
+                .holds_leaves_as_parents = true,
+                .keeps_python_objects = true},
      .readers = {native::try_open},
      .output = {.division = Division::ByRank,
                 .create = native::create_writer,
@@ -91,8 +96,11 @@ constexpr auto format_rows = std::to_array<FormatRow>({
                 .placeholders = Traits::Placeholders::NoneInLists,
                 .ranks = Traits::Ranks::AsSaved,
                 .is_nested = true,
+                .is_pickled = true,
+                .max_depth = torch::max_tree_depth,
                 .separator = ".",
-                .names_hold_nul = true},
+                .names_hold_nul = true,
+                .rehearse = [](const Checkpoint& target) { dcp::flatten(torch::Branches(target).top()); }},
      .readers = {dcp::try_open, dcp::try_open_safetensors},
      .output = {.division = Division::ByRank,
                 .create = dcp::create_writer,
@@ -122,7 +130,11 @@ constexpr auto format_rows = std::to_array<FormatRow>({
                 .placeholders = Traits::Placeholders::NoneInLists,
                 .ranks = Traits::Ranks::IfAsked,
                 .holds_per_rank_state = true,
-                .is_nested = true},
+                .is_nested = true,
+                .keeps_python_objects = true,
+                .is_pickled = true,
+                .max_depth = torch::max_tree_depth,
+                .rehearse = [](const Checkpoint& target) { torch::rank_parts(target); }},
      .readers = {torch::try_open},
      .rare_reader = torch::try_open_rare,
      .output = {.create = torch::create_writer,
@@ -133,7 +145,9 @@ constexpr auto format_rows = std::to_array<FormatRow>({
     {.traits = {.name = "npz",
                 .dtypes = common_dtypes.with({DType::Complex128}),
                 .holds_empty_tensors = true,
+                .holds_empty_tree = false,
                 .separator = "/",
+                .max_name_bytes = 65'535 - std::string_view(".npy").size(),
                 .file_names = Traits::FileNames::IfNested},
      .readers = {numpy::try_open},
      .output = {.create = numpy::create_writer,
@@ -145,6 +159,7 @@ constexpr auto format_rows = std::to_array<FormatRow>({
     {.traits = {.name = "keras"}, .readers = {keras::try_open}},
     {.traits = {.name = "orbax",
                 .dtypes = orbax_dtypes,
+                .holds_empty_tree = false,
                 .values = {.plain = true},
                 .stores_numbers_as_tensors = true,
                 .blurs_empty_containers = true,
@@ -152,7 +167,10 @@ constexpr auto format_rows = std::to_array<FormatRow>({
                 .ranks = Traits::Ranks::AsSaved,
                 .even_cuts_for = "JAX",
                 .is_nested = true,
+                .max_depth = flax::max_tree_depth,
                 .separator = ".",
+                .names_hold_backslash = false,
+                .leaves_are_folders = true,
                 .file_names = Traits::FileNames::Always,
                 .reserved_names = orbax_reserved,
                 .reserved_file_names = orbax_files},

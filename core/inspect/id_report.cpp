@@ -90,7 +90,8 @@ IdReport report_on(const Source& source, const IdTableLeaves& table, const IdQue
     }
     const IdTableState state = read_id_table(source, table);
     report.step = state.step;
-    report.faults = integrity_faults(state, query.hash_size);
+    report.faults =
+        integrity_faults(state, query.hash_size ? query.hash_size : stored_hash_size(source.checkpoint(), table));
     if (!report.faults.empty()) {
         return report;
     }

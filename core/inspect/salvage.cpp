@@ -78,7 +78,7 @@ Plan skipping_damage(Plan plan, const std::vector<SourcePtr>& sources, const Wor
     Recipe recipe = plan.recipe;
     std::ranges::move(skip_marks(checkpoint, damaged_leaves(report)), std::back_inserter(recipe.marks));
     Plan rest = make_plan(checkpoints_of(sources), recipe);
-    if (rest.problems.empty() && rest.count(Verdict::Load) == 0) {
+    if (rest.count(Verdict::Load) + rest.count(Verdict::Conflict) + rest.count(Verdict::Missing) == 0) {
         fail(ErrorKind::Corrupt, "nothing is left to save, since every wanted leaf is damaged: {}",
              report.findings.front().message);
     }

@@ -10,6 +10,8 @@
 /// The rows, and the functions that look them up, are in core/formats/table.cpp.
 namespace shardscope {
 
+struct Checkpoint;
+
 class DTypeSet {
 public:
     constexpr DTypeSet() = default;
@@ -70,6 +72,7 @@ struct FormatTraits {
     /// Whether 4-bit floats are stored in pairs, so that a row must have an even number of them.
     bool packs_float4 = false;
     bool holds_empty_tensors = false;
+    bool holds_empty_tree = true;
     Values values;
     /// Whether a number is stored as a tensor with no dimension, and so reads back as one.
     bool stores_numbers_as_tensors = false;
@@ -89,15 +92,29 @@ struct FormatTraits {
     bool is_nested = false;
     /// Whether a leaf may also be the parent of others, as `w` is of `w/Adam`. For a nested format.
     bool holds_leaves_as_parents = false;
+    /// Whether an object of a Python class can be rebuilt from it.
+    bool keeps_python_objects = false;
+    /// Whether its objects and values are written as pickles.
+    bool is_pickled = false;
+    /// The most keys in a path, or 0 for any number.
+    int max_depth = 0;
     /// What joins a leaf's keys into the name that it is stored under. If empty, the keys stay apart and may be
     /// anything, and the fields below are unused.
     std::string_view separator;
     bool names_hold_nul = false;
+    bool names_hold_backslash = true;
+    /// Or 0 for any length.
+    std::size_t max_name_bytes = 0;
+    /// Whether a leaf is a folder of numbered chunks, which the name of another leaf must not reach into.
+    bool leaves_are_folders = false;
     FileNames file_names = FileNames::Never;
     /// What no name may be or, where names are file names, start with as its first part.
     std::span<const std::string_view> reserved_names;
     /// What no part of a name may be, where names are file names.
     std::span<const std::string_view> reserved_file_names;
+
+    /// If set, throws what the writer would for the tree as a whole. It touches no file.
+    void (*rehearse)(const Checkpoint& target) = nullptr;
 };
 
 /// Of a Checkpoint::format. A name that no row has, such as that of a checkpoint in memory, holds nothing.

@@ -2,13 +2,14 @@
 
 #include "core/model/box.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/keyword.hpp"
 #include "core/model/text.hpp"
 
 namespace shardscope {
 
 MergeRule parse_merge_rule(std::string_view text)
 {
-    if (trim(text) == "llama") {
+    if (keyword_of(text) == "llama") {
         return {.is_llama_preset = true};
     }
     const auto at = text.find('=');
@@ -17,7 +18,7 @@ MergeRule parse_merge_rule(std::string_view text)
              text);
     }
     const std::string pattern(text.substr(0, at));
-    const std::string_view setting = trim(text.substr(at + 1));
+    const std::string setting = keyword_of(text.substr(at + 1));
     if (setting == "replicated" || setting == "per-rank") {
         return {pattern, {setting == "replicated" ? Joining::Kind::Replicated : Joining::Kind::PerRank}};
     }

@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/left_out.hpp"
 #include "core/plan/messages.hpp"
 
 #include <algorithm>
@@ -24,9 +25,18 @@ std::string summarize(const Plan& plan)
 {
     std::string loaded = count_of(plan.count(Verdict::Load), "");
     loaded.erase(loaded.find(' '));
-    return fmt::format("Restores {} of {} · reads {} · skips {}", loaded,
-                       count_of(plan.entries.size() - plan.count(Verdict::Unused), "leaf", "leaves"),
-                       format_bytes(plan.totals.read), format_bytes(plan.totals.skipped));
+    const auto counted = std::ranges::count_if(plan.entries, [](const PlanEntry& entry) {
+        return entry.verdict != Verdict::Unused || entry.origin.value_or(LeafRef{}).source == 0;
+    });
+    std::string summary =
+        fmt::format("Restores {} of {} · reads {} · skips {}", loaded, count_of(counted, "leaf", "leaves"),
+                    format_bytes(plan.totals.read), format_bytes(plan.totals.skipped));
+    for (const bool of_fallbacks : {false, true}) {
+        if (const auto paths = paths_left_out(plan, of_fallbacks); !paths.empty()) {
+            summary += fmt::format(" · {}without {}", of_fallbacks ? "fallbacks " : "", subtrees_of(paths));
+        }
+    }
+    return summary;
 }
 
 std::string_view name_of(Problem::Kind kind)

@@ -109,7 +109,8 @@ struct Plan {
     [[nodiscard]] std::size_t count(Verdict verdict) const;
 };
 
-/// "Restores 201 of 603 leaves · reads 4.4 GiB · skips 8.8 GiB"
+/// "Restores 201 of 603 leaves · reads 4.4 GiB · skips 8.8 GiB · without 402 leaves in 'optimizer'". It counts against
+/// the whole of the first source, together with what the result has from elsewhere.
 std::string summarize(const Plan& plan);
 
 /// Throws the first problem, with a count of the others: Corrupt for damage, else Conflict.

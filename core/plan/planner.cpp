@@ -1,8 +1,11 @@
 #include "core/plan/planner.hpp"
 
+#include "core/model/format_traits.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/left_out.hpp"
 #include "core/plan/lower/lowering.hpp"
 #include "core/plan/messages.hpp"
+#include "core/plan/pairing_doubt.hpp"
 #include "core/plan/resolve/casts.hpp"
 #include "core/plan/resolve/resolve.hpp"
 
@@ -71,6 +74,35 @@ void add_entry(Plan& plan, Draft draft)
     plan.entries.push_back(std::move(entry));
 }
 
+/// Empty if no resize cuts anything off what is loaded.
+Message discards_of(const std::vector<Draft>& drafts)
+{
+    std::vector<std::string_view> paths;
+    const Draft* first = nullptr;
+    for (const Draft& draft : drafts) {
+        if (draft.is_cut_short && draft.verdict == Verdict::Load) {
+            first = paths.empty() ? &draft : first;
+            paths.emplace_back(draft.leaf.path);
+        }
+    }
+    return first == nullptr ? Message()
+                            : say("{} discards elements of {}; {}{} becomes {}", option_name("resize"),
+                                  subtrees_of(paths), paths.size() > 1 ? "in the first, " : "",
+                                  describe(first->saved->type->shape), describe(first->leaf.type->shape));
+}
+
+void rehearse_writing(Plan& plan)
+{
+    const auto rehearse = traits_of(plan.target.format).rehearse;
+    try {
+        if (rehearse != nullptr && plan.problems.empty()) {
+            rehearse(plan.target);
+        }
+    } catch (const Error& error) {
+        plan.problems.push_back(problem_of(Problem::Kind::Conflict, error.message().facts().leaf, error.message()));
+    }
+}
+
 } // namespace
 
 Plan make_plan(const Checkpoint& source, const Recipe& recipe)
@@ -89,6 +121,8 @@ Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
         add_notice(plan, std::move(notice.message), notice.level);
     }
 
+    const Message doubt = pairing_doubt(resolution.drafts);
+    const Message discards = discards_of(resolution.drafts);
     plan.entries.reserve(resolution.drafts.size());
     plan.target.leaves.reserve(resolution.drafts.size());
     bool has_unasked_loss = false;
@@ -102,6 +136,13 @@ Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
                    say("{} cast to a dtype that cannot hold every value", count_of(lossy, "tensor is", "tensors are")),
                    has_unasked_loss ? Notice::Level::Warning : Notice::Level::Note);
     }
+    for (const Message& note : {discards, doubt}) {
+        if (!note.empty()) {
+            add_notice(plan, note, Notice::Level::Note);
+        }
+    }
+    name_the_rest(plan);
+    rehearse_writing(plan);
     return plan;
 }
 

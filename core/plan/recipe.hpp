@@ -135,6 +135,9 @@ struct Recipe {
     /// For OpenOptions: they act when the source is opened, so the other rules see the joined leaves.
     std::vector<MergeRule> merge;
 
+    /// Gives each pickled torch.nn.Module of the first source as its state_dict(), before `root` and `edits` act.
+    bool state_dict = false;
+
     bool operator==(const Recipe&) const = default;
 };
 

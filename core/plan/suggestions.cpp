@@ -1,7 +1,9 @@
 #include "core/plan/suggestions.hpp"
 
+#include "core/model/dotted_path.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/messages.hpp"
+#include "core/plan/pairing_doubt.hpp"
 #include "core/plan/resolve/resolve.hpp"
 #include "core/plan/spelling/edit_text.hpp"
 #include "core/plan/spelling/renamer.hpp"
@@ -10,6 +12,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 #include <unordered_map>
 
 namespace shardscope {
@@ -19,6 +22,7 @@ namespace {
 constexpr std::size_t most_rounds = 8;
 constexpr std::size_t sampled_missing = 48;
 constexpr std::size_t partners_compared = 64;
+constexpr std::size_t most_paired_by_words = 8;
 constexpr std::size_t candidates_tried = 6;
 constexpr std::size_t longest_name_tokens = 96;
 
@@ -66,6 +70,19 @@ struct Name {
     std::string path;
     std::string shape;
     std::string dtype;
+
+    /// Its keys or, unless `whole_keys`, its words. The last is its role.
+    [[nodiscard]] std::set<std::string> terms(bool whole_keys) const
+    {
+        const std::string dotted = dotted_path(path);
+        const auto keys = split(dotted, '.');
+        Tokens all = whole_keys ? Tokens(keys.begin(), keys.end()) : tokens_of(dotted);
+        std::erase_if(all, [&](const std::string& term) { return term.empty() || (!whole_keys && !is_word(term)); });
+        if (!all.empty()) {
+            all.back() = std::string(role_of(all));
+        }
+        return {all.begin(), all.end()};
+    }
 
     /// What a rename should leave alone: the shape and the layer numbers.
     [[nodiscard]] std::string signature() const
@@ -140,6 +157,52 @@ Rules rules_between(const Tokens& from, const Tokens& to)
     return rules;
 }
 
+using Names = std::vector<const Name*>;
+
+/// The one of `others` that is most like `name`. Null if two are equally so.
+const Name* most_alike(const Name& name, const Names& others, bool by_keys)
+{
+    const auto own = name.terms(by_keys);
+    const Name* best = nullptr;
+    std::tuple<std::ptrdiff_t, bool, bool> best_score{-1, false, false};
+    for (const Name* other : others) {
+        const auto terms = other->terms(by_keys);
+        const auto shared = std::ranges::count_if(terms, [&](const std::string& term) { return own.contains(term); });
+        const std::tuple score{shared, shared == std::ssize(terms), other->dtype == name.dtype};
+        best = score > best_score ? other : score == best_score ? nullptr : best;
+        best_score = std::max(best_score, score);
+    }
+    return best;
+}
+
+/// The missing and the unused leaves of one signature: all that could be taken for each other.
+struct Lookalikes {
+    Names missing;
+    Names unused;
+
+    /// Null where there is a doubt, since a wrong pairing would load the wrong weights. Two leaves must each be the
+    /// other's best match. A word within a key, as "attention" is in "attention_norm" and "post_attention_layernorm",
+    /// counts only if such words pair off all the leaves.
+    [[nodiscard]] const Name* partner_of(const Name& wanted) const
+    {
+        const Name* partner = mutual_match(wanted, true);
+        const auto pairs_off = [&](const Name* name) { return mutual_match(*name, false) != nullptr; };
+        return partner == nullptr && missing.size() <= most_paired_by_words && std::ranges::all_of(missing, pairs_off)
+                   ? mutual_match(wanted, false)
+                   : partner;
+    }
+
+    [[nodiscard]] const Name* mutual_match(const Name& wanted, bool by_keys) const
+    {
+        Names rivals = missing;
+        if (std::ranges::count(rivals, &wanted) == 0) {
+            rivals.push_back(&wanted);
+        }
+        const Name* partner = most_alike(wanted, unused, by_keys);
+        return partner != nullptr && most_alike(*partner, rivals, by_keys) == &wanted ? partner : nullptr;
+    }
+};
+
 class Suggester {
 public:
     explicit Suggester(const std::vector<Draft>& drafts)
@@ -158,7 +221,8 @@ public:
 
     std::optional<Suggestion> next()
     {
-        const std::size_t before = std::ranges::count(claims(saved_), 1);
+        const std::vector<int> claimed = claims(saved_);
+        const std::size_t before = std::ranges::count(claimed, 1);
         std::optional<Suggestion> best;
         std::vector<Name> best_names;
         for (const Rules& rules : candidates()) {
@@ -178,8 +242,32 @@ public:
                 best_names = std::move(names);
             }
         }
+        for (std::size_t i = 0; best && best->after.empty() && i < saved_.size(); ++i) {
+            const auto found = wanted_at_.find(best_names[i].path);
+            if (found != wanted_at_.end() && claimed[found->second] == 0 && best_names[i].path != saved_[i].path) {
+                best->before = saved_[i].path;
+                best->after = best_names[i].path;
+            }
+        }
         saved_ = best ? std::move(best_names) : saved_;
         return best;
+    }
+
+    [[nodiscard]] Message doubt() const
+    {
+        constexpr std::size_t most_named = 3;
+        for (const auto& [wanted, alike] : sample()) {
+            if (!alike.unused.empty() && alike.partner_of(*wanted) == nullptr) {
+                std::vector<Message> names;
+                for (const Name* name : std::span(alike.unused).first(std::min(alike.unused.size(), most_named))) {
+                    names.push_back(leaf_name(name->path));
+                }
+                return say("names and shapes leave a doubt whether {} is {}, and nothing doubtful is suggested; say "
+                           "which is which with {}",
+                           leaf_name(wanted->path), listed(names, alike.unused.size(), " or "), remedy("rename"));
+            }
+        }
+        return {};
     }
 
 private:
@@ -195,28 +283,45 @@ private:
         return counts;
     }
 
-    /// The renames worth trying. A sample of the missing leaves votes, each for those that its best pairing needs.
-    [[nodiscard]] std::vector<Rules> candidates() const
+    /// Some of the missing leaves, evenly spread.
+    [[nodiscard]] std::vector<std::pair<const Name*, Lookalikes>> sample() const
     {
-        std::vector<const Name*> missing;
+        std::unordered_map<std::string, Lookalikes> by_signature;
+        const auto add = [&](const Name& name, Names Lookalikes::* side) {
+            if (Names& names = by_signature[name.signature()].*side; names.size() < partners_compared) {
+                names.push_back(&name);
+            }
+        };
+        Names missing;
         const auto counts = claims(saved_);
         for (std::size_t i = 0; i < wanted_.size(); ++i) {
             if (counts[i] == 0) {
-                missing.push_back(&wanted_[i]);
+                add(*missing.emplace_back(&wanted_[i]), &Lookalikes::missing);
             }
         }
-        std::unordered_map<std::string, std::vector<const Name*>> unused;
         for (const Name& name : missing.empty() ? std::span<const Name>{} : saved_) {
             if (!wanted_at_.contains(name.path)) {
-                unused[name.signature()].push_back(&name);
+                add(name, &Lookalikes::unused);
             }
         }
+        std::vector<std::pair<const Name*, Lookalikes>> samples(std::min(missing.size(), sampled_missing));
+        for (std::size_t i = 0; i < samples.size(); ++i) {
+            const Name* wanted = missing[i * missing.size() / samples.size()];
+            samples[i] = {wanted, by_signature[wanted->signature()]};
+        }
+        return samples;
+    }
+
+    /// The renames worth trying. A sample of the missing leaves votes, each for those that its pairing needs.
+    [[nodiscard]] std::vector<Rules> candidates() const
+    {
         std::map<Rules, int> votes;
-        const std::size_t samples = std::min(missing.size(), sampled_missing);
-        for (std::size_t i = 0; i < samples; ++i) {
-            const Name& wanted = *missing[i * missing.size() / samples];
-            if (const auto rules = best_pairing(wanted, unused[wanted.signature()])) {
-                ++votes[*rules];
+        for (const auto& [wanted, alike] : sample()) {
+            const Name* partner = alike.partner_of(*wanted);
+            const Tokens from = partner != nullptr ? tokens_of(partner->path) : Tokens{};
+            const Tokens to = tokens_of(wanted->path);
+            if (std::max(from.size(), to.size()) <= longest_name_tokens && !common_words(from, to).empty()) {
+                ++votes[rules_between(from, to)];
             }
         }
         std::vector<Rules> ranked;
@@ -224,28 +329,6 @@ private:
         std::ranges::stable_sort(ranked, std::greater{}, [&](const Rules& rules) { return votes.at(rules); });
         ranked.resize(std::min(ranked.size(), candidates_tried));
         return ranked;
-    }
-
-    /// The renames that turn the most similar of `partners` into `wanted`. Nothing if none is similar, or two are
-    /// equally so: a wrong pairing would load the wrong weights.
-    static std::optional<Rules> best_pairing(const Name& wanted, std::span<const Name* const> partners)
-    {
-        const Tokens to = tokens_of(wanted.path);
-        std::optional<Rules> best;
-        std::tuple<std::size_t, std::ptrdiff_t, bool, bool> best_score{};
-        for (const Name* partner : partners.first(std::min(partners.size(), partners_compared))) {
-            const Tokens from = tokens_of(partner->path);
-            if (std::max(from.size(), to.size()) > longest_name_tokens) {
-                continue;
-            }
-            const std::tuple score{common_words(from, to).size(), -std::ssize(from), role_of(from) == role_of(to),
-                                   partner->dtype == wanted.dtype};
-            if (std::get<0>(score) > 0 && score >= best_score) {
-                best = score > best_score ? std::optional(rules_between(from, to)) : std::nullopt;
-                best_score = score;
-            }
-        }
-        return best;
     }
 
     std::vector<Name> saved_;
@@ -272,6 +355,11 @@ std::vector<Suggestion> suggest_renames(const Plan& plan, std::span<const Checkp
     return suggestions;
 }
 
+Message pairing_doubt(const std::vector<Draft>& drafts)
+{
+    return std::ranges::count(drafts, Verdict::Missing, &Draft::verdict) > 0 ? Suggester(drafts).doubt() : Message();
+}
+
 Message details_of(const Suggestion& suggestion)
 {
     std::vector<Message> remedies;
@@ -279,7 +367,10 @@ Message details_of(const Suggestion& suggestion)
     for (const Edit& rename : suggestion.renames) {
         remedies.push_back(remedy("rename", rename.text));
     }
-    return say("{} would match {}", listed(remedies, 0, " "), count_of(suggestion.matches, "more leaf", "more leaves"));
+    return say(
+        "{} would match {}{}", listed(remedies, 0, " "), count_of(suggestion.matches, "more leaf", "more leaves"),
+        suggestion.after.empty() ? Message()
+                                 : say(": {} becomes {}", leaf_name(suggestion.before), leaf_name(suggestion.after)));
 }
 
 std::string describe(const Suggestion& suggestion)

@@ -4,7 +4,9 @@
 #include "core/model/fail.hpp"
 #include "core/plan/resolve/output_formats.hpp"
 #include "core/run/plan_file.hpp"
+#include "core/run/reroute/repacked_source.hpp"
 #include "core/run/reroute/rerouted_source.hpp"
+#include "core/state/id_table_leaves.hpp"
 
 #include <algorithm>
 
@@ -38,19 +40,21 @@ std::vector<SourcePtr> PlanSources::gather(SourcePtr first, const Recipe& recipe
 
 std::vector<SourcePtr> PlanSources::reroute(std::vector<SourcePtr> sources, const Recipe& recipe)
 {
-    if (sources.empty() || recipe.id_hash_sizes.empty()) {
-        return sources;
+    const auto has_id_table = [](const SourcePtr& source) { return !find_id_tables(source->checkpoint()).empty(); };
+    if (sources.empty() || (recipe.id_hash_sizes.empty() && std::ranges::none_of(sources, has_id_table))) {
+        return with_float4_repacked(std::move(sources), recipe);
     }
     const bool has_like = !recipe.like.empty();
     const int ranks = output_mesh((has_like ? sources.back() : sources.front())->checkpoint(), recipe).ranks();
     // The rerouter sees only the rules that are part of the key, so no other can make a remembered result stale.
     const Recipe rules{.id_hash_sizes = recipe.id_hash_sizes, .on_overflow = recipe.on_overflow};
-    return rerouted_.get({sources, rules, ranks}, [&] {
+    auto rerouted = rerouted_.get({sources, rules, ranks}, [&] {
         for (SourcePtr& source : std::span(sources).first(sources.size() - (has_like ? 1 : 0))) {
             source = with_id_tables_rerouted(source, rules, ranks);
         }
         return sources;
     });
+    return with_float4_repacked(std::move(rerouted), recipe);
 }
 
 std::vector<SourcePtr> open_sources(const Plan& plan)

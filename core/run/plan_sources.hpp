@@ -16,7 +16,7 @@ public:
     /// for the recipe's, which is then not opened.
     std::vector<SourcePtr> gather(SourcePtr first, const Recipe& recipe, const SourcePtr& like = nullptr);
 
-    /// `sources` with their id tables rerouted as the recipe says.
+    /// `sources` with their id tables rerouted, and their 4-bit floats repacked, as the recipe needs.
     std::vector<SourcePtr> reroute(std::vector<SourcePtr> sources, const Recipe& recipe);
 
 private:

@@ -5,15 +5,38 @@
 #include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 
+#include <fstream>
+
 namespace shardscope {
+
+namespace {
+
+constexpr std::uint64_t max_recipe_bytes = std::uint64_t{64} << 20U;
+
+/// A pipe has no size, and can be read only once.
+std::string read_piped_recipe(const std::filesystem::path& file)
+{
+    std::ifstream pipe(file, std::ios::binary);
+    if (!pipe) {
+        fail(ErrorKind::Io, "the pipe {} cannot be opened", Location(file));
+    }
+    std::string text;
+    for (char c = 0; text.size() <= max_recipe_bytes && pipe.get(c);) {
+        text += c;
+    }
+    return read_all(*owned_bytes(file_name(file.string()), std::move(text)), max_recipe_bytes);
+}
+
+} // namespace
 
 Recipe load_recipe(const std::filesystem::path& file)
 {
-    constexpr std::uint64_t max_recipe_bytes = std::uint64_t{64} << 20U;
-    if (!is_file(file)) {
+    std::error_code absent;
+    const bool is_pipe = std::filesystem::is_fifo(file, absent);
+    if (!is_pipe && !is_file(file)) {
         fail(ErrorKind::NotFound, "the recipe file {} does not exist; check the path", Location(file));
     }
-    const std::string text = read_all(*open_input(file), max_recipe_bytes);
+    const std::string text = is_pipe ? read_piped_recipe(file) : read_all(*open_input(file), max_recipe_bytes);
     return with_context(Location(file), [&] { return recipe_from_json(text); });
 }
 

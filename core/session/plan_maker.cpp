@@ -73,10 +73,11 @@ OpenCheckpointPtr open_checkpoint_or_plan(const Location& path)
         fail(ErrorKind::Corrupt, "{} names no source; plan again", path);
     }
     file.sources = with_context(say("the source of {}", path), [&] { return open_sources(plan); });
-    const auto opened = std::make_shared<OpenCheckpoint>(plan.recipe.merge.empty() && plan.recipe.id_hash_sizes.empty()
-                                                             ? file.sources.front()
-                                                             : open_checkpoint(plan.sources.front().location),
-                                                         plan.recipe.merge);
+    const auto opened =
+        std::make_shared<OpenCheckpoint>(plan.recipe.merge.empty() && !file.sources.front()->checkpoint().rerouted
+                                             ? file.sources.front()
+                                             : open_checkpoint(plan.sources.front().location),
+                                         plan.recipe.merge);
     file.choices = choices_of_plan(opened->outline, plan);
     file.recipe = with_marks_first(file.choices.settings, Selection(opened->outline, file.choices.skipped).marks());
     opened->plan_file = std::make_shared<const PlanFile>(std::move(file));

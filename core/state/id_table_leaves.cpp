@@ -1,8 +1,10 @@
 #include "core/state/id_table_leaves.hpp"
 
 #include "core/model/dotted_path.hpp"
+#include "core/model/text.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace shardscope {
 namespace {
@@ -85,6 +87,25 @@ std::vector<std::size_t> IdTableLeaves::sharded() const
     }
     all.insert(all.end(), by_row.begin(), by_row.end());
     return all;
+}
+
+std::optional<std::int64_t> stored_hash_size(const Checkpoint& checkpoint, const IdTableLeaves& table)
+{
+    const std::string key = "input_hash_size";
+    const std::string& ids = checkpoint.leaves[table.ids].path;
+    const std::string prefix = ids.substr(0, ids.size() - (table.is_hashed ? id_key::hashed_ids : id_key::ids).size());
+    const std::array paths{prefix + key, prefix + '_' + key};
+    const Value* stored = nullptr;
+    for (const auto& [name, value] : checkpoint.metadata) {
+        stored = name == key ? &value : stored;
+    }
+    for (const Leaf& leaf : checkpoint.leaves) {
+        stored = leaf.kind == LeafKind::Value && std::ranges::count(paths, leaf.path) > 0 ? &leaf.value : stored;
+    }
+    const auto* text = std::get_if<std::string>(stored);
+    const auto* number = std::get_if<std::int64_t>(stored);
+    const std::int64_t size = number != nullptr ? *number : parse_integer(text != nullptr ? *text : "").value_or(0);
+    return size > 0 ? std::optional(size) : std::nullopt;
 }
 
 std::vector<IdTableLeaves> find_id_tables(const Checkpoint& checkpoint)

@@ -41,6 +41,10 @@ struct IdTableLeaves {
     [[nodiscard]] std::vector<std::size_t> sharded() const;
 };
 
+/// TorchRec does not save its `input_hash_size`, but a trainer may: under that name in the checkpoint's metadata, or as
+/// a value beside the table's ids.
+std::optional<std::int64_t> stored_hash_size(const Checkpoint& checkpoint, const IdTableLeaves& table);
+
 /// By their names, in any format. Per-rank leaves are no part of one until they are merged.
 std::vector<IdTableLeaves> find_id_tables(const Checkpoint& checkpoint);
 

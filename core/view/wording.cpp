@@ -38,6 +38,7 @@ constexpr auto controls = std::to_array<Control>({
     {"id-hash-size"},
     {"id-buckets"},
     {"on-overflow"},
+    {"state-dict"},
     {"root"},
     {"like", "Target"},
     {"strict", "Strict"},

@@ -132,7 +132,7 @@ private slots:
         QCOMPARE(values_of<std::uint16_t>(*open_checkpoint(scratch / "out"), "w"),
                  (std::vector<std::uint16_t>{0x3C00, 0xC000, 0x7C00, 0x2E66}));
         QCOMPARE(values_of<std::int64_t>(*open_checkpoint(scratch / "out"), "n"), steps);
-        VERIFY_ERROR(recipe_of({"--cast", "*=bf16"}), ErrorKind::Usage, "'bf16'", "bfloat16");
+        VERIFY_ERROR(recipe_of({"--cast", "*=bf17"}), ErrorKind::Usage, "'bf17'", "bfloat16");
         VERIFY_ERROR(make_plan(source->checkpoint(), recipe_of({"--root", "modle"})), ErrorKind::Usage, "'modle'",
                      "'model'");
     }

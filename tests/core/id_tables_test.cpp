@@ -1,3 +1,5 @@
+#include "core/demo/id_table_demo.hpp"
+#include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/open.hpp"
 #include "core/inspect/id_report.hpp"
 #include "core/model/text.hpp"
@@ -105,6 +107,30 @@ class IdTablesTest : public QObject {
     }
 
 private slots:
+    void aStoredHashSizeIsUsed()
+    {
+        const Scratch scratch;
+        write_id_table_demo(scratch / "demo");
+        const auto bare = open_checkpoint(scratch / "demo");
+        const auto with_size = [&](const Value& size) {
+            SourceBuilder builder({}, {});
+            builder.checkpoint() = bare->checkpoint();
+            builder.checkpoint().leaves.clear();
+            builder.checkpoint().metadata = {{"input_hash_size", size}};
+            for (std::size_t i = 0; i < bare->checkpoint().leaves.size(); ++i) {
+                builder.add(bare->checkpoint().leaves[i], [bare, i] { return bare->stored(i); });
+            }
+            return std::move(builder).build();
+        };
+        const auto given = run_recipe(bare, scratch / "given", {"--ranks", "3", "--id-hash-size", "10000"});
+        const auto stored = run_recipe(with_size(std::string("10000")), scratch / "stored", {"--ranks", "3"});
+        for (const Leaf& leaf : given->checkpoint().leaves) {
+            QVERIFY(given->read(leaf.path) == stored->read(leaf.path));
+        }
+        VERIFY_ERROR(run_recipe(with_size(std::int64_t{50}), scratch / "wrong", {"--ranks", "3"}), ErrorKind::Conflict,
+                     "a hash size of 50");
+    }
+
     void initTestCase() { std::iota(numbers_.begin(), numbers_.end(), 1); }
 
     void doesWhatTorchRecDid()

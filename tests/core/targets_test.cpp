@@ -227,6 +227,23 @@ private slots:
         QCOMPARE(suggestions({"norm.gamma", "norm.beta"}, {"norm.weight", "norm.bias"}),
                  (Words{"\\.beta$=.bias", "\\.gamma$=.weight"}));
         QCOMPARE(suggestions({"x.left", "x.right"}, {"x.one", "x.two"}), (Words{"unmatched x.one", "unmatched x.two"}));
+        QCOMPARE(suggestions({"a.q_lin", "a.k_lin"}, {"a.q_proj", "a.k_proj"}), Words{"_lin$=_proj"});
+    }
+
+    void aDoubtfulRenameIsNotSuggested()
+    {
+        QCOMPARE(suggestions({"h.0.attention_norm.w", "h.0.ffn_norm.w"},
+                             {"h.0.input_layernorm.w", "h.0.post_attention_layernorm.w"}),
+                 (Words{"unmatched h.0.input_layernorm.w", "unmatched h.0.post_attention_layernorm.w"}));
+        QCOMPARE(suggestions({"x.norm", "y"}, {"x.pre_norm", "x.post_norm"}).size(), 2U);
+
+        const auto like = tree({tensor("opt/mu.0", {3}), tensor("opt/nu.0", {3}), tensor("net/w", {8})});
+        const Plan made = plan(like);
+        QVERIFY(made.warnings.at(0).starts_with("names and shapes leave a doubt whether 'opt/mu.0' is 'opt/0'"));
+        const auto saved = tree({tensor("params/w", {8})});
+        const auto sources = checkpoints_of({saved, like});
+        QCOMPARE(describe(suggest_renames(make_plan(sources, made.recipe), sources).at(0)),
+                 "--rename '^params/=net/' would match 1 more leaf: 'params/w' becomes 'net/w'");
     }
 };
 

@@ -5,6 +5,7 @@
 #include "core/cli/output/plan_report.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/messages.hpp"
 #include "core/run/plan_file.hpp"
 
 #include <algorithm>
@@ -87,6 +88,12 @@ int carry_out(const Invocation& call, PreparedPlan prepared, const std::string& 
         return exit_fine;
     }
     const int status = report_problems(call.console, check.problems);
+    // A job that cannot run prints no summary, but a note with a remedy may be what mends it.
+    for (const Notice& notice : extent == Extent::Run ? notices_of(prepared.plan()) : std::vector<Notice>{}) {
+        if (notice.level == Notice::Level::Note && !notice.message.remedies().empty()) {
+            report(call.console, "note: " + notice.message.text());
+        }
+    }
     for (const Suggestion& suggestion : prepared.suggestions()) {
         report(call.console, "suggestion: " + describe(suggestion));
     }

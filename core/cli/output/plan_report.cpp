@@ -182,7 +182,7 @@ void print_plan_json(Output& out, const PreparedPlan& prepared, const std::optio
         for (const Edit& rename : suggestion.renames) {
             json.string(rename.text);
         }
-        json.end().end();
+        json.end().key("before").string(suggestion.before).key("after").string(suggestion.after).end();
     }
     json.end();
 

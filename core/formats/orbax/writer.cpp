@@ -100,9 +100,6 @@ public:
     Writer(const Checkpoint& target, Location folder, const WriterContext& context)
         : target_(target), folder_(std::move(folder)), chunks_(target.leaves.size())
     {
-        if (target.leaves.empty()) {
-            fail(ErrorKind::Usage, "there is nothing to write, and Orbax cannot restore an empty tree");
-        }
         create_folder(folder_);
         leaves_.reserve(target.leaves.size());
         first_chunks_.reserve(target.leaves.size());

@@ -30,6 +30,9 @@ std::optional<std::size_t> Draft::last_match(PatternList& patterns) const
     if (saved != nullptr && saved->path != leaf.path) {
         last = std::max(last, patterns.last_match(saved->path));
     }
+    if (state_dict_path) {
+        last = std::max(last, patterns.last_match(*state_dict_path));
+    }
     for (const std::string& name : other_names) {
         last = std::max(last, patterns.last_match(name));
     }

@@ -3,6 +3,7 @@
 #include "core/model/pattern.hpp"
 #include "core/plan/plan.hpp"
 #include "core/plan/resolve/derivation.hpp"
+#include "core/plan/resolve/fusion.hpp"
 
 namespace shardscope {
 
@@ -38,6 +39,14 @@ struct Draft {
     bool has_cast_rule = false;
     /// Set if its layout is not for the rules to choose.
     bool has_fixed_layout = false;
+    /// The fused parts that were saved with it, which outlast its layout.
+    Fusion fusion;
+    /// Whether a resize has discarded some of its elements.
+    bool is_cut_short = false;
+    /// Whether its conflict is only that its 4-bit floats are wanted in their other form.
+    bool needs_repacking = false;
+    /// Its name in the state dict of the pickled module that it was saved in, if the recipe asks for that.
+    std::optional<std::string> state_dict_path;
 
     /// `derivation`, or else the saved leaf as one. The draft must have an origin and a type.
     [[nodiscard]] DerivationPtr derived() const;

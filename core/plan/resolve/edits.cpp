@@ -3,11 +3,13 @@
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/resolve/moments.hpp"
 #include "core/plan/resolve/shape_edits.hpp"
 #include "core/plan/spelling/edit_text.hpp"
 #include "core/plan/spelling/renamer.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace shardscope {
 namespace {
@@ -55,7 +57,10 @@ bool has_shape(const Draft& draft)
 
 class Editor {
 public:
-    Editor(std::vector<Draft>& drafts, const Edit& edit) : drafts_(drafts), edit_(edit), terms_(parse_edit(edit)) {}
+    Editor(std::vector<Draft>& drafts, const Checkpoint& source, const Edit& edit, Marker* marker)
+        : drafts_(drafts), source_(source), edit_(edit), marker_(marker), terms_(parse_edit(edit))
+    {
+    }
 
     /// Applies the edit, and says whether it matched any draft.
     bool run()
@@ -67,6 +72,7 @@ public:
         case Unstack: divide(); break;
         case Concat:
         case Stack: gather(); break;
+        case Resize: resize_with_moments(); break;
         default: change_shapes();
         }
         return matched_;
@@ -100,12 +106,43 @@ private:
             matched_ = true;
             if (edit_.kind == Edit::Kind::Transpose) {
                 transpose(draft, {terms_.numbers.begin(), terms_.numbers.end()});
-            } else if (edit_.kind == Edit::Kind::Reshape) {
-                reshape(draft, terms_.numbers);
-            } else if (terms_.to_like) {
-                draft.may_resize = true;
             } else {
-                resize(draft, terms_.numbers);
+                reshape(draft, terms_.numbers);
+            }
+        }
+    }
+
+    void resize_with_moments()
+    {
+        PatternList pattern({terms_.subject});
+        std::vector<Draft*> chosen;
+        std::vector<Draft*> others;
+        std::set<std::pair<std::size_t, Shape>> resized;
+        for (Draft& draft : drafts_) {
+            if (!has_shape(draft) || draft.leaf.type->shape.empty()) {
+                continue;
+            }
+            const bool matches = draft.last_match(pattern).has_value();
+            (matches ? chosen : others).push_back(&draft);
+            if (matches) {
+                resized.emplace(draft.origin->leaf, draft.leaf.type->shape);
+            }
+        }
+        matched_ = !chosen.empty();
+        const auto parameters = parameters_of_moments(source_);
+        for (Draft* draft : others) {
+            const auto parameter = parameters[draft->origin->leaf];
+            if (parameter && resized.contains({*parameter, draft->leaf.type->shape}) &&
+                (marker_ == nullptr || !marker_->is_marked(*draft))) {
+                draft->changes.push_back(fmt::format("resized with '{}'", source_.leaves[*parameter].path));
+                chosen.push_back(draft);
+            }
+        }
+        for (Draft* draft : chosen) {
+            if (terms_.to_like) {
+                draft->may_resize = true;
+            } else {
+                resize(*draft, terms_.numbers);
             }
         }
     }
@@ -193,17 +230,19 @@ private:
     }
 
     std::vector<Draft>& drafts_;
+    const Checkpoint& source_;
     const Edit& edit_;
+    Marker* marker_;
     EditTerms terms_;
     bool matched_ = false;
 };
 
 } // namespace
 
-void apply_edits(std::vector<Draft>& drafts, const Checkpoint& source, const std::vector<Edit>& edits)
+void apply_edits(std::vector<Draft>& drafts, const Checkpoint& source, const std::vector<Edit>& edits, Marker* marker)
 {
     for (const Edit& edit : edits) {
-        if (!Editor(drafts, edit).run()) {
+        if (!Editor(drafts, source, edit, marker).run()) {
             const auto example =
                 std::ranges::find_if(drafts, [](const Draft& draft) { return draft.verdict != Verdict::Unused; });
             fail(ErrorKind::Usage, "{}: {} matches nothing{}", file_name(source.location), mention_of(edit),

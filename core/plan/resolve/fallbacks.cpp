@@ -1,9 +1,11 @@
 #include "core/plan/resolve/fallbacks.hpp"
 
+#include "core/model/format_traits.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/messages.hpp"
 #include "core/plan/resolve/casts.hpp"
+#include "core/plan/resolve/float4.hpp"
 #include "core/plan/resolve/shape_edits.hpp"
 
 #include <algorithm>
@@ -45,7 +47,7 @@ void fit_shape(Draft& draft, const Leaf& wanted)
     }
 }
 
-void fit_leaf(Draft& draft, const Leaf& wanted)
+void fit_leaf(Draft& draft, const Leaf& wanted, const FormatTraits& format)
 {
     if (wanted.kind == LeafKind::Placeholder) {
         draft.make_placeholder();
@@ -58,6 +60,11 @@ void fit_leaf(Draft& draft, const Leaf& wanted)
             draft.conflict(say("{} is wanted as {}, but is saved as {}; to leave it out, use {}",
                                leaf_name(wanted.path), content_of(wanted), content_of(draft.leaf),
                                skip_remedy(wanted.path)));
+        } else if (wanted.kind == LeafKind::Tensor && wanted.type && repacked_type(*draft.leaf.type) == wanted.type) {
+            draft.needs_repacking = format.dtypes.contains(wanted.type->dtype);
+            if (draft.needs_repacking) {
+                cast_draft(draft, wanted.type->dtype);
+            }
         } else if (wanted.kind == LeafKind::Tensor && wanted.type) {
             fit_shape(draft, wanted);
             cast_draft(draft, wanted.type->dtype);
@@ -189,7 +196,7 @@ void fit_to_wanted(Resolution& resolution, const Checkpoint& wanted, Marker& mar
         } else if (given.insert(leaf.path).second) {
             for (const std::size_t i : found->second) {
                 taken[i] = true;
-                fit_leaf(resolution.drafts.emplace_back(std::move(saved[i])), leaf);
+                fit_leaf(resolution.drafts.emplace_back(std::move(saved[i])), leaf, traits_of(resolution.frame.format));
             }
         }
     }

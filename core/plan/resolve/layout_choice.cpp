@@ -76,12 +76,12 @@ public:
         });
     }
 
-    Choice choose(const Leaf& leaf, const LayoutRuleMatch& rules)
+    Choice choose(const Leaf& leaf, const Fusion& fusion, const LayoutRuleMatch& rules)
     {
         if (!recipe_.mesh && mesh_ != source_.mesh) {
             return {replicated_layout(), "whole, as the output has no ranks"};
         }
-        Choice choice = choose_on_mesh(leaf, rules);
+        Choice choice = choose_on_mesh(leaf, fusion, rules);
         return !even_cuts_for_.empty() && choice.conflict.empty()
                    ? fit_to_even_cuts(std::move(choice), leaf.type->shape, rules.any())
                    : choice;
@@ -91,7 +91,12 @@ private:
     /// Any layout but an even cut over all ranks is a conflict if a rule asked for it, and is else replicated.
     Choice fit_to_even_cuts(Choice choice, const Shape& shape, bool was_asked_for)
     {
-        const Layout& layout = *choice.layout;
+        Layout layout = *choice.layout;
+        for (DimensionCut& cut : layout.dimensions) {
+            if (was_asked_for && !is_cut(cut)) {
+                cut.fused_parts.clear();
+            }
+        }
         const LayoutPtr exact = intern({layout.dimensions, CutRule::Exact});
         const bool is_fused =
             std::ranges::any_of(layout.dimensions, [](const DimensionCut& cut) { return !cut.fused_parts.empty(); });
@@ -108,17 +113,61 @@ private:
                 : Message()};
     }
 
-    Choice choose_on_mesh(const Leaf& leaf, const LayoutRuleMatch& rules)
+    [[nodiscard]] bool is_cut(const DimensionCut& cut) const
+    {
+        return std::ranges::any_of(cut.axes, [&](const std::string& axis) {
+            return !mesh_.find(axis) || mesh_.axes()[*mesh_.find(axis)].size > 1;
+        });
+    }
+
+    /// Adds the saved declaration to each dimension for which neither a rule nor the wanted tree has one.
+    Choice with_fusion(Choice choice, const Fusion& fusion, const Shape& shape)
+    {
+        for (const auto& [d, parts] : fusion) {
+            Layout layout = *choice.layout;
+            if (d >= shape.size() || !choice.conflict.empty()) {
+                continue;
+            }
+            if (layout.is_listed()) {
+                // With one box for each rank, no rank has a piece of every part.
+                if (layout.listed.size() <= static_cast<std::size_t>(mesh_.ranks()) &&
+                    std::ranges::count(cut_dimensions(layout, shape), d) > 0) {
+                    choice.conflict = say("its dimension {} was saved as fused parts, which the shards that it is to "
+                                          "have cut across; give it a {} rule",
+                                          d, remedy("shard"));
+                }
+            } else if (DimensionCut& cut = dimension_of(layout, d); cut.fused_parts.empty()) {
+                if (parts.empty() && is_cut(cut)) {
+                    choice.conflict = say("it was saved as fused parts, and a shape rule leaves it unknown where they "
+                                          "lie in dimension {}; declare them with {}, or leave that dimension uncut",
+                                          d, remedy("fused"));
+                }
+                cut.fused_parts = parts;
+                choice.layout = intern(std::move(layout));
+            }
+        }
+        return choice;
+    }
+
+    Choice choose_on_mesh(const Leaf& leaf, const Fusion& fusion, const LayoutRuleMatch& rules)
     {
         const Shape& shape = leaf.type->shape;
         if (!recipe_.mesh && !rules.any() && (!recipe_.cut || leaf.layout->is_listed())) {
-            return {leaf.layout, recipe_.like.empty() ? "as saved" : "as wanted"};
+            const Choice same{leaf.layout, recipe_.like.empty() ? "as saved" : "as wanted"};
+            // A program's own tensors say exactly which elements each rank holds.
+            const bool is_in_memory = !recipe_.like.empty() && traits_of(source_.format).name.empty();
+            return fusion.empty() || is_in_memory ? same : checked(with_fusion(same, fusion, shape), leaf);
         }
         if (shape.empty() || !leaf.opaque_type.empty()) {
             return {intern({.ranks = rules.ranks != nullptr ? *rules.ranks : std::vector<int>{}}),
                     shape.empty() ? "a scalar is not cut" : "opaque data is not cut"};
         }
-        Choice choice = rules.any() ? by_rules(leaf, rules) : by_default(leaf);
+        return checked(with_fusion(rules.any() ? by_rules(leaf, rules) : by_default(leaf), fusion, shape), leaf);
+    }
+
+    Choice checked(Choice choice, const Leaf& leaf)
+    {
+        const Shape& shape = leaf.type->shape;
         if (const auto& fault =
                 faults_.get(choice.layout, shape, [&] { return layout_fault(*choice.layout, mesh_, shape); })) {
             choice.conflict = say("{} does not fit the mesh {}: {}; change the mesh or the rule", describe(*leaf.type),
@@ -223,7 +272,7 @@ void choose_layouts(Resolution& resolution, const Checkpoint& source, const Chec
             (draft.saved != nullptr && draft.saved->rank)) {
             continue;
         }
-        Choice choice = chooser.choose(draft.leaf, match);
+        Choice choice = chooser.choose(draft.leaf, draft.fusion, match);
         draft.leaf.layout = choice.layout;
         draft.reason = draft.reason.empty() ? std::move(choice.reason) : draft.reason;
         if (!choice.conflict.empty()) {

@@ -1,6 +1,9 @@
 #include "core/plan/resolve/marks.hpp"
 
+#include "core/model/path.hpp"
 #include "core/plan/resolve/draft.hpp"
+
+#include <algorithm>
 
 namespace shardscope {
 namespace {
@@ -16,6 +19,7 @@ PatternList list_of(std::vector<Mark> marks, bool only)
 Marker::Marker(const std::vector<Mark>& marks) : only_(list_of(marks, true)), others_(list_of(marks, false))
 {
     for (const Mark& mark : marks) {
+        (mark.action == Mark::Action::Only ? only_patterns_ : other_patterns_).emplace_back(mark.pattern);
         if (mark.action == Mark::Action::Only) {
             others_before_only_ = others_before_only_.value_or(other_actions_.size());
         } else {
@@ -37,7 +41,53 @@ bool Marker::is_marked(std::string_view path)
 
 bool Marker::is_marked(const Draft& draft)
 {
-    return decide(draft.last_match(only_).has_value(), draft.last_match(others_));
+    return decide(last_match(draft, only_, only_patterns_).has_value(), last_match(draft, others_, other_patterns_));
+}
+
+void Marker::remember_names(const std::vector<Draft>& drafts)
+{
+    names_.reserve(drafts.size());
+    for (const Draft& draft : drafts) {
+        const std::string& name = names_.emplace_back(draft.leaf.path);
+        if (draft.verdict != Verdict::Unused) {
+            used_names_.insert(name);
+        }
+    }
+}
+
+std::optional<std::string_view> Marker::saved_start(std::string_view path) const
+{
+    if (used_names_.contains(path)) {
+        return path;
+    }
+    for (std::size_t end = path.size(); end-- > 0;) {
+        const std::string_view start = path.substr(0, end + fold_length(path, end));
+        if (start.size() > end) {
+            const auto next = used_names_.lower_bound(start);
+            if ((next != used_names_.end() && next->starts_with(start)) || used_names_.contains(path.substr(0, end))) {
+                return start;
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<std::size_t> Marker::last_match(const Draft& draft, PatternList& list,
+                                              const std::vector<Pattern>& patterns)
+{
+    if (names_.empty() || draft.named_by == nullptr || draft.origin->source != 0) {
+        return draft.last_match(list);
+    }
+    auto last = list.last_match(draft.leaf.path);
+    const auto start = last ? saved_start(draft.leaf.path) : std::nullopt;
+    while (start && last && (patterns[*last].matches(*start) || !patterns[*last].matches(draft.leaf.path))) {
+        last = *last > 0 ? std::optional(*last - 1) : std::nullopt;
+    }
+    for (const std::string& name : draft.other_names) {
+        last = std::max(last, list.last_match(name));
+    }
+    return std::max({last, list.last_match(draft.saved->path), list.last_match(names_[draft.origin->leaf]),
+                     draft.state_dict_path ? list.last_match(*draft.state_dict_path) : std::nullopt});
 }
 
 void Marker::require_all_matched(const Checkpoint& checkpoint) const

@@ -4,6 +4,8 @@
 #include "core/model/pattern.hpp"
 #include "core/plan/recipe.hpp"
 
+#include <set>
+
 namespace shardscope {
 
 struct Draft;
@@ -14,7 +16,9 @@ public:
     explicit Marker(const std::vector<Mark>& marks);
 
     bool is_marked(std::string_view path);
-    /// By any of its names.
+    /// Notes the paths that the first source's drafts have before any edit.
+    void remember_names(const std::vector<Draft>& drafts);
+    /// By any of its names, except that a mark for a saved path does not catch what an edit has moved there.
     bool is_marked(const Draft& draft);
 
     /// Throws Usage for a pattern that has matched nothing so far.
@@ -23,6 +27,15 @@ public:
 private:
     [[nodiscard]] bool decide(bool named_by_only, std::optional<std::size_t> last_other) const;
 
+    std::optional<std::size_t> last_match(const Draft& draft, PatternList& list, const std::vector<Pattern>& patterns);
+    /// The longest start of `path` that was a leaf before the edits, or a subtree, which then ends with its fold.
+    [[nodiscard]] std::optional<std::string_view> saved_start(std::string_view path) const;
+
+    /// By position in the source.
+    std::vector<std::string> names_;
+    std::set<std::string_view> used_names_;
+    std::vector<Pattern> only_patterns_;
+    std::vector<Pattern> other_patterns_;
     PatternList only_;
     PatternList others_;
     std::vector<Mark::Action> other_actions_;

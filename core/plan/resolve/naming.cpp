@@ -48,20 +48,20 @@ void require_distinct_paths(std::vector<Draft>& drafts)
     }
 }
 
-void carry_nodes(Checkpoint& frame, const Checkpoint& source, std::span<const Draft> drafts)
+void carry_nodes(Checkpoint& frame, const Nodes& saved, std::span<const Draft> drafts)
 {
     for (const Draft& draft : drafts) {
         if (draft.verdict == Verdict::Unused || draft.saved == nullptr) {
             continue;
         }
         // From the leaf upwards, as a root or a rename more often changes a path's start.
-        const auto old_keys = split(draft.saved->path, '/');
+        const std::string& old_path = draft.state_dict_path ? *draft.state_dict_path : draft.saved->path;
+        const auto old_keys = split(old_path, '/');
         const auto new_keys = split(draft.leaf.path, '/');
-        for (std::size_t up = 1; !source.nodes.empty() && up <= std::min(old_keys.size(), new_keys.size()); ++up) {
+        for (std::size_t up = 1; !saved.empty() && up <= std::min(old_keys.size(), new_keys.size()); ++up) {
             const std::string_view old_key = old_keys[old_keys.size() - up];
             const std::string_view new_key = new_keys[new_keys.size() - up];
-            if (const auto node = source.nodes.find(start_through(draft.saved->path, old_key));
-                node != source.nodes.end()) {
+            if (const auto node = saved.find(start_through(old_path, old_key)); node != saved.end()) {
                 const auto [carried, is_new] =
                     frame.nodes.try_emplace(start_through(draft.leaf.path, new_key), node->second);
                 if (is_new && old_key != new_key) {

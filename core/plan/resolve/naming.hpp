@@ -8,8 +8,10 @@ namespace shardscope {
 /// gives way instead.
 void require_distinct_paths(std::vector<Draft>& drafts);
 
-/// Gives the frame the container kinds and key types of `source` for the drafts that came from it, under their new
+using Nodes = decltype(Checkpoint::nodes);
+
+/// Gives the frame the container kinds and key types in `saved`, the nodes of the drafts' source, under their new
 /// paths where those are as deep as the old. A list whose keys are no longer numbers becomes a dict.
-void carry_nodes(Checkpoint& frame, const Checkpoint& source, std::span<const Draft> drafts);
+void carry_nodes(Checkpoint& frame, const Nodes& saved, std::span<const Draft> drafts);
 
 } // namespace shardscope

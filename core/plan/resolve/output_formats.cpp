@@ -4,6 +4,7 @@
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/messages.hpp"
+#include "core/plan/resolve/float4.hpp"
 #include "core/state/loader_node.hpp"
 
 #include <algorithm>
@@ -66,6 +67,12 @@ public:
             for_each_written(&Fitter::record_parents);
         }
         for_each_written(&Fitter::fit_name);
+        if (format_.leaves_are_folders) {
+            for_each_written(&Fitter::keep_out_of_chunks);
+        }
+        if (format_.is_pickled) {
+            for_each_written(&Fitter::fit_to_pickle);
+        }
 
         // A Placeholder has no data to lose, but a value does.
         using enum FormatTraits::Placeholders;
@@ -118,6 +125,9 @@ private:
         const std::string& path = draft.leaf.path;
         const auto& [dtype, shape] = *draft.leaf.type;
         if (!format_.dtypes.contains(dtype)) {
+            if (const auto other = repacked_type(*draft.leaf.type); other && draft.verdict == Verdict::Load) {
+                draft.needs_repacking = format_.dtypes.contains(other->dtype);
+            }
             const DTypeClass type_class = class_of(dtype);
             const bool is_real = type_class != DTypeClass::Complex && type_class != DTypeClass::Packed;
             const std::string cast =
@@ -146,8 +156,9 @@ private:
     {
         const std::string& path = draft.leaf.path;
         const auto parent = parents_.find(path);
+        const bool is_too_deep = format_.max_depth > 0 && std::ranges::count(path, '/') >= format_.max_depth;
         if (draft.leaf.kind == LeafKind::Placeholder) {
-            draft.is_omitted = parent != parents_.end();
+            draft.is_omitted = parent != parents_.end() || is_too_deep;
             return;
         }
         const auto refuse_name = [&](const Message& fault) {
@@ -156,6 +167,10 @@ private:
         if (parent != parents_.end()) {
             refuse_name(say("{} is both a leaf and the parent of {}, which {} cannot hold", leaf_name(path),
                             leaf_name(parent->second->leaf.path), format_.name));
+        }
+        if (is_too_deep) {
+            refuse_name(say("'{}…' nests deeper than the limit of {} levels in {}", path.substr(0, 60),
+                            format_.max_depth, format_.name));
         }
         if (format_.separator.empty()) {
             return;
@@ -173,11 +188,62 @@ private:
         }
     }
 
+    void keep_out_of_chunks(Draft& draft)
+    {
+        const std::string name = join(keys_of(draft.leaf.path), format_.separator);
+        for (const std::string_view part : split(name, '/')) {
+            const auto start = static_cast<std::size_t>(part.data() - name.data());
+            const bool is_taken = part.find_first_not_of("0123456789.") == std::string_view::npos || part == ".zarray";
+            const auto owner =
+                start > 0 && is_taken ? by_name_.find({name.substr(0, start - 1), draft.leaf.rank}) : by_name_.end();
+            if (owner != by_name_.end()) {
+                draft.conflict(say("{} would lie among the files of {} in {}; use {}, or {}", named(draft.leaf),
+                                   named(owner->second->leaf), format_.name, option_name("rename"), skip_alone(draft)));
+            }
+        }
+    }
+
+    void fit_to_pickle(Draft& draft)
+    {
+        const auto hint = [](const Hints& hints, const char* key) { return hints.contains(key) ? hints.at(key) : ""; };
+        const auto refuse = [&](const Message& why) {
+            draft.conflict(say("{} cannot be written to {}, as {}; leave it out with {}", named(draft.leaf),
+                               format_.name, why, skip_alone(draft)));
+        };
+        const Leaf& leaf = draft.leaf;
+        if (leaf.kind == LeafKind::Opaque && hint(leaf.hints, "torch.byte_order") == "big") {
+            refuse("it is big-endian opaque data");
+        }
+        if (const auto* target = std::get_if<std::string>(&leaf.value);
+            target != nullptr && hint(leaf.hints, "python.type") == "reference" && !target->empty()) {
+            if (const auto first = parents_.find(*target); first == parents_.end() || first->second > &draft) {
+                refuse(say("it refers to '{}', which is not written before it", *target));
+            }
+        }
+        const auto& nodes = resolution_.frame.nodes;
+        const std::string_view path = leaf.path;
+        for (auto end = path.find('/'); !nodes.empty() && end != std::string_view::npos;
+             end = path.find('/', end + 1)) {
+            const auto node = nodes.find(path.substr(0, end));
+            const std::string_view key = path.substr(end + 1, path.find('/', end + 1) - end - 1);
+            if (node != nodes.end() && hint(node->second.hints, "python.children") == "arguments" &&
+                !parse_integer(key) && !key.starts_with("__")) {
+                refuse("the arguments of a Python object must keep their numbers as their names");
+            }
+        }
+    }
+
     [[nodiscard]] std::optional<std::string_view> name_fault(std::string_view name) const
     {
         constexpr std::size_t longest_file_name = 255;
         if (!is_utf8(name) || (!format_.names_hold_nul && name.find('\0') != std::string_view::npos)) {
             return "it is not plain UTF-8 text";
+        }
+        if (!format_.names_hold_backslash && name.find('\\') != std::string_view::npos) {
+            return "a backslash would be read as a slash";
+        }
+        if (format_.max_name_bytes > 0 && name.size() > format_.max_name_bytes) {
+            return "it is too long";
         }
         const auto slash = name.find('/');
         const bool is_file_name =
@@ -238,9 +304,24 @@ Mesh output_mesh(const Checkpoint& source, const Recipe& recipe)
     return recipe.mesh.value_or(format.ranks == FormatTraits::Ranks::AsSaved ? source.mesh : Mesh{});
 }
 
-void fit_to_format(Resolution& resolution)
+void fit_to_format(Resolution& resolution, const Checkpoint& source)
 {
     Fitter(resolution).run();
+    const FormatTraits& format = traits_of(resolution.frame.format);
+    const bool keeps_placeholders = format.placeholders == FormatTraits::Placeholders::Kept;
+    if (resolution.drafts.empty() && !format.holds_empty_tree) {
+        fail(ErrorKind::Usage, "{} holds nothing, and {} cannot hold an empty tree", file_name(source.location),
+             format.name);
+    }
+    if (!resolution.drafts.empty() && std::ranges::all_of(resolution.drafts, [&](const Draft& draft) {
+            return draft.verdict == Verdict::Unused || (draft.verdict == Verdict::Placeholder && !keeps_placeholders);
+        })) {
+        resolution.problems.push_back(problem_of(
+            Problem::Kind::Conflict, std::nullopt,
+            say("the result would hold nothing, as each leaf of {} is left out or is of a kind that {} cannot hold; "
+                "keep some, or choose another format with {}",
+                file_name(source.location), format.name, option_name("to"))));
+    }
 }
 
 } // namespace shardscope

@@ -10,6 +10,7 @@ Mesh output_mesh(const Checkpoint& source, const Recipe& recipe);
 
 /// Fits the drafts to what the output format can hold. What has to be left out gets a notice, and what would be lost
 /// or confused, such as a dtype that it lacks or two names that become one, a conflict with the rule that mends it.
-void fit_to_format(Resolution& resolution);
+/// So is a result that would hold nothing of `source`. Throws Usage if that is empty itself, and the format cannot be.
+void fit_to_format(Resolution& resolution, const Checkpoint& source);
 
 } // namespace shardscope

@@ -11,7 +11,9 @@
 #include "core/plan/resolve/naming.hpp"
 #include "core/plan/resolve/output_formats.hpp"
 #include "core/plan/resolve/per_rank.hpp"
+#include "core/plan/resolve/quantised.hpp"
 #include "core/plan/resolve/root.hpp"
+#include "core/plan/resolve/state_dict.hpp"
 #include "core/plan/resolve/ties.hpp"
 #include "core/plan/source_roles.hpp"
 
@@ -27,6 +29,7 @@ std::vector<Draft> drafts_of(const Checkpoint& source, std::size_t position)
     for (const Leaf& saved : source.leaves) {
         Draft& draft =
             drafts.emplace_back(Draft{.leaf = saved, .saved = &saved, .origin = LeafRef{position, drafts.size()}});
+        draft.fusion = fusion_of(*saved.layout);
         draft.leaf.damage.clear();
         draft.leaf.damage_details = {};
         if (saved.kind == LeafKind::Placeholder) {
@@ -43,10 +46,17 @@ std::vector<Draft> drafts_of(const Checkpoint& source, std::size_t position)
 void take_first_source(Resolution& resolution, const Checkpoint& source, const Recipe& recipe, Marker& marker)
 {
     std::vector<Draft>& drafts = resolution.drafts = drafts_of(source, 0);
+    if (recipe.state_dict) {
+        take_state_dicts(resolution);
+    }
+    const auto nodes = recipe.edits.empty() ? Nodes() : resolution.frame.nodes;
     if (recipe.root) {
         apply_root(resolution, source, *recipe.root);
     }
-    apply_edits(drafts, source, recipe.edits);
+    if (!recipe.edits.empty() && !recipe.marks.empty()) {
+        marker.remember_names(drafts);
+    }
+    apply_edits(drafts, source, recipe.edits, &marker);
     for (Draft& draft : drafts) {
         if (marker.is_marked(draft) && draft.verdict != Verdict::Unused) {
             draft.make_placeholder();
@@ -55,7 +65,10 @@ void take_first_source(Resolution& resolution, const Checkpoint& source, const R
     if (!recipe.edits.empty()) {
         require_distinct_paths(drafts);
         resolution.frame.nodes.clear();
-        carry_nodes(resolution.frame, source, drafts);
+        carry_nodes(resolution.frame, nodes, drafts);
+    }
+    if (!recipe.state_dict) {
+        offer_state_dicts(resolution);
     }
     drafts = apply_per_rank_rules(std::move(drafts), source, recipe.per_rank_rules, resolution.frame.mesh.ranks());
 }
@@ -81,7 +94,7 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
         std::vector<Draft> drafts = drafts_of(*sources[i], i);
         apply_edits(drafts, *sources[i], recipe.fallbacks[i - 1].edits);
         require_distinct_paths(drafts);
-        carry_nodes(resolution.frame, *sources[i], drafts);
+        carry_nodes(resolution.frame, sources[i]->nodes, drafts);
         add_fallback(resolution, std::move(drafts), *sources[i], roles.wanted != nullptr ? nullptr : &marker);
     }
     if (roles.wanted != nullptr) {
@@ -94,8 +107,9 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
     reshard_loader_states(resolution, sources, recipe);
     guard_id_tables(resolution, roles.saved, recipe);
     apply_casts(resolution.drafts, source, recipe.casts);
+    guard_quantised_weights(resolution, roles.saved);
     settle_ties(resolution, recipe.one_of_tied);
-    fit_to_format(resolution);
+    fit_to_format(resolution, source);
     choose_layouts(resolution, source, *roles.basis(), recipe);
     return resolution;
 }

@@ -22,12 +22,15 @@ void refuse_edit(Draft& draft, const char* rule, const Message& why)
 }
 
 /// A layout does not outlast a change of shape, unless the caller puts one back.
-void apply(Draft& draft, Derivation step, std::string_view what)
+/// A step that names its inputs comes with their `fusions`.
+void apply(Draft& draft, Derivation step, std::string_view what, std::vector<Fusion> fusions = {})
 {
     with_leaf_named(draft.leaf, [&] { validate(TensorType{draft.leaf.type->dtype, step.shape}); });
     if (step.inputs.empty()) {
         step.inputs = {draft.derived()};
+        fusions = {draft.fusion};
     }
+    draft.fusion = fusion_after(step, fusions);
     draft.leaf.type->shape = step.shape;
     draft.leaf.layout = replicated_layout();
     draft.derivation = derive(std::move(step));
@@ -103,14 +106,18 @@ void resize(Draft& draft, const Shape& sizes)
     }
     const LayoutPtr layout = draft.leaf.layout;
     if (kept != before) {
+        draft.is_cut_short = true;
         apply(draft, {.step = Step::Slice, .shape = kept, .offset = Shape(kept.size())},
               fmt::format("cut from {}", describe(before)));
     }
     if (kept != after) {
         apply(draft, {.step = Step::Pad, .shape = after}, fmt::format("padded with zeros from {}", describe(kept)));
     }
-    if (!layout->is_listed() && layout->cut != CutRule::Exact &&
-        std::ranges::all_of(layout->dimensions, [](const DimensionCut& cut) { return cut.fused_parts.empty(); })) {
+    bool keeps_parts = true;
+    for (std::size_t d = 0; d < std::min(layout->dimensions.size(), before.size()); ++d) {
+        keeps_parts = keeps_parts && (layout->dimensions[d].fused_parts.empty() || before[d] == after[d]);
+    }
+    if (!layout->is_listed() && layout->cut != CutRule::Exact && keeps_parts) {
         draft.leaf.layout = layout;
     }
 }
@@ -165,6 +172,7 @@ Draft concatenate(std::vector<Draft> parts, std::size_t dimension, bool as_new_d
         return whole;
     }
     Derivation joined{.step = Step::Concat, .dimension = dimension};
+    std::vector<Fusion> fusions;
     for (Draft& part : parts) {
         TensorType like_first = *part.leaf.type;
         if (!as_new_dimension && dimension < like_first.shape.size()) {
@@ -177,6 +185,8 @@ Draft concatenate(std::vector<Draft> parts, std::size_t dimension, bool as_new_d
         }
         if (&part != &parts.front()) {
             whole.other_names.push_back(part.saved->path);
+            whole.other_names.insert(whole.other_names.end(), part.other_names.begin(), part.other_names.end());
+            whole.is_cut_short = whole.is_cut_short || part.is_cut_short;
         }
         if (like_first != first) {
             return whole;
@@ -190,9 +200,11 @@ Draft concatenate(std::vector<Draft> parts, std::size_t dimension, bool as_new_d
         joined.shape = part.leaf.type->shape;
         joined.shape[dimension] = std::min(joined.shape[dimension] + before, max_tensor_bytes + 1);
         joined.inputs.push_back(part.derived());
+        fusions.push_back(part.fusion);
     }
     apply(whole, std::move(joined),
-          fmt::format("{} from {}", as_new_dimension ? "stacked" : "joined", count_of(parts.size(), "tensor")));
+          fmt::format("{} from {}", as_new_dimension ? "stacked" : "joined", count_of(parts.size(), "tensor")),
+          std::move(fusions));
     return whole;
 }
 

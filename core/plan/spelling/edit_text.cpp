@@ -1,6 +1,7 @@
 #include "core/plan/spelling/edit_text.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/model/keyword.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/spelling/renamer.hpp"
 #include "core/plan/spelling/rule_text.hpp"
@@ -39,9 +40,10 @@ public:
         if (edit_.kind == Rename) {
             terms_.names = {edit_.text.substr(subject.size() + 1)};
             static_cast<void>(Renamer(subject, terms_.names.front()));
-        } else if (edit_.kind == Resize && setting == "like") {
+        } else if (edit_.kind == Resize && keyword_of(setting) == "like") {
             terms_.to_like = true;
         } else if (edit_.kind == Transpose || edit_.kind == Reshape || edit_.kind == Resize) {
+            refuse_digit_groups(setting);
             parse_numbers(setting);
         } else {
             parse_parts(setting);

@@ -1,8 +1,10 @@
 #include "core/plan/spelling/loader_settings.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/model/keyword.hpp"
 #include "core/model/mesh.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/spelling/rule_text.hpp"
 
 #include <algorithm>
 #include <array>
@@ -24,10 +26,7 @@ void set_number(LoaderSettings& settings, std::string_view text)
 template <auto Member>
 void set_flag(LoaderSettings& settings, std::string_view text)
 {
-    if (text != "true" && text != "false") {
-        fail(ErrorKind::Usage, "'{}' is not true or false", text);
-    }
-    settings.*Member = text == "true";
+    settings.*Member = parse_flag(text);
 }
 
 struct Setting {
@@ -40,7 +39,8 @@ using Int64 = std::numeric_limits<std::int64_t>;
 constexpr auto known = std::to_array<Setting>({
     {"ranks", set_number<&LoaderSettings::ranks, 1, max_ranks>},
     {"batch-size", set_number<&LoaderSettings::batch_size, 1, max_loader_batch_size>},
-    {"layout", [](LoaderSettings& settings, std::string_view text) { settings.layout = parse_loader_layout(text); }},
+    {"layout",
+     [](LoaderSettings& settings, std::string_view text) { settings.layout = parse_loader_layout(keyword_of(text)); }},
     {"drop-last", set_flag<&LoaderSettings::drop_last>},
     {"drop-uneven", set_flag<&LoaderSettings::drop_uneven>},
     {"pad", set_flag<&LoaderSettings::pad>},
@@ -88,7 +88,7 @@ std::pair<std::string, std::string> parse_loader_setting(std::string_view text)
     if (sign == std::string_view::npos) {
         fail(ErrorKind::Usage, "'{}' is not NAME=VALUE, such as batch-size=32", text);
     }
-    std::pair<std::string, std::string> setting(trim(text.substr(0, sign)), trim(text.substr(sign + 1)));
+    std::pair<std::string, std::string> setting(keyword_of(text.substr(0, sign)), trim(text.substr(sign + 1)));
     LoaderSettings checked;
     set(checked, setting.first, setting.second);
     return setting;

@@ -3,6 +3,7 @@
 #include "core/model/enum_names.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/format_traits.hpp"
+#include "core/model/keyword.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/spelling/edit_text.hpp"
 #include "core/plan/spelling/loader_settings.hpp"
@@ -39,7 +40,7 @@ void add_rule(Recipe& recipe, std::string_view text)
 
 void set_cut(Recipe& recipe, std::string_view text)
 {
-    recipe.cut = cut_rule_named(trim(text));
+    recipe.cut = cut_rule_named(keyword_of(text));
     if (!recipe.cut) {
         fail(ErrorKind::Usage, "'{}' is not a cutting rule; use ceiling, balanced or exact", text);
     }
@@ -47,10 +48,10 @@ void set_cut(Recipe& recipe, std::string_view text)
 
 void set_format(Recipe& recipe, std::string_view text)
 {
-    if (trim(text).empty()) {
+    if (keyword_of(text).empty()) {
         fail(ErrorKind::Usage, "the name of the format is empty");
     }
-    recipe.format = output_traits(trim(text)).name;
+    recipe.format = output_traits(keyword_of(text)).name;
 }
 
 std::string format_help()
@@ -65,8 +66,10 @@ std::string format_help()
 template <Edit::Kind Kind>
 void add_edit(Recipe& recipe, std::string_view text)
 {
-    const Edit edit{Kind, std::string(text)};
-    parse_edit(edit);
+    Edit edit{Kind, std::string(text)};
+    if (const EditTerms terms = parse_edit(edit); terms.to_like) {
+        edit.text = terms.subject + "=like";
+    }
     (recipe.fallbacks.empty() ? recipe.edits : recipe.fallbacks.back().edits).push_back(edit);
 }
 
@@ -78,12 +81,10 @@ std::string location_from(std::string_view text)
     return std::string(text);
 }
 
-void set_strict(Recipe& recipe, std::string_view text)
+template <auto Flag>
+void set_recipe_flag(Recipe& recipe, std::string_view text)
 {
-    if (text != "true" && text != "false") {
-        fail(ErrorKind::Usage, "'{}' is not true or false", text);
-    }
-    recipe.strict = text == "true";
+    recipe.*Flag = parse_flag(text);
 }
 
 IdTableRule parse_id_table_rule(std::string_view text)
@@ -103,7 +104,7 @@ std::string text_of(const IdTableRule& rule)
 
 void set_on_overflow(Recipe& recipe, std::string_view text)
 {
-    const auto policy = enum_named<OverflowPolicy>(overflow_names, trim(text));
+    const auto policy = enum_named<OverflowPolicy>(overflow_names, keyword_of(text));
     if (!policy) {
         fail(ErrorKind::Usage, "'{}' is not a choice; use refuse, grow or evict", text);
     }
@@ -112,10 +113,10 @@ void set_on_overflow(Recipe& recipe, std::string_view text)
 
 void set_tied(Recipe& recipe, std::string_view text)
 {
-    if (trim(text) != "both" && trim(text) != "one") {
+    if (keyword_of(text) != "both" && keyword_of(text) != "one") {
         fail(ErrorKind::Usage, "'{}' is not a choice; use both or one", text);
     }
-    recipe.one_of_tied = trim(text) == "one";
+    recipe.one_of_tied = keyword_of(text) == "one";
 }
 
 void set_max_shard_size(Recipe& recipe, std::string_view text)
@@ -137,7 +138,7 @@ constexpr auto options = std::to_array<RecipeOption>({
     {"shard", "PATTERN=AXES", "For each dimension a mesh axis, a+b nested, or - uncut", true,
      add_rule<&Recipe::shard_rules, parse_shard_rule>},
     {"preset", "NAME", "Built-in shard rules: fsdp, llama-tp or llama-fsdp-tp", true,
-     [](Recipe& recipe, std::string_view text) { recipe.presets.emplace_back(trim(text)); }},
+     [](Recipe& recipe, std::string_view text) { recipe.presets.emplace_back(keyword_of(text)); }},
     {"fused", "PATTERN=DIM:N,N,...", "That dimension holds parts of these sizes, each cut on its own", true,
      add_rule<&Recipe::fused_rules, parse_fused_rule>},
     {"place", "PATTERN=RANKS", "Only these ranks hold it: 3, 0-3,7, or pp:1 along an axis", true,
@@ -153,11 +154,13 @@ constexpr auto options = std::to_array<RecipeOption>({
      add_rule<&Recipe::id_buckets, parse_id_table_rule>},
     {"on-overflow", "POLICY", "If a rank gets too many ids: refuse (the default), grow or evict", false,
      set_on_overflow},
+    {"state-dict", "", "Give a pickled torch module under the names of its state_dict()", false,
+     set_recipe_flag<&Recipe::state_dict>},
     {"root", "PATH", "Make that subtree the top of the output", false,
      [](Recipe& recipe, std::string_view text) { recipe.root = text; }},
     {"like", "CKPT", "The tree wanted, layout included: a checkpoint, or the JSON of ls --json", false,
      [](Recipe& recipe, std::string_view text) { recipe.like = location_from(text); }},
-    {"strict", "", "Make a conflict of each saved leaf that --like lacks", false, set_strict},
+    {"strict", "", "Make a conflict of each saved leaf that --like lacks", false, set_recipe_flag<&Recipe::strict>},
     {"fallback", "CKPT", "A further source, for what is still missing or a Placeholder", true,
      [](Recipe& recipe, std::string_view text) { recipe.fallbacks.push_back({location_from(text)}); }},
     {"rename", "REGEX=NEW", R"(Change the paths of the source named last; \1 is a group)", true,
@@ -244,6 +247,9 @@ std::vector<OptionValue> options_of(const Recipe& recipe)
     add_all("id-buckets", recipe.id_buckets);
     if (recipe.on_overflow != OverflowPolicy::Refuse) {
         values.push_back({"on-overflow", std::string(overflow_names[static_cast<std::size_t>(recipe.on_overflow)])});
+    }
+    if (recipe.state_dict) {
+        values.push_back({"state-dict", "true"});
     }
     if (recipe.root) {
         values.push_back({"root", *recipe.root});

@@ -3,6 +3,7 @@
 #include "core/model/enum_names.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/kernels/cast.hpp"
+#include "core/model/keyword.hpp"
 #include "core/model/text.hpp"
 
 #include <array>
@@ -23,7 +24,55 @@ std::int64_t number_in(std::string_view text, std::int64_t limit, std::string_vi
     return *number;
 }
 
+/// By NumPy's name or a short one, with or without a framework before it: "bf16", "torch.bfloat16", "jnp.float32".
+std::optional<DType> typed_dtype(std::string_view text)
+{
+    constexpr auto packages =
+        std::to_array<std::string_view>({"torch.", "np.", "numpy.", "jnp.", "jax.numpy.", "tf.", "ml_dtypes."});
+    constexpr auto whole_names =
+        std::to_array<std::pair<std::string_view, std::string_view>>({{"half", "float16"},
+                                                                      {"double", "float64"},
+                                                                      {"torch.float", "float32"},
+                                                                      {"torch.long", "int64"},
+                                                                      {"torch.int", "int32"},
+                                                                      {"torch.short", "int16"}});
+    constexpr auto starts = std::to_array<std::pair<std::string_view, std::string_view>>(
+        {{"bf", "bfloat"}, {"fp", "float"}, {"f", "float"}, {"i", "int"}, {"u", "uint"}});
+    const std::string typed = keyword_of(text);
+    std::string name = typed;
+    for (const std::string_view package : packages) {
+        name.erase(0, typed.starts_with(package) ? package.size() : 0);
+    }
+    for (const auto& [alias, meant] : whole_names) {
+        name = name == alias || typed == alias ? std::string(meant) : name;
+    }
+    auto dtype = dtype_named(name);
+    for (const auto& [start, meant] : starts) {
+        dtype = !dtype && name.starts_with(start) ? dtype_named(std::string(meant) + name.substr(start.size())) : dtype;
+    }
+    return dtype;
+}
+
 } // namespace
+
+bool parse_flag(std::string_view text)
+{
+    if (keyword_of(text) != "true" && keyword_of(text) != "false") {
+        fail(ErrorKind::Usage, "'{}' is not true or false", text);
+    }
+    return keyword_of(text) == "true";
+}
+
+void refuse_digit_groups(std::string_view sizes)
+{
+    const auto numbers = split(sizes, ',');
+    for (std::size_t i = 1; i < numbers.size(); ++i) {
+        if (trim(numbers[i]).size() == 3 && numbers[i].starts_with('0')) {
+            fail(ErrorKind::Usage, "'{0},{1}' would be two sizes, since a comma parts them; write {0}{1}",
+                 numbers[i - 1], numbers[i]);
+        }
+    }
+}
 
 std::pair<std::string, std::string_view> split_rule(std::string_view text, std::string_view example)
 {
@@ -70,6 +119,7 @@ FusedRule parse_fused_rule(std::string_view text)
         fail(ErrorKind::Usage, "'{}' needs a dimension and the sizes of its parts; write it like {}", text, example);
     }
     FusedRule rule{pattern, static_cast<std::size_t>(number_in(sides[0], max_dimensions, text, example))};
+    refuse_digit_groups(sides[1]);
     for (const std::string_view part : split(sides[1], ',')) {
         rule.parts.push_back(number_in(part, max_tensor_bytes, text, example));
     }
@@ -119,7 +169,7 @@ std::string text_of(const PlaceRule& rule)
 CastRule parse_cast_rule(std::string_view text)
 {
     const auto [pattern, name] = split_rule(text, "'*=bfloat16'");
-    const auto dtype = dtype_named(name);
+    const auto dtype = typed_dtype(name);
     if (!dtype || !can_cast(DType::Float32, *dtype)) {
         std::vector<std::string> names;
         for (const DType target : all_dtypes()) {
@@ -143,7 +193,7 @@ PerRankRule parse_per_rank_rule(std::string_view text)
     constexpr std::string_view example = "'rng=copy:0'";
     const auto [pattern, setting] = split_rule(text, example);
     const auto sides = split(setting, ':');
-    const auto policy = enum_named<PerRankRule::Policy>(policy_names, trim(sides.front()));
+    const auto policy = enum_named<PerRankRule::Policy>(policy_names, keyword_of(sides.front()));
     if (!policy || sides.size() > (policy == Keep || policy == Copy ? 2U : 1U)) {
         fail(ErrorKind::Usage, "'{}' is not a policy; use keep, keep:RANK, copy:RANK, placeholder, replicated or fail",
              setting);

@@ -8,6 +8,12 @@ namespace shardscope {
 /// The two sides. A pattern spells its own `=` as %3D.
 std::pair<std::string, std::string_view> split_rule(std::string_view text, std::string_view example);
 
+/// "true" or "false".
+bool parse_flag(std::string_view text);
+
+/// Refuses a list of sizes that has a comma within a number, as far as that shows: 32,064.
+void refuse_digit_groups(std::string_view sizes);
+
 ShardRule parse_shard_rule(std::string_view text);
 FusedRule parse_fused_rule(std::string_view text);
 PlaceRule parse_place_rule(std::string_view text);

@@ -34,14 +34,16 @@ public:
         fingerprint_.add(source_->checkpoint().fingerprint);
     }
 
-    void add(const IdTableLeaves& table, std::int64_t hash_size)
+    /// A size that `is_stored` was not asked for, so damage only stops a job that takes the table.
+    void add(const IdTableLeaves& table, std::int64_t hash_size, bool is_stored)
     {
         fingerprint_.add(
             fmt::format("{} {} {} {}", table.ids, hash_size, ranks_, static_cast<int>(recipe_.on_overflow)));
         try {
             rebuild(table, read_id_table(*source_, table), hash_size);
         } catch (const Error& error) {
-            if (error.kind() != ErrorKind::Conflict && error.kind() != ErrorKind::Placeholder) {
+            if (error.kind() != ErrorKind::Conflict && error.kind() != ErrorKind::Placeholder &&
+                !(is_stored && is_fault_of_data(error))) {
                 throw;
             }
             outcomes_.by_ids[table.ids] = {.notices = {{Notice::Level::Conflict, error.message()}}};
@@ -53,7 +55,9 @@ public:
         SourceBuilder builder({}, {});
         builder.checkpoint() = source_->checkpoint();
         builder.checkpoint().leaves.clear();
-        builder.checkpoint().fingerprint = fingerprint_.text();
+        if (!recipe_.id_hash_sizes.empty()) {
+            builder.checkpoint().fingerprint = fingerprint_.text();
+        }
         builder.checkpoint().rerouted = std::make_shared<const ReroutedTables>(std::move(outcomes_));
         for (std::size_t i = 0; i < leaves_.size(); ++i) {
             builder.add(
@@ -202,20 +206,21 @@ private:
 
 SourcePtr with_id_tables_rerouted(SourcePtr source, const Recipe& recipe, int ranks)
 {
-    if (recipe.id_hash_sizes.empty()) {
-        return source;
-    }
     const Checkpoint& checkpoint = source->checkpoint();
-    Rerouter rerouter(std::move(source), recipe, ranks);
+    const bool moves = ranks != checkpoint.mesh.ranks() && !checkpoint.rerouted;
+    std::optional<Rerouter> rerouter;
+    if (!recipe.id_hash_sizes.empty()) {
+        rerouter.emplace(source, recipe, ranks);
+    }
     for (const IdTableLeaves& table : find_id_tables(checkpoint)) {
-        const auto hash_size = id_setting(recipe.id_hash_sizes, checkpoint, table);
-        const auto is_damaged = [&](std::size_t leaf) { return !checkpoint.leaves[leaf].damage.empty(); };
+        const auto given = id_setting(recipe.id_hash_sizes, checkpoint, table);
+        const auto hash_size = given || !moves ? given : stored_hash_size(checkpoint, table);
         // A table whose ids are damaged has its problem in the plan already, and can still be skipped.
-        if (hash_size && !table.is_hashed && !is_damaged(table.ids)) {
-            rerouter.add(table, *hash_size);
+        if (hash_size && !table.is_hashed && checkpoint.leaves[table.ids].damage.empty()) {
+            (rerouter ? *rerouter : rerouter.emplace(source, recipe, ranks)).add(table, *hash_size, !given);
         }
     }
-    return std::move(rerouter).build();
+    return rerouter ? std::move(*rerouter).build() : source;
 }
 
 } // namespace shardscope
