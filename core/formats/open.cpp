@@ -5,6 +5,7 @@
 #include "core/formats/discover/whereabouts.hpp"
 #include "core/formats/joining/join.hpp"
 #include "core/model/fail.hpp"
+#include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 
 namespace shardscope {
@@ -14,7 +15,10 @@ namespace {
 SourcePtr open_probed(const Probe& probe)
 {
     if (SourcePtr source = find_checkpoint(probe, Readers::AsLastResort)) {
-        return source;
+        // A file that was found in a folder or an archive belongs with what lies beside it.
+        const Location found = source->checkpoint().location;
+        return found != probe.path && source->checkpoint().files.empty() && is_file(found) ? with_file_listed(source)
+                                                                                           : source;
     }
     const Location& name = probe.path;
     if (probe.is_folder()) {

@@ -15,7 +15,7 @@
 #include "core/formats/numpy/writer.hpp"
 #include "core/formats/onnx/onnx.hpp"
 #include "core/formats/orbax/orbax.hpp"
-#include "core/formats/safetensors/companions.hpp"
+#include "core/formats/safetensors/model_folder.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
 #include "core/formats/snapshot/snapshot.hpp"
 #include "core/formats/tensorflow/tensorflow.hpp"
@@ -120,7 +120,8 @@ constexpr auto format_rows = std::to_array<FormatRow>({
                 .overwrite_objection = safetensors::overwrite_objection,
                 .is_one_file = [](const Checkpoint&,
                                   const Location& path) { return safetensors::names_one_file(path); },
-                .is_companion = safetensors::is_companion_name,
+                .carry = safetensors::carried_files,
+                .suffixes = "safetensors",
                 .menu_position = 2}},
     {.traits = {.name = "torch",
                 .dtypes = torch_dtypes,
@@ -141,6 +142,8 @@ constexpr auto format_rows = std::to_array<FormatRow>({
                 .overwrite_objection = torch::overwrite_objection,
                 .read_back = torch::read_back,
                 .is_one_file = [](const Checkpoint& target, const Location&) { return target.mesh.ranks() == 1; },
+                .suffixes = "pt|pth|bin",
+                .shared_suffixes = "ckpt",
                 .menu_position = 3}},
     {.traits = {.name = "npz",
                 .dtypes = common_dtypes.with({DType::Complex128}),
@@ -153,6 +156,7 @@ constexpr auto format_rows = std::to_array<FormatRow>({
      .output = {.create = numpy::create_writer,
                 .overwrite_objection = numpy::overwrite_objection,
                 .is_one_file = [](const Checkpoint&, const Location&) { return true; },
+                .suffixes = "npz",
                 .menu_position = 6}},
     {.traits = {.name = "tensorflow"}, .readers = {tensorflow::try_open}},
     {.traits = {.name = "gguf"}, .readers = {gguf::try_open}},

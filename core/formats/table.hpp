@@ -36,8 +36,13 @@ struct OutputFormat {
     SourcePtr (*read_back)(const Checkpoint& target, const Location& path) = nullptr;
     /// Whether `target` is written at `path` as one file. Null if it is always a folder.
     bool (*is_one_file)(const Checkpoint& target, const Location& path) = nullptr;
-    /// Whether a file of that name in the folder is a config or the like, which people add and edit. Null if none is.
-    bool (*is_companion)(std::string_view name) = nullptr;
+    /// What a folder of this format takes along from beside its source. Null if it takes nothing.
+    CarriedFiles (*carry)(const Checkpoint& target, const Neighbours& source,
+                          std::optional<std::uint64_t> max_shard_bytes) = nullptr;
+    /// The endings of a destination's name that ask for this format, without the dot and with "|" between them.
+    const char* suffixes = nullptr;
+    /// Those that other formats use too, for folders of shards.
+    const char* shared_suffixes = nullptr;
     /// Where it comes when the formats are offered. The lowest is the default.
     int menu_position = std::numeric_limits<int>::max();
 };

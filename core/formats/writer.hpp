@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/formats/discover/companions.hpp"
 #include "core/model/box_index.hpp"
 #include "core/model/checkpoint.hpp"
 #include "core/storage/location.hpp"
@@ -26,8 +27,8 @@ struct WriterContext {
     std::function<void()> poll;
     /// The first bytes of an opaque leaf, for a format that must understand them to lay its files out.
     std::function<std::string(std::size_t leaf, std::uint64_t size_bytes)> read_start;
-    /// Checkpoint::location of the first source, beside which files that belong with the weights may lie.
-    Location source_location;
+    /// What lies beside the first source, which tells a model's folder how to name its weights.
+    Neighbours source;
     std::optional<std::uint64_t> max_shard_bytes;
     WriterShare share;
 };

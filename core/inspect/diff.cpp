@@ -2,8 +2,10 @@
 
 #include "core/inspect/alignment.hpp"
 #include "core/inspect/difference_source.hpp"
+#include "core/inspect/unexamined.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/format_traits.hpp"
+#include "core/model/pattern.hpp"
 #include "core/model/same_value.hpp"
 #include "core/run/engine/leaf_walk.hpp"
 #include "core/run/prepared_plan.hpp"
@@ -12,6 +14,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <tuple>
 
 namespace shardscope {
 namespace {
@@ -88,6 +91,45 @@ Diff::Diff(SourcePtr a, SourcePtr b, const DiffOptions& options, const WorkOptio
     }
     if (!structure_only_) {
         compare_data(options.tolerance, work);
+    }
+    note_unexamined(options);
+}
+
+void Diff::note_unexamined(const DiffOptions& options)
+{
+    const bool asks_for_whole = !plan_ && !structure_only_ && options.patterns.empty();
+    PatternList wanted(options.patterns);
+    for (const auto& [side, source, compared] :
+         {std::tuple("A", sources_.front(), &a()), std::tuple("B", sources_.back(), &b())}) {
+        for (const auto& [level, message] : notices_of(source->checkpoint())) {
+            if (level == Notice::Level::Warning) {
+                notices_.push_back(
+                    {level, say("In {}: {}{}", side, message, message.text().ends_with('.') ? "" : ".")});
+                is_conclusive_ = is_conclusive_ && !(asks_for_whole && message.facts().cause == Cause::Unsupported);
+            }
+        }
+        std::vector<std::size_t> absent;
+        for (std::size_t i = 0; i < compared->leaves.size(); ++i) {
+            if (const Leaf& leaf = compared->leaves[i];
+                leaf.kind == LeafKind::Placeholder && (options.patterns.empty() || wanted.last_match(leaf.path))) {
+                absent.push_back(i);
+            }
+        }
+        if (!absent.empty()) {
+            notices_.push_back(
+                {Notice::Level::Note,
+                 say("Not compared: {} in {}.", leaves_of_kind(*compared, absent, LeafKind::Placeholder), side)});
+            is_conclusive_ = is_conclusive_ && !leaves_.empty();
+        }
+    }
+    std::vector<std::size_t> read;
+    for (const LeafDiff& row : leaves_) {
+        if (row.errors) {
+            read.push_back(*row.a);
+        }
+    }
+    if (const Message opaque = leaves_of_kind(a(), read, LeafKind::Opaque); !opaque.empty()) {
+        notices_.push_back({Notice::Level::Note, say("Compared only as bytes: {}.", opaque)});
     }
 }
 

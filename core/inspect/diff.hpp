@@ -53,13 +53,20 @@ public:
         return row.a ? a().leaves[*row.a] : b().leaves[*row.b];
     }
     [[nodiscard]] std::size_t count(Change change) const;
-    [[nodiscard]] bool is_same() const { return count(Change::Same) == leaves_.size(); }
+    /// Whether no leaf differs, and the comparison is conclusive.
+    [[nodiscard]] bool is_same() const { return is_conclusive_ && count(Change::Same) == leaves_.size(); }
+    /// False if there were only Placeholders to compare, or if the whole of two checkpoints was to be compared and a
+    /// reader left part of one out.
+    [[nodiscard]] bool is_conclusive() const { return is_conclusive_; }
+    /// What was not looked into: the warnings of the sources, Placeholders and opaque leaves.
+    [[nodiscard]] const std::vector<Notice>& notices() const { return notices_; }
 
     /// A checkpoint of one float64 tensor, B - A in B's layout, worked out as it is read. Null unless the row pairs
     /// tensors of one shape.
     [[nodiscard]] SourcePtr difference(const LeafDiff& row) const;
 
 private:
+    void note_unexamined(const DiffOptions& options);
     void classify(LeafDiff& row) const;
     void compare_data(Tolerance tolerance, const WorkOptions& work);
     [[nodiscard]] bool pairs_data(const LeafDiff& row) const;
@@ -72,6 +79,8 @@ private:
     std::vector<std::size_t> entries_;
     bool structure_only_;
     std::vector<LeafDiff> leaves_;
+    std::vector<Notice> notices_;
+    bool is_conclusive_ = true;
 };
 
 } // namespace shardscope

@@ -98,7 +98,8 @@ struct Checkpoint {
     std::vector<Notice> notices;
 
     /// Where `location` is a folder that may hold other things too, such as a Hugging Face model's: the names of the
-    /// files that the leaves come from, the index first. Otherwise empty.
+    /// files that the leaves come from, the index first. Where it is a file that was found in the
+    /// folder or archive that was opened: its name. Otherwise empty.
     std::vector<std::string> files;
 
     /// What rerouted_for did to its id tables, for the planner. Null for a checkpoint as it was saved.

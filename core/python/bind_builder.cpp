@@ -49,7 +49,7 @@ public:
 
     void tensor(std::string path, std::string_view dtype, Shape shape, const Axes& axes, std::string_view cut,
                 const std::vector<std::tuple<int, Shape, Shape>>& listed, std::optional<int> rank,
-                std::optional<std::string> tied_to, bool is_numpy, Parts parts)
+                std::optional<std::string> tied_to, bool is_numpy, const std::string& key_impl, Parts parts)
     {
         Layout layout = rule(axes, cut);
         for (const auto& [holder, offset, size] : listed) {
@@ -68,6 +68,9 @@ public:
         });
         if (is_numpy) {
             leaf.hints[torch::hint::type] = "ndarray";
+        }
+        if (!key_impl.empty()) {
+            leaf.hints["orbax.random_key_impl"] = key_impl;
         }
         auto locate = [mesh = mesh(), layout = leaf.layout, shape = leaf.type->shape,
                        parts = std::make_shared<const Parts>(std::move(parts))] {
@@ -147,7 +150,7 @@ void bind_builder(nb::module_& module)
         .def(nb::init<const std::vector<std::pair<std::string, int>>&, std::string>(), "mesh"_a, "location"_a)
         .def("box_by_rule", &Builder::box_by_rule, "axes"_a, "cut"_a, "shape"_a, "rank"_a)
         .def("tensor", &Builder::tensor, "path"_a, "dtype"_a, "shape"_a, "axes"_a, "cut"_a, "listed"_a, "rank"_a.none(),
-             "tied_to"_a.none(), "is_numpy"_a, "parts"_a)
+             "tied_to"_a.none(), "is_numpy"_a, "key_impl"_a, "parts"_a)
         .def("value", &Builder::value, "path"_a, "value"_a.none(), "rank"_a.none())
         .def("empty", &Builder::empty, "path"_a, "container"_a, "rank"_a.none())
         .def("placeholder", &Builder::placeholder, "path"_a, "rank"_a.none())

@@ -8,9 +8,10 @@ namespace {
 using namespace nb::literals;
 using Rows = std::vector<std::vector<nb::str>>;
 
-/// The summary, and for each leaf that differs its path and the cells of its line.
-std::pair<nb::str, Rows> compare(const OpenSource& a, const OpenSource& b, std::string_view atol, std::string_view rtol,
-                                 bool structure, const std::optional<Recipe>& recipe, const Work& work)
+/// Whether they are the same, the summary, and for each leaf that differs its path and the cells of its line.
+std::tuple<bool, nb::str, Rows> compare(const OpenSource& a, const OpenSource& b, std::string_view atol,
+                                        std::string_view rtol, bool structure, const std::optional<Recipe>& recipe,
+                                        const Work& work)
 {
     const DiffOptions options{.tolerance = {parse_tolerance("atol", atol), parse_tolerance("rtol", rtol)},
                               .structure_only = structure,
@@ -24,7 +25,7 @@ std::pair<nb::str, Rows> compare(const OpenSource& a, const OpenSource& b, std::
         rows.push_back({to_text(diff->leaf_of(row).path), to_text(name_of(row.change)), to_text(text.path),
                         to_text(text.what), to_text(text.differing), to_text(text.absolute)});
     }
-    return {to_text(summarize(*diff)), rows};
+    return {diff->is_same(), to_text(summarize(*diff)), rows};
 }
 
 std::pair<bool, std::vector<std::string>> verify(const OpenSource& opened, bool finite, const Work& work)

@@ -6,7 +6,10 @@
 #include "core/run/plan_file.hpp"
 #include "core/run/prepared_plan.hpp"
 #include "core/run/recipe_file.hpp"
+#include "core/run/write/destination.hpp"
 #include "core/view/job_text.hpp"
+
+#include <algorithm>
 
 namespace shardscope::python {
 namespace {
@@ -52,15 +55,32 @@ struct CheckedPlan : PreparedPlan {
     std::optional<Path> destination;
 };
 
-CheckedPlan plan_for(const OpenSource& source, Recipe recipe, const std::optional<OpenSource>& like)
+CheckedPlan plan_for(const OpenSource& source, Recipe recipe, const std::optional<OpenSource>& like,
+                     const Path& destination)
 {
-    return {prepare_plan(source.source, std::move(recipe), {.like = like ? like->source : nullptr})};
+    return {prepare_plan(source.source, std::move(recipe),
+                         {.like = like ? like->source : nullptr, .destination = destination})};
 }
 
 CheckedPlan plan_from_file(const Path& file)
 {
     SavedPlan saved = load_plan(file);
     return {prepare_saved_plan(std::move(saved.plan)), saved.destination};
+}
+
+/// A saved plan stays as it is for its own destination.
+CheckedPlan plan_for_destination(const CheckedPlan& checked, const Path& destination)
+{
+    return checked.destination == destination ? checked : CheckedPlan{checked.for_destination(destination)};
+}
+
+std::vector<nb::str> warnings_of(const CheckedPlan& checked)
+{
+    PreparedPlan accounted = checked;
+    accounted.account_for_files(checked.destination.value_or(""), false);
+    std::vector<Notice> notices = notices_of(checked.plan());
+    std::ranges::copy(accounted.file_notices(), std::back_inserter(notices));
+    return to_sentences(notices);
 }
 
 std::vector<nb::str> problems_of(const CheckedPlan& checked)
@@ -101,7 +121,13 @@ void bind_recipe(nb::module_& module)
     nb::class_<Recipe>(module, "Recipe")
         .def(nb::init<>())
         .def_static("load", load_recipe, "file"_a)
-        .def("save", save_recipe, "file"_a)
+        .def(
+            "save",
+            [](const Recipe& recipe, const Path& file, const Path& source) {
+                check_recipe_file(file, recipe, source);
+                save_recipe(recipe, file);
+            },
+            "file"_a, "source"_a)
         .def("apply", apply_option, "name"_a, "value"_a)
         .def("options", [](const Recipe& recipe) {
             std::vector<std::pair<std::string, std::string>> options;
@@ -110,6 +136,8 @@ void bind_recipe(nb::module_& module)
             }
             return options;
         });
+    module.def(
+        "absolute_destination", [](const Path& path) { return to_text(absolute_destination(path).text()); }, "path"_a);
     module.def(
         "open_source",
         [](const Path& path, const Recipe& recipe) {
@@ -145,14 +173,15 @@ void bind_plans(nb::module_& module)
     bind_results(module);
     const auto without_gil = nb::call_guard<nb::gil_scoped_release>();
     nb::class_<CheckedPlan>(module, "Plan")
-        .def_static("make", plan_for, "source"_a, "recipe"_a, "like"_a = nb::none(), without_gil)
+        .def_static("make", plan_for, "source"_a, "recipe"_a, "like"_a = nb::none(), "destination"_a = "", without_gil)
         .def_static("from_file", plan_from_file, "file"_a, without_gil)
+        .def("for_destination", plan_for_destination, "destination"_a, without_gil)
         .def_prop_ro("suggestions", suggestions_of)
         .def_ro("destination", &CheckedPlan::destination)
         .def_prop_ro("target", [](const CheckedPlan& checked) -> const Checkpoint& { return checked.plan().target; })
         .def_prop_ro("entries", [](const CheckedPlan& checked) -> const auto& { return checked.plan().entries; })
         .def_prop_ro("totals", [](const CheckedPlan& checked) { return checked.plan().totals; })
-        .def_prop_ro("warnings", [](const CheckedPlan& checked) { return to_sentences(notices_of(checked.plan())); })
+        .def_prop_ro("warnings", warnings_of)
         .def_prop_ro("risks",
                      [](const CheckedPlan& checked) { return to_sentences(checked.notices(), Notice::Level::Warning); })
         .def_prop_ro("summary", [](const CheckedPlan& checked) { return summarize(checked.plan()); })
@@ -170,9 +199,11 @@ void bind_plans(nb::module_& module)
             [](const CheckedPlan& checked, const Requests& requests, const Work& work) {
                 checked.require_sound();
                 const auto loads = load_requests(requests);
+                std::vector<Notice> overflows;
                 run_interruptibly(work, [&](const WorkOptions& options) {
-                    load_planned(checked.plan(), checked.sources(), loads, options);
+                    overflows = load_planned(checked.plan(), checked.sources(), loads, options);
                 });
+                return to_sentences(overflows);
             },
             "requests"_a.noconvert(), "work"_a)
         .def("run", run_plan, "destination"_a, "overwrite"_a, "verify"_a, "work"_a, "team"_a.none(), "owners"_a);

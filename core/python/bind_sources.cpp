@@ -1,5 +1,6 @@
 #include "core/model/damage.hpp"
 #include "core/python/requests.hpp"
+#include "core/view/tree/outline.hpp"
 
 namespace shardscope::python {
 namespace {
@@ -19,6 +20,7 @@ void bind_leaf(nb::module_& module)
         .def_prop_ro("value", [](const Leaf& leaf) { return to_python(leaf.value); })
         .def_prop_ro("value_text", [](const Leaf& leaf) { return describe(leaf.value); })
         .def_prop_ro("opaque_type", [](const Leaf& leaf) { return to_text(leaf.opaque_type); })
+        .def_prop_ro("is_unsupported", is_unsupported)
         .def_prop_ro("damage", [](const Leaf& leaf) { return to_sentence(damage_of(leaf)); })
         .def_prop_ro("layout",
                      [](const Leaf& leaf) { return leaf.type && leaf.damage.empty() ? describe_layout(leaf) : ""; });

@@ -7,6 +7,7 @@
 #include "core/model/text.hpp"
 #include "core/plan/planner.hpp"
 #include "core/run/plan_file.hpp"
+#include "core/run/write/carrying.hpp"
 #include "core/run/write/checked_job.hpp"
 #include "core/run/write/copying.hpp"
 #include "core/run/write/destination.hpp"
@@ -23,7 +24,7 @@ namespace shardscope {
 namespace {
 
 /// One for each tensor in which a cast overflowed, from the Overflows of every member.
-std::vector<Notice> overflow_warnings(const Plan& plan, std::span<const Json> by_member)
+std::vector<Notice> team_overflow_warnings(const Plan& plan, std::span<const Json> by_member)
 {
     Overflows overflows;
     for (const Json& own : by_member) {
@@ -31,14 +32,7 @@ std::vector<Notice> overflow_warnings(const Plan& plan, std::span<const Json> by
             overflows[position] += count;
         }
     }
-    std::vector<Notice> warnings;
-    warnings.reserve(overflows.size());
-    for (const auto& [position, count] : overflows) {
-        const Leaf& leaf = plan.target.leaves.at(position);
-        warnings.push_back({Notice::Level::Warning, say("{}: {} overflowed {}", named(leaf), count_of(count, "value"),
-                                                        name_of(leaf.type->dtype))});
-    }
-    return warnings;
+    return overflow_warnings(plan.target, overflows);
 }
 
 WriterContext context_of(const Plan& plan, std::span<const Source* const> sources, const Workers& workers)
@@ -55,7 +49,9 @@ WriterContext context_of(const Plan& plan, std::span<const Source* const> source
         sources[origin.source]->read(origin.leaf, {{0}, {std::ssize(bytes)}}, std::as_writable_bytes(std::span(bytes)));
         return bytes;
     };
-    return {[&workers] { workers.poll(); }, read_start, plan.sources.front().location, plan.recipe.max_shard_bytes};
+    const Checkpoint& first = sources.front()->checkpoint();
+    return {[&workers] { workers.poll(); }, read_start, neighbours_of(first.location, first.files),
+            plan.recipe.max_shard_bytes};
 }
 
 SourcePtr open_staged(const OutputFormat& format, const Checkpoint& target, const Location& path)
@@ -174,9 +170,10 @@ private:
             context.share = {leads(), id_, [this](std::span<const std::uint64_t> sizes) { return claim(sizes); }};
             writer_ = format_->create(plan_.target, staged_, context);
             own_bytes_ = team_.size() == 1 ? plan_.totals.written : own_bytes(plan_, *writer_);
-        }
-        if (leads()) {
-            compare_companions(*format_, staged_, destination_); // To refuse before the copying, if at all.
+            if (leads()) {
+                carried_ = plan_carrying(plan_, context.source, destination_);
+                write_carried(carried_, staged_, context.poll);
+            }
         }
     }
 
@@ -186,7 +183,7 @@ private:
         steps_.watched([&] { create_writer(); });
 
         begin(Phase::Copying, own_bytes_);
-        notices_ = overflow_warnings(plan_, steps_.watched([&] {
+        notices_ = team_overflow_warnings(plan_, steps_.watched([&] {
             return writer_ ? copy_leaves(plan_, pointers_, *writer_, *workers_) : Overflows{};
         }));
 
@@ -229,6 +226,8 @@ private:
     /// Gives the job's notices, for all members.
     Json publish()
     {
+        add_notices(notices_on_name(plan_, destination_));
+        add_notices(carried_.notices);
         add_notices(writer_->notices());
         if (owners_.empty() && team_.size() > 1 && std::cmp_less(files_, team_.size())) {
             notices_.push_back({Notice::Level::Note, idle_note(plan_.target.format, files_, team_.size())});
@@ -236,7 +235,11 @@ private:
         try {
             if (options_.overwrite) { // Files may have been put there, or edited, meanwhile.
                 add_notices(require_replaceable(plan_, destination_, true));
-                add_notices(compare_companions(*format_, staged_, destination_));
+                if (const CarriedFiles kept = plan_keeping(plan_, carried_, destination_); !kept.files.empty()) {
+                    write_carried(kept, staged_, {});
+                    staging_->seal();
+                    add_notices(kept.notices);
+                }
             }
             staging_->publish(options_.overwrite);
         } catch (const Error& error) {
@@ -276,6 +279,7 @@ private:
     /// How many data files there are to divide.
     std::size_t files_ = 0;
     std::uint64_t own_bytes_ = 0;
+    CarriedFiles carried_;
     std::vector<Notice> notices_;
 };
 

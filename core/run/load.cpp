@@ -3,16 +3,19 @@
 #include "core/formats/chunks/tensor_reader.hpp"
 #include "core/model/fail.hpp"
 #include "core/run/engine/leaf_walk.hpp"
+#include "core/run/write/copying.hpp"
 #include "core/run/write/read_back.hpp"
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 namespace shardscope {
 namespace {
 
-void load(Workers& workers, std::span<const Source* const> sources, const Checkpoint& tree,
-          std::span<const LoadRequest> requests, const std::function<std::vector<Piece>(std::size_t leaf)>& pieces_of)
+Overflows load(Workers& workers, std::span<const Source* const> sources, const Checkpoint& tree,
+               std::span<const LoadRequest> requests,
+               const std::function<std::vector<Piece>(std::size_t leaf)>& pieces_of)
 {
     std::uint64_t total_bytes = 0;
     for (const LoadRequest& request : requests) {
@@ -26,6 +29,8 @@ void load(Workers& workers, std::span<const Source* const> sources, const Checkp
         total_bytes += needed;
     }
     workers.begin(Phase::Copying, total_bytes);
+    Overflows overflows;
+    std::mutex overflows_mutex;
     auto next = requests.begin();
     walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
         if (next == requests.end()) {
@@ -34,9 +39,15 @@ void load(Workers& workers, std::span<const Source* const> sources, const Checkp
         const LoadRequest& request = *next++;
         return LeafWalk{.type = *tree.leaves[request.leaf].type,
                         .pieces = pieces_of(request.leaf),
+                        .on_overflow =
+                            [&, leaf = request.leaf](std::uint64_t count) {
+                                const std::scoped_lock lock(overflows_mutex);
+                                overflows[leaf] += count;
+                            },
                         .region = request.box,
                         .into = request.into};
     });
+    return overflows;
 }
 
 } // namespace
@@ -52,8 +63,8 @@ void load_boxes(const Source& source, std::span<const LoadRequest> requests, con
          [&](std::size_t leaf) { return whole_leaf(checkpoint, {0, leaf}).pieces; });
 }
 
-void load_planned(const Plan& plan, const std::vector<SourcePtr>& sources, std::span<const LoadRequest> requests,
-                  const WorkOptions& options)
+std::vector<Notice> load_planned(const Plan& plan, const std::vector<SourcePtr>& sources,
+                                 std::span<const LoadRequest> requests, const WorkOptions& options)
 {
     std::vector<const PlanEntry*> entries(plan.target.leaves.size());
     for (const PlanEntry& entry : plan.entries) {
@@ -71,7 +82,8 @@ void load_planned(const Plan& plan, const std::vector<SourcePtr>& sources, std::
     std::ranges::transform(sources, pointers.begin(), &SourcePtr::get);
     Workers workers(options);
     require_equal_copies(plan, pointers, workers);
-    load(workers, pointers, plan.target, requests, [&](std::size_t leaf) { return entries[leaf]->pieces; });
+    return overflow_warnings(plan.target, load(workers, pointers, plan.target, requests,
+                                               [&](std::size_t leaf) { return entries[leaf]->pieces; }));
 }
 
 } // namespace shardscope

@@ -18,7 +18,8 @@ struct LoadRequest {
 void load_boxes(const Source& source, std::span<const LoadRequest> requests, const WorkOptions& options = {});
 
 /// The same for leaves of the target of a plan that has passed check_plan: what run_job would write there.
-void load_planned(const Plan& plan, const std::vector<SourcePtr>& sources, std::span<const LoadRequest> requests,
-                  const WorkOptions& options = {});
+/// Gives a warning for each tensor in which a cast overflowed.
+std::vector<Notice> load_planned(const Plan& plan, const std::vector<SourcePtr>& sources,
+                                 std::span<const LoadRequest> requests, const WorkOptions& options = {});
 
 } // namespace shardscope

@@ -7,7 +7,9 @@
 #include "core/plan/planner.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/plan_sources.hpp"
+#include "core/run/write/carrying.hpp"
 #include "core/run/write/checked_job.hpp"
+#include "core/run/write/destination.hpp"
 
 #include <algorithm>
 #include <map>
@@ -77,7 +79,32 @@ std::vector<Notice> PreparedPlan::notices() const
         std::ranges::move(notices_of(*checkpoint), std::back_inserter(all));
     }
     std::ranges::move(notices_of(plan()), std::back_inserter(all));
+    std::ranges::copy(file_notices_, std::back_inserter(all));
     return all;
+}
+
+void PreparedPlan::account_for_files(const Location& destination, bool overwrite)
+{
+    if (own_problems_ > 0) {
+        return;
+    }
+    const Checkpoint& first = *checkpoints().at(0);
+    const CarriedFiles carried = plan_carrying(plan(), neighbours_of(first.location, first.files), destination);
+    file_notices_ = notices_on_name(plan(), destination);
+    std::ranges::copy(carried.notices, std::back_inserter(file_notices_));
+    if (overwrite) {
+        std::ranges::move(plan_keeping(plan(), carried, destination).notices, std::back_inserter(file_notices_));
+    }
+}
+
+PreparedPlan PreparedPlan::for_destination(const Location& destination) const
+{
+    const Recipe recipe = with_format_for(plan().recipe, *checkpoints().at(0), destination);
+    // Planning again would hide that the source of a saved plan has changed.
+    if (recipe.format == plan().recipe.format || own_problems_ > 0) {
+        return *this;
+    }
+    return {make_plan(checkpoints(), recipe), sources()};
 }
 
 std::vector<Suggestion> PreparedPlan::suggestions() const
@@ -112,6 +139,7 @@ JobResult PreparedPlan::run(const Location& destination, const JobOptions& optio
 
 PreparedPlan prepare_plan(SourcePtr first, Recipe recipe, const Preparation& how)
 {
+    recipe = with_format_for(std::move(recipe), first->checkpoint(), how.destination);
     if (how.like) {
         recipe.like = how.like->checkpoint().location;
     }

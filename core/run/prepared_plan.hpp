@@ -21,13 +21,22 @@ public:
     [[nodiscard]] const std::vector<SourcePtr>& sources() const;
     [[nodiscard]] const std::vector<const Checkpoint*>& checkpoints() const;
     [[nodiscard]] const CheckReport& check() const { return check_; }
-    /// Those of each source, and then the plan's own.
+    /// Those of each source, then the plan's own, and then file_notices().
     [[nodiscard]] std::vector<Notice> notices() const;
+    /// Empty until account_for_files, and for a plan that is not sound.
+    [[nodiscard]] const std::vector<Notice>& file_notices() const { return file_notices_; }
     /// Searched for at the first call, which is slow if many leaves are missing.
     [[nodiscard]] std::vector<Suggestion> suggestions() const;
 
     /// Judges the plan against `limits`, in place of any earlier ones. Nothing is planned or proved again.
     void set_limits(const CheckLimits& limits);
+
+    /// Finds what a job for `destination`, which may be empty, would carry along, leave behind and keep aside. A job
+    /// that runs says the same in its result.
+    void account_for_files(const Location& destination, bool overwrite);
+
+    /// Itself, or planned again if its recipe names no format and the suffix of `destination` asks for one.
+    [[nodiscard]] PreparedPlan for_destination(const Location& destination) const;
 
     /// Throws the first problem, with the best suggestion.
     void require_sound() const;
@@ -41,6 +50,7 @@ private:
 
     std::shared_ptr<Shared> shared_;
     CheckReport check_;
+    std::vector<Notice> file_notices_;
     /// How many of the problems hold whatever the limits are.
     std::size_t own_problems_;
 };
@@ -48,6 +58,8 @@ private:
 struct Preparation {
     /// A wanted tree that is open already. It stands for the recipe's.
     SourcePtr like;
+    /// If not empty, its suffix chooses the format unless the recipe does.
+    Location destination;
     /// To reuse the sources of earlier plans.
     PlanSources* sources = nullptr;
     /// May refuse or replace the plan before it is checked.

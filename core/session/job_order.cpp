@@ -58,16 +58,21 @@ JobForm job_form(const Snapshot& state, bool reshards)
 JobOrder order_job(const Snapshot& state, const JobForm& form)
 {
     JobOrder order{.opened = state.maker.opened, .form = form, .settings = settings_of(state, form)};
-    order.recipe = with_marks_first(order.settings, state.selection->marks());
-    const bool is_named = !form.destination.empty();
-    order.preview = state.maker.preview(
-        order.recipe, {form.rank_memory_bytes, is_named ? free_disk_bytes(form.destination) : std::nullopt});
+    const Location destination = absolute_destination(form.destination);
+    order.form.destination = destination.text();
+    order.recipe = with_format_for(with_marks_first(order.settings, state.selection->marks()),
+                                   order.opened->source->checkpoint(), destination);
+    const bool is_named = !destination.empty();
+    const auto preview = std::make_shared<PlanPreview>(*state.maker.preview(order.recipe));
+    preview->set_limits({form.rank_memory_bytes, is_named ? free_disk_bytes(form.destination) : std::nullopt});
+    order.preview = preview;
     try {
         if (!is_named) {
             fail(ErrorKind::Usage, "Give a destination: the file or folder that the new checkpoint will be");
         }
         // Only the job rehearses publishing, since this runs at every keystroke.
         require_replaceable(order.preview->plan(), form.destination, form.overwrite);
+        preview->set_destination(destination, form.overwrite);
     } catch (const Error& error) {
         order.refusal = error;
     }

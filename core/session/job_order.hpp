@@ -15,7 +15,7 @@ struct JobForm {
     std::optional<ReshardFields> fields;
     /// Counts only with `fields`.
     bool one_of_tied = false;
-    /// Empty for that of the rules.
+    /// Empty for that of the rules, or else that of the destination's suffix.
     std::string format;
     std::string destination;
     bool overwrite = false;
@@ -30,7 +30,7 @@ JobForm job_form(const Snapshot& state, bool reshards);
 struct JobOrder {
     OpenCheckpointPtr opened;
     JobForm form;
-    /// `recipe` without the marks of the tree.
+    /// `recipe` without the marks of the tree, and without a format that only the destination chose.
     Recipe settings;
     Recipe recipe;
     PlanPreviewPtr preview;

@@ -105,7 +105,7 @@ QWidget* MainWindow::make_header()
 void MainWindow::open(const QString& path)
 {
     start_opening(path, [file = to_path(path)] {
-        return open_checkpoint_or_plan(file.empty() ? file : std::filesystem::absolute(file));
+        return open_checkpoint_or_plan(file.empty() ? Location() : Location(file).absolute());
     });
 }
 
@@ -206,10 +206,10 @@ void MainWindow::show_document(OpenCheckpointPtr opened)
     if (!location.isEmpty()) {
         preferences_.add_recent(location);
     }
-    if (const std::size_t damaged = document_->outline()[root_node].damaged; damaged != 0) {
+    if (const OutlineNode& root = document_->outline()[root_node]; root.damaged != 0) {
         banner_->set_text(
             tr("This checkpoint has %1. To save the rest, choose “Mark damaged as Placeholder” under Presets.")
-                .arg(to_qt(count_of(damaged, "damaged leaf", "damaged leaves"))));
+                .arg(to_qt(describe_unreadable(root, root.damaged) + (root.damaged == 1 ? " leaf" : " leaves"))));
     }
 }
 

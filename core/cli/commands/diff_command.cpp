@@ -1,6 +1,7 @@
 #include "core/cli/arguments/shared_options.hpp"
 #include "core/cli/commands/report_file.hpp"
 #include "core/cli/output/leaf_json.hpp"
+#include "core/cli/output/message_json.hpp"
 #include "core/cli/output/progress_bar.hpp"
 #include "core/cli/output/text_table.hpp"
 #include "core/formats/open.hpp"
@@ -60,7 +61,8 @@ void print_diff_json(Output& out, const Diff& diff)
         }
         json.end();
     }
-    json.end().end();
+    write_notices(json.end(), diff.notices());
+    json.end();
 }
 
 void print_diff_text(Output& out, const Diff& diff)
@@ -70,7 +72,7 @@ void print_diff_text(Output& out, const Diff& diff)
         DiffRowText text = diff_row_text(diff, diff.leaves()[i]);
         table.add({text.change, text.path, text.what, text.differing, text.absolute, text.relative});
     }
-    if (!diff.is_same()) {
+    if (diff.count(Change::Same) < diff.leaves().size()) {
         table.print(out);
     }
     out.line(summarize(diff));

@@ -54,7 +54,7 @@ int plan_and_run(const Invocation& call, const Recipe& recipe)
         }
         return plan;
     };
-    const PreparedPlan prepared = prepare_plan(source, recipe, {.revise = revise});
+    const PreparedPlan prepared = prepare_plan(source, recipe, {.destination = destination, .revise = revise});
     if (const auto file = call.arguments.value("save-recipe"); file && is_first_process()) {
         save_recipe(prepared.plan().recipe, *file);
     }

@@ -14,6 +14,9 @@ int with_saved_plan(const Invocation& call)
     SavedPlan saved = load_plan(call.arguments.operands.front());
     const std::string destination = call.arguments.value(destination_option.name).value_or(saved.destination);
     PreparedPlan prepared = prepare_saved_plan(std::move(saved.plan));
+    if (destination != saved.destination) {
+        prepared = prepared.for_destination(destination);
+    }
     report_notes(call, *prepared.checkpoints().at(0));
     return carry_out(call, std::move(prepared), destination, How);
 }

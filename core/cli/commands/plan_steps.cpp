@@ -42,6 +42,9 @@ int carry_out(const Invocation& call, PreparedPlan prepared, const std::string& 
     JobOptions options = job_options(call.arguments);
     options.verify = call.arguments.has(verify_option.name);
     prepared.set_limits(limits_of(call.arguments, destination, extent));
+    if (extent != Extent::Run) {
+        prepared.account_for_files(destination, options.overwrite);
+    }
     const CheckReport& check = prepared.check();
     for (const Checkpoint* further : std::span(prepared.checkpoints()).subspan(1)) {
         report_notes(call, *further);

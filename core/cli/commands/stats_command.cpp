@@ -1,11 +1,15 @@
 #include "core/cli/arguments/shared_options.hpp"
 #include "core/cli/output/leaf_json.hpp"
+#include "core/cli/output/message_json.hpp"
 #include "core/cli/output/progress_bar.hpp"
 #include "core/cli/output/text_table.hpp"
 #include "core/inspect/statistics.hpp"
+#include "core/inspect/unexamined.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/pattern.hpp"
 #include "core/model/text.hpp"
+#include "core/view/tree/outline.hpp"
 
 #include <algorithm>
 #include <array>
@@ -53,7 +57,7 @@ void write_measures(JsonWriter& json, const Statistics& statistics)
 }
 
 void print_statistics_json(Output& out, const Checkpoint& checkpoint, const std::vector<LeafStatistics>& results,
-                           const Statistics& total, bool by_shard)
+                           const Statistics& total, bool by_shard, std::span<const Notice> unmeasured)
 {
     JsonWriter json(out);
     json.begin_object().key("leaves").begin_array();
@@ -80,7 +84,10 @@ void print_statistics_json(Output& out, const Checkpoint& checkpoint, const std:
     }
     json.end().key("total").begin_object();
     write_measures(json, total);
-    json.end().end();
+    std::vector<Notice> notices = notices_of(checkpoint);
+    notices.insert(notices.end(), unmeasured.begin(), unmeasured.end());
+    write_notices(json.end(), notices);
+    json.end();
 }
 
 void add_row(Table& table, std::vector<std::string> cells, const Statistics& statistics)
@@ -95,7 +102,7 @@ void add_row(Table& table, std::vector<std::string> cells, const Statistics& sta
 }
 
 void print_statistics_text(Output& out, const Checkpoint& checkpoint, const std::vector<LeafStatistics>& results,
-                           const Statistics& total)
+                           const Statistics& total, std::span<const Notice> unmeasured)
 {
     std::vector<Table::Column> columns{{"Path"}, {"Type"}};
     std::ranges::transform(measures, std::back_inserter(columns),
@@ -106,7 +113,7 @@ void print_statistics_text(Output& out, const Checkpoint& checkpoint, const std:
         const Leaf& leaf = checkpoint.leaves[result.leaf];
         const std::string name = printable(leaf.path) + (leaf.rank ? fmt::format(" (rank {})", *leaf.rank) : "");
         if (!result.damage.empty()) {
-            table.add({name, "damaged"});
+            table.add({name, is_unsupported(leaf) ? "unsupported" : "damaged"});
             continue;
         }
         add_row(table, {name, describe(*leaf.type)}, result.whole);
@@ -125,6 +132,9 @@ void print_statistics_text(Output& out, const Checkpoint& checkpoint, const std:
              (not_finite == 0
                   ? "."
                   : fmt::format(", {} with NaN or infinity, which count in the last two columns alone.", not_finite)));
+    for (const Notice& note : unmeasured) {
+        out.line(note.message.text());
+    }
 }
 
 int run_stats(const Invocation& call)
@@ -154,8 +164,9 @@ int run_stats(const Invocation& call)
             damage.push_back(result.damage);
         }
     }
-    call.wants_json() ? print_statistics_json(call.out, checkpoint, results, total, by_shard)
-                      : print_statistics_text(call.out, checkpoint, results, total);
+    const std::vector<Notice> unmeasured = unmeasured_notes(checkpoint, leaves);
+    call.wants_json() ? print_statistics_json(call.out, checkpoint, results, total, by_shard, unmeasured)
+                      : print_statistics_text(call.out, checkpoint, results, total, unmeasured);
     call.out.flush();
     report_some(call.console, damage);
     return damage.empty() ? exit_fine : exit_error;

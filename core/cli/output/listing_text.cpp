@@ -56,7 +56,7 @@ std::vector<Row> flat_rows(const Outline& outline)
 std::string note_on(const Leaf& leaf)
 {
     if (!leaf.damage.empty()) {
-        return "DAMAGED: " + leaf.damage;
+        return (is_unsupported(leaf) ? "unsupported: " : "DAMAGED: ") + leaf.damage;
     }
     switch (leaf.kind) {
     case LeafKind::Value: return "= " + describe(leaf.value);
@@ -93,9 +93,13 @@ void print_heading(Output& out, const Checkpoint& checkpoint, const Outline& cho
     for (const Notice& notice : notices_of(checkpoint)) {
         out.line(worded(notice, Face::CommandLine));
     }
-    if (chosen[root_node].damaged > 0) {
-        out.line(fmt::format("Warning: {} damaged; 'shardscope restore' with --skip saves the rest",
-                             count_of(chosen[root_node].damaged, "leaf is", "leaves are")));
+    const OutlineNode& root = chosen[root_node];
+    for (const auto& [state, count] :
+         {std::pair("damaged", root.damaged - root.unsupported), std::pair("unsupported", root.unsupported)}) {
+        if (count > 0) {
+            out.line(fmt::format("Warning: {} {}; 'shardscope restore' with --skip saves the rest",
+                                 count_of(count, "leaf is", "leaves are"), state));
+        }
     }
     out << "\n";
 }

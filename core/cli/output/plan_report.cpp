@@ -136,6 +136,7 @@ void print_plan_summary(Output& out, const PreparedPlan& prepared)
                          describe(plan.target.mesh)));
     out.line(summarize(plan));
     print_notices(out, notices_of(plan));
+    print_notices(out, prepared.file_notices());
 }
 
 void print_check(Output& out, const PreparedPlan& prepared)
@@ -187,6 +188,9 @@ void print_plan_json(Output& out, const PreparedPlan& prepared, const std::optio
     json.end();
 
     std::vector<std::string> warnings = plan.warnings;
+    for (const Notice& notice : prepared.file_notices()) {
+        warnings.push_back(notice.message.text());
+    }
     std::vector<Notice> notices = prepared.notices();
     if (result) {
         std::ranges::move(notices_of(*result), std::back_inserter(notices));

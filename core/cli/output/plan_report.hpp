@@ -9,7 +9,7 @@ namespace shardscope::cli {
 /// One row for each entry: its verdict, and how its layout changes and why.
 void print_plan_entries(Output& out, const PreparedPlan& prepared);
 
-/// The meshes, the totals and the plan's own notices.
+/// The meshes, the totals, the plan's own notices and those on the files beside the weights.
 void print_plan_summary(Output& out, const PreparedPlan& prepared);
 
 /// The load of the ranks, the disk and the verdict.

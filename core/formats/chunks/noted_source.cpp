@@ -2,6 +2,7 @@
 
 #include "core/formats/chunks/stored_tensor.hpp"
 #include "core/model/damage.hpp"
+#include "core/storage/location.hpp"
 
 #include <algorithm>
 
@@ -39,6 +40,13 @@ SourcePtr with_note(SourcePtr source, Message note, Notice::Level level)
     notices.insert(notices.begin(), {level, std::move(note)});
     set_notices(noted, std::move(notices));
     return std::make_shared<NotedSource>(std::move(noted), std::move(source));
+}
+
+SourcePtr with_file_listed(SourcePtr source)
+{
+    Checkpoint listed = source->checkpoint();
+    listed.files = {Location(listed.location).name()};
+    return std::make_shared<NotedSource>(std::move(listed), std::move(source));
 }
 
 SourcePtr with_checks_of(SourcePtr source, std::vector<SourcePtr> parts)

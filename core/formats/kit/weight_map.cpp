@@ -213,7 +213,8 @@ SourcePtr open_weight_map(const Location& index, const std::string& format, cons
     if (!repeated.empty()) {
         add_notice(
             joiner.checkpoint(),
-            say("Left out {}, since {} takes each from another file; transformers loads whichever it reads last.",
+            say(Cause::Unsupported,
+                "Left out {}, since {} takes each from another file; transformers loads whichever it reads last.",
                 first_few(repeated), index.name()),
             Notice::Level::Warning);
     }

@@ -116,8 +116,8 @@ std::vector<std::pair<ByteSourcePtr, Header>> arrays_in(const ByteSourcePtr& fil
         if (!signature.starts_with(
                 rest->read_string(0, std::min<std::uint64_t>(signature.size(), rest->size_bytes())))) {
             add_notice(builder.checkpoint(),
-                       say("Left out the last {} of {}, which are not an array.", count_of(rest->size_bytes(), "byte"),
-                           file->name()),
+                       say(Cause::Unsupported, "Left out the last {} of {}, which are not an array.",
+                           count_of(rest->size_bytes(), "byte"), file->name()),
                        Notice::Level::Warning);
             break;
         }

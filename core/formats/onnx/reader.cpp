@@ -43,7 +43,8 @@ public:
         add_notice(checkpoint, "Only the model's initializers are read, not its graph.");
         if (constants_ > 0) {
             add_notice(checkpoint,
-                       say("Left out {} within the graph's nodes, and sparse initializers, if there are any.",
+                       say(Cause::Unsupported,
+                           "Left out {} within the graph's nodes, and sparse initializers, if there are any.",
                            count_of(constants_, "constant tensor")),
                        Notice::Level::Warning);
         }

@@ -1,50 +1,17 @@
-#include "core/formats/safetensors/companions.hpp"
 #include "core/formats/safetensors/file_writer.hpp"
 #include "core/formats/safetensors/header.hpp"
+#include "core/formats/safetensors/model_folder.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 
 namespace shardscope::safetensors {
 namespace {
-
-constexpr std::string_view suffix = ".safetensors";
-constexpr std::string_view whole_name = "model.safetensors";
-constexpr std::string_view index_name = "model.safetensors.index.json";
-
-std::string shard_name(std::int64_t number, std::int64_t count)
-{
-    return fmt::format("model-{:05}-of-{:05}{}", number, count, suffix);
-}
-
-bool is_shard_name(std::string_view name)
-{
-    const auto words = split(name.substr(0, name.find('.')), '-');
-    return words.size() == 4 &&
-           name == shard_name(parse_integer(words[1]).value_or(0), parse_integer(words[3]).value_or(0));
-}
-
-/// Runs of `tensors` that each fill a file. There is at least one.
-std::vector<std::span<const Leaf>> cut_into_files(std::span<const Leaf> tensors, std::uint64_t max_bytes)
-{
-    std::vector<std::span<const Leaf>> files;
-    std::size_t first = 0;
-    std::uint64_t filled = 0;
-    for (std::size_t i = 0; i < tensors.size(); ++i) {
-        const std::uint64_t size = stored_bytes(*tensors[i].type);
-        if (size > 0 && filled > 0 && filled + size > max_bytes) {
-            files.push_back(tensors.subspan(first, i - first));
-            first = i;
-            filled = 0;
-        }
-        filled += size;
-    }
-    files.push_back(tensors.subspan(first));
-    return files;
-}
 
 struct Shard {
     Location path;
@@ -96,20 +63,15 @@ public:
             return;
         }
         create_folder(path);
-        if (context.share.leads) {
-            notices_ = carry_companions(target, path, context);
-        }
-        const auto runs = cut_into_files(target.leaves, context.max_shard_bytes.value_or(default_max_shard_bytes));
+        const FolderLayout layout = folder_layout(target, context.source, context.max_shard_bytes);
         std::vector<Shard> shards;
-        shards.reserve(runs.size());
-        for (const std::span<const Leaf> tensors : runs) {
-            shards.push_back(
-                {runs.size() == 1 ? path / whole_name : path / shard_name(std::ssize(shards) + 1, std::ssize(runs)),
-                 tensors});
+        shards.reserve(layout.files.size());
+        for (const auto& [name, tensors] : layout.files) {
+            shards.push_back({path / name, tensors});
         }
         add_files(shards, context);
         if (context.share.leads && shards.size() > 1) {
-            write_weight_map(path / index_name, shards);
+            write_weight_map(path / layout.name.index(), shards);
         }
     }
 
@@ -133,8 +95,6 @@ public:
             file->close();
         }
     }
-
-    [[nodiscard]] std::vector<Notice> notices() const override { return notices_; }
 
 private:
     struct Place {
@@ -164,7 +124,6 @@ private:
     std::string metadata_;
     std::vector<std::unique_ptr<FileWriter>> files_;
     std::vector<Location> paths_;
-    std::vector<Notice> notices_;
     // By leaf.
     std::vector<BoxIndex> boxes_;
     std::vector<Place> places_;
@@ -174,7 +133,7 @@ private:
 
 bool names_one_file(const Location& path)
 {
-    return path.name().ends_with(suffix);
+    return RE2::FullMatch(path.name(), RE2(R"((?is).*\.safetensors)", RE2::Latin1));
 }
 
 std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
@@ -192,17 +151,7 @@ std::optional<std::string> overwrite_objection(const Probe& existing)
     if (!existing.is_folder()) {
         return has_signature(existing.head) ? std::nullopt : std::optional("it is not a safetensors file");
     }
-    for (const std::string& name : existing.names) {
-        if (!is_file(existing.path / name) ||
-            (name != whole_name && name != index_name && !is_shard_name(name) && !is_companion_name(name))) {
-            return fmt::format("it holds '{}', which this job would not write", name);
-        }
-    }
-    if (existing.holds(whole_name) == existing.holds(index_name)) {
-        return existing.holds(whole_name) ? "it holds two checkpoints, one whole and one in shards"
-                                          : "it is not a safetensors checkpoint";
-    }
-    return std::nullopt;
+    return folder_objection(existing.path);
 }
 
 } // namespace shardscope::safetensors

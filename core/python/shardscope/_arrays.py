@@ -44,6 +44,8 @@ class Array(ABC):
     shape: tuple[int, ...]
     #: Equal for tensors that are the same memory, and set only for those that are filled in place.
     identity: Hashable = None
+    #: Of a JAX random key: the name of its generator, which Orbax stores beside its data.
+    key_impl: str = ""
 
     def rule(self) -> Rule:
         """A guess, which is used only if it gives what boxes() does."""

@@ -13,10 +13,12 @@ class Diff:
     changes: dict[str, str]
     #: The summary, and then each difference.
     lines: list[str]
+    #: False if what could not be compared leaves the answer open.
+    conclusive: bool = True
 
     @property
     def same(self) -> bool:
-        return not self.changes
+        return self.conclusive and not self.changes
 
     def __bool__(self) -> bool:
         raise TypeError("the truth of a Diff is ambiguous; use .same")
@@ -52,8 +54,9 @@ def diff(
     rules = None if recipe is None else recipe_of(recipe, {})
     sources = open_source(a, rules), open_source(b)
     work = _core.Work(progress=progress)
-    summary, rows = _core.diff(*sources, str(atol), str(rtol), structure, rules._core if rules else None, work)
-    return Diff({row[0]: row[1] for row in rows}, [summary, *("  ".join(filter(None, row[1:])) for row in rows)])
+    same, summary, rows = _core.diff(*sources, str(atol), str(rtol), structure, rules._core if rules else None, work)
+    lines = [summary, *("  ".join(filter(None, row[1:])) for row in rows)]
+    return Diff({row[0]: row[1] for row in rows}, lines, conclusive=same or bool(rows))
 
 
 def verify(path: StrPath, *, finite: bool = False, progress: Progress | None = None) -> Health:

@@ -21,6 +21,8 @@ class JaxArray(Array):
     def __init__(self, array: Any) -> None:
         self.original = array
         self.is_key = jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
+        if self.is_key and isinstance(array, jax.Array):
+            self.key_impl = str(jax.random.key_impl(array))
         stored = jax.eval_shape(jax.random.key_data, array) if self.is_key else array
         self.dtype, self.shape = stored.dtype.name, tuple(stored.shape)
         self.sharding = array.sharding or jax.sharding.SingleDeviceSharding(jax.local_devices()[0])

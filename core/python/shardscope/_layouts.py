@@ -32,6 +32,7 @@ class Spec:
     rule: Rule | None = Rule()
     tied_to: str | None = None
     is_numpy: bool = False
+    key_impl: str = ""
 
 
 @dataclass
@@ -83,8 +84,9 @@ def describe(flat: Flat, world: World, contents: dict[str, dict[Box, Bytes]]) ->
             is_tieable = array.identity is not None and not slot.per_rank
             first = first_with.setdefault(array.identity, slot.path) if is_tieable else slot.path
             tied_to = first if first != slot.path else None
+            is_numpy = isinstance(array, NumpyArray)
             spec = Spec(
-                "tensor", slot.per_rank, digest, array.dtype, array.shape, rule, tied_to, isinstance(array, NumpyArray)
+                "tensor", slot.per_rank, digest, array.dtype, array.shape, rule, tied_to, is_numpy, array.key_impl
             )
         description.specs[slot.path] = spec
     return description
@@ -170,7 +172,7 @@ class Assembly:
         if spec.kind == "tensor":
             axes, cut = spec.rule or Rule()
             self.builder.tensor(
-                path, spec.dtype, spec.shape, axes, cut, listed, rank, spec.tied_to, spec.is_numpy, parts
+                path, spec.dtype, spec.shape, axes, cut, listed, rank, spec.tied_to, spec.is_numpy, spec.key_impl, parts
             )
         elif spec.kind == "value":
             self.builder.value(path, spec.content, rank)

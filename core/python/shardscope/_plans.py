@@ -32,8 +32,9 @@ class Recipe:
         """Reads a recipe that the window or `--save-recipe` wrote."""
         return cls(_core.Recipe.load(file).options())
 
-    def save(self, file: StrPath) -> None:
-        self._core.save(file)
+    def save(self, file: StrPath, *, source: StrPath | None = None) -> None:
+        """Refuses a file inside the checkpoint `source`, or inside one that the recipe names."""
+        self._core.save(file, "" if source is None else source)
 
     @property
     def rules(self) -> list[tuple[str, str]]:
@@ -115,9 +116,16 @@ class Plan:
     def bytes(self) -> _core.ByteCounts:
         return self._core.totals
 
+    def _for(self, destination: StrPath) -> _core.Plan:
+        """The destination's suffix may choose another format, which has risks of its own."""
+        core = self._core.for_destination(destination)
+        known = set(self._core.risks)
+        warn_all((risk for risk in core.risks if risk not in known), stacklevel=4)
+        return core
+
     def save(self, file: StrPath, destination: StrPath) -> None:
         """For `shardscope check` and `shardscope run`."""
-        self._core.save(file, destination)
+        self._for(destination).save(file, destination)
 
     def run(
         self,
@@ -133,7 +141,7 @@ class Plan:
         if (where := self._core.destination if destination is None else destination) is None:
             raise UsageError("this plan names no destination; give one")
         work = _core.Work(None if memory is None else str(memory), threads, progress)
-        result = self._core.run(where, overwrite, verify, work, None, [])
+        result = self._for(where).run(where, overwrite, verify, work, None, [])
         warn_all(result.risks)
         return result
 
@@ -161,4 +169,6 @@ def reshard(
     **options: Option,
 ) -> _core.JobResult:
     """Writes a checkpoint again, on another mesh, in another format or in part: `reshard(a, b, ranks=3)`."""
-    return plan(source, recipe, **options).run(destination, overwrite=overwrite, verify=verify, progress=progress)
+    whole = recipe_of(recipe, options)._core
+    made = Plan(_core.Plan.make(_core.open_source(source, whole), whole, None, destination))
+    return made.run(destination, overwrite=overwrite, verify=verify, progress=progress)

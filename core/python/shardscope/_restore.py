@@ -84,7 +84,7 @@ def restore_whole(plan: _core.Plan, framework: Framework, work: _core.Work) -> A
     for position, leaf in enumerate(saved):
         if leaf.kind in ("tensor", "opaque") and leaf.tied_to is None:
             requests.append((position, *Box.whole(tuple(leaf.shape)), allocate(leaf.dtype, tuple(leaf.shape))))
-    plan.load(requests, work)
+    warn_all(plan.load(requests, work), stacklevel=4)
     memory = {position: data for position, _, _, data in requests}
     for position, leaf in enumerate(saved):
         value = PLACEHOLDER if leaf.kind == "placeholder" else leaf.value
@@ -123,15 +123,21 @@ def wanted_source(flat: Flat, world: World) -> _core.Source:
     return Assembly([description], world, "the given tree").build({})
 
 
-def require_nothing_under_empties(flat: Flat, plan: _core.Plan) -> None:
+def report_state_under_empties(flat: Flat, plan: _core.Plan, strict: bool) -> None:
     """A new optimizer has an empty state, and must not look as if it had been restored."""
-    empties = tuple(f"{slot.path}/" if flat.root else "" for slot in flat.slots if slot.kind == "empty")
-    for entry in plan.entries if empties else []:
-        if entry.verdict == "unused" and entry.path.startswith(empties):
-            raise ConflictError(
-                f"'{_core.printable(entry.path)}' is saved, but the given tree has an empty container above it; create "
-                "that state first, restore it without `like`, or put PLACEHOLDER there"
-            )
+    empties = tuple(
+        f"{slot.path.replace('/', '.')}." if flat.root else "" for slot in flat.slots if slot.kind == "empty"
+    )
+    unused = (entry.path for entry in (plan.entries if empties else []) if entry.verdict == "unused")
+    if dropped := [path for path in unused if path.replace("/", ".").startswith(empties)]:
+        more = f" (with {len(dropped) - 1:,} more)" if len(dropped) > 1 else ""
+        sentence = (
+            f"'{_core.printable(dropped[0])}'{more} is saved but cannot be restored, since the given tree has an empty "
+            "container above it; create that state first, restore it without `like`, or put PLACEHOLDER there"
+        )
+        if strict:
+            raise ConflictError(sentence)
+        warn_all([sentence], stacklevel=4)
 
 
 def restore_into(flat: Flat, plan: _core.Plan, world: World, numbers: set[str], work: _core.Work) -> Any:
@@ -159,7 +165,7 @@ def restore_into(flat: Flat, plan: _core.Plan, world: World, numbers: set[str], 
         requests[key] = [(position, *box, data) for box, data in memory.items() if data.size]
         finishes[key] = finish
         loading.append((slot, slot.array))
-    plan.load([request for some in requests.values() for request in some], work)
+    overflows = plan.load([request for some in requests.values() for request in some], work)
     requests.clear()
     results: dict[object, Any] = {key: finishes.pop(key)() for key in list(finishes)}
     for slot, array in loading:
@@ -168,7 +174,9 @@ def restore_into(flat: Flat, plan: _core.Plan, world: World, numbers: set[str], 
             slot.value = result.item()
         elif array.identity is None:
             slot.value = result
-    return flat.rebuild()
+    tree = flat.rebuild()
+    warn_all(overflows, stacklevel=4)
+    return tree
 
 
 def restore(
@@ -209,7 +217,6 @@ def restore(
     numbers = want_numbers_as_saved(flat, source.checkpoint)
     plan = _core.Plan.make(source, whole, wanted_source(flat, world))
     plan.require_sound()
-    if strict:
-        require_nothing_under_empties(flat, plan)
+    report_state_under_empties(flat, plan, strict)
     warn_all(plan.risks)
     return restore_into(flat, plan, world, numbers, work)

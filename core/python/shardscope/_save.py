@@ -6,7 +6,6 @@ import os
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from pathlib import Path
 from typing import Any
 
 from . import _core
@@ -28,7 +27,7 @@ def _prepare(
     """Takes all that is needed from the tree, and gives the rest of the work."""
     wait(_running)
     _running.clear()
-    destination = Path(path).absolute()
+    destination = _core.absolute_destination(path)
     flat = Flat(tree, keep_going=True)
     if group is not None or flat.spans() == "torch":
         team = torch_team(group or torch_distributed().group.WORLD)
@@ -54,7 +53,7 @@ def _prepare(
     except Exception as failure:
         own = failure
     source = Assembly(agree(team, own), world, "<memory>").build(contents)
-    plan = _core.Plan.make(source, recipe._core)
+    plan = _core.Plan.make(source, recipe._core, None, destination)
     plan.require_sound()
     if team.size > 1 and plan.target.ranks != len(world.owners):
         raise ConflictError("several processes save on their own mesh, as hdf5 or dcp; reshard or convert afterwards")

@@ -127,7 +127,7 @@ def _narrowed(part: Any, size: int) -> tuple[range, Any]:
 
 def _describe(leaf: _core.Leaf) -> str:
     if leaf.damage:
-        return "damaged"
+        return "unsupported" if leaf.is_unsupported else "damaged"
     if leaf.kind in ("value", "placeholder"):
         return leaf.value_text if leaf.kind == "value" else "Placeholder"
     kind = f"{leaf.dtype}{leaf.shape}" if leaf.kind == "tensor" else _core.printable(leaf.opaque_type)

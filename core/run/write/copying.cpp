@@ -1,7 +1,9 @@
 #include "core/run/write/copying.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/kernels/strided_copy.hpp"
 #include "core/model/slabs.hpp"
+#include "core/model/text.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -59,6 +61,18 @@ std::uint64_t own_bytes(const Plan& plan, const CheckpointWriter& writer)
         }
     }
     return bytes;
+}
+
+std::vector<Notice> overflow_warnings(const Checkpoint& target, const Overflows& overflows)
+{
+    std::vector<Notice> warnings;
+    warnings.reserve(overflows.size());
+    for (const auto& [position, count] : overflows) {
+        const Leaf& leaf = target.leaves.at(position);
+        warnings.push_back({Notice::Level::Warning, say("{}: {} overflowed {}", named(leaf), count_of(count, "value"),
+                                                        name_of(leaf.type->dtype))});
+    }
+    return warnings;
 }
 
 Overflows copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer,

@@ -15,6 +15,9 @@ std::uint64_t own_bytes(const Plan& plan, const CheckpointWriter& writer);
 /// By target leaf, the number of values that overflowed in a cast, if any did.
 using Overflows = std::map<std::size_t, std::uint64_t>;
 
+/// One for each of them.
+std::vector<Notice> overflow_warnings(const Checkpoint& target, const Overflows& overflows);
+
 /// Gives `writer` every byte of the boxes that it owns.
 Overflows copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer,
                       Workers& workers);

@@ -1,28 +1,73 @@
 #include "core/run/write/destination.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/model/format_traits.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/digest.hpp"
+#include "core/run/write/carrying.hpp"
 #include "core/storage/files.hpp"
+
+#include <re2/re2.h>
 
 namespace shardscope {
 namespace {
 
-bool is_one_file(const Plan& plan, const Location& resolved)
+/// The format that the end of a destination's name asks for, or nothing.
+std::string_view format_named_by(const Location& destination, bool may_be_shared)
 {
-    const OutputFormat& format = output_format(plan.target.format);
-    return format.is_one_file != nullptr && format.is_one_file(plan.target, resolved);
+    const auto ends_in = [&](const char* suffixes) {
+        return suffixes != nullptr &&
+               RE2::FullMatch(destination.name(), RE2(fmt::format(R"((?is).*\.({}))", suffixes), RE2::Latin1));
+    };
+    for (const std::string_view name : output_format_names()) {
+        const OutputFormat& format = output_format(name);
+        if (ends_in(format.suffixes) || (may_be_shared && ends_in(format.shared_suffixes))) {
+            return name;
+        }
+    }
+    return {};
 }
 
 } // namespace
+
+Location absolute_destination(const Location& destination)
+{
+    // Python's Path and the like turn "s3://bucket" into "s3:/bucket".
+    if (std::string scheme;
+        RE2::PartialMatch(destination.key(), RE2(R"(^([A-Za-z][A-Za-z0-9+.-]*:)/)"), &scheme) && !is_folder(scheme)) {
+        fail(ErrorKind::Usage,
+             "the destination starts with {}/, like an address that has lost a slash; give it as plain "
+             "text with {}//, or start the path of a local folder with ./",
+             scheme, scheme);
+    }
+    return destination.empty() ? destination : destination.absolute();
+}
+
+Recipe with_format_for(Recipe recipe, const Checkpoint& source, const Location& destination)
+{
+    if (recipe.format.empty() && !destination.empty()) {
+        const bool is_whole = recipe.mesh.value_or(source.mesh).ranks() == 1;
+        recipe.format = format_named_by(destination, is_whole && !is_folder(destination));
+    }
+    return recipe;
+}
+
+std::vector<Notice> notices_on_name(const Plan& plan, const Location& destination)
+{
+    const std::string_view named = format_named_by(destination, false);
+    if (named.empty() || named == plan.target.format) {
+        return {};
+    }
+    return {{plan.recipe.format.empty() ? Notice::Level::Warning : Notice::Level::Note,
+             say("{} is written as {}, although its name suggests {}", destination, plan.target.format, named)}};
+}
 
 std::vector<Notice> require_replaceable(const Plan& plan, const Location& destination, bool overwrite)
 {
     if (destination.empty()) {
         fail(ErrorKind::Usage, "the destination is empty; give a path");
     }
-    const Location resolved = resolved_path(destination);
-    if (plan.recipe.max_shard_bytes && is_one_file(plan, resolved)) {
+    const Location resolved = resolved_path(absolute_destination(destination));
+    if (plan.recipe.max_shard_bytes && writes_one_file(plan, destination)) {
         fail(ErrorKind::Usage, "{} is for a Hugging Face folder, but {} names one file; drop the option or the suffix",
              option_name("max-shard-size"), destination);
     }
@@ -41,6 +86,7 @@ std::vector<Notice> require_replaceable(const Plan& plan, const Location& destin
             fail(ErrorKind::Usage, "{} will not be overwritten, because {}; choose another destination", destination,
                  *objection);
         }
+        require_no_companion_lost(plan, destination);
     }
     if (const auto named = examine(destination.normal()); named && named->is_link) {
         return {{Notice::Level::Warning, say("the job replaces {}, to which {} is a link", resolved, destination)}};
@@ -51,7 +97,7 @@ std::vector<Notice> require_replaceable(const Plan& plan, const Location& destin
 std::vector<Notice> examine_destination(const Plan& plan, const Location& destination, bool overwrite)
 {
     std::vector<Notice> notices = require_replaceable(plan, destination, overwrite);
-    destination.store().check_publishing(destination, !is_one_file(plan, resolved_path(destination)));
+    destination.store().check_publishing(destination, !writes_one_file(plan, destination));
     return notices;
 }
 
@@ -65,30 +111,13 @@ void require_free_space(const Location& destination, std::uint64_t needed_bytes)
     }
 }
 
-std::vector<Notice> compare_companions(const OutputFormat& format, const Location& staged, const Location& destination)
+void check_recipe_file(const Location& file, const Recipe& recipe, const Location& source)
 {
-    std::vector<Notice> notices;
-    if (format.is_companion == nullptr || !is_folder(destination)) {
-        return notices;
+    require_apart_from_source(file, source);
+    require_apart_from_source(file, recipe.like);
+    for (const Fallback& fallback : recipe.fallbacks) {
+        require_apart_from_source(file, fallback.location);
     }
-    for (const std::string& name : list_folder(destination)) {
-        if (!format.is_companion(name)) {
-            continue;
-        }
-        if (!is_file(staged / name)) {
-            fail(ErrorKind::Usage,
-                 "{} will not be overwritten, because its '{}' would be lost; move that file, or choose another "
-                 "destination",
-                 destination, name);
-        }
-        if (digest_of(*open_input(staged / name)) != digest_of(*open_input(destination / name))) {
-            notices.push_back(
-                {Notice::Level::Warning,
-                 say("{} differed from the source's, and was replaced; any edits to it must be made again",
-                     destination / name)});
-        }
-    }
-    return notices;
 }
 
 void check_side_file(const Location& file, const Plan& plan, const Location& destination)

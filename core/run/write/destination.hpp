@@ -7,6 +7,16 @@
 /// What may be written where.
 namespace shardscope {
 
+/// The same place from any working folder. Throws Usage for what is left of an address that was treated as a path.
+Location absolute_destination(const Location& destination);
+
+/// `recipe`, with the format that the destination's suffix asks for unless it has one. A suffix that several formats
+/// share counts only for a result on one rank, and not for a folder that is there already.
+Recipe with_format_for(Recipe recipe, const Checkpoint& source, const Location& destination);
+
+/// Says so if the destination's suffix is that of another format than the plan's.
+std::vector<Notice> notices_on_name(const Plan& plan, const Location& destination);
+
 /// Throws Usage if `destination` would harm a source, or exists and may not be replaced. Only reads.
 /// Gives what a person should know about what will be replaced.
 std::vector<Notice> require_replaceable(const Plan& plan, const Location& destination, bool overwrite);
@@ -16,9 +26,8 @@ std::vector<Notice> examine_destination(const Plan& plan, const Location& destin
 
 void require_free_space(const Location& destination, std::uint64_t needed_bytes);
 
-/// People add configs and tokenizers to a folder of weights, and edit them. Throws Usage if `destination` has one that
-/// `staged` lacks, and gives a warning for each that differs.
-std::vector<Notice> compare_companions(const OutputFormat& format, const Location& staged, const Location& destination);
+/// Throws Usage if a recipe at `file` would touch `source`, which may be empty, or a checkpoint that the recipe names.
+void check_recipe_file(const Location& file, const Recipe& recipe, const Location& source);
 
 /// Throws Usage if a plan, recipe or report at `file` would touch a source of `plan`, or stand in the way of its
 /// `destination`, which may be empty.

@@ -134,6 +134,12 @@ std::string PlanPreview::text_of(const Problem& problem) const
     return worded(details_of(problem), face, plan().recipe);
 }
 
+void PlanPreview::set_destination(const Location& destination, bool overwrite)
+{
+    account_for_files(destination, overwrite);
+    remarks = remarks_on(*this);
+}
+
 PlanPreview preview_plan(const Outline& outline, PreparedPlan prepared, Face face)
 {
     PlanPreview preview{std::move(prepared), face};

@@ -13,6 +13,9 @@ struct PlanPreview : PreparedPlan {
     /// As `face` words it.
     [[nodiscard]] std::string text_of(const Problem& problem) const;
 
+    /// Calls account_for_files, and renews the remarks.
+    void set_destination(const Location& destination, bool overwrite);
+
     Face face = Face::CommandLine;
     Traffic traffic;
     /// The name of the file that the plan was read from, if it was.

@@ -65,13 +65,15 @@ DetailSection node_section(const Survey& survey, const Selection& selection, Nod
     DetailSection section{.title = node == root_node ? "Whole tree" : std::string(sums.path),
                           .facts = {{"State", describe_state(outline, selection, node)}}};
     if (const Leaf* leaf = outline.leaf(node)) {
-        section.facts.emplace_back("Damage", survey.damage(node));
+        section.facts.emplace_back(is_unsupported(*leaf) ? "Unsupported" : "Damage", survey.damage(node));
         add_leaf_facts(section, *leaf, row_text(outline, node));
         section.facts.emplace_back("Shared with", tied_followers(outline.checkpoint(), *leaf));
     } else {
         section.facts.emplace_back("Holds", count_of(sums.leaves, "leaf", "leaves"));
-        section.facts.emplace_back("Damaged",
-                                   survey.damaged(node) == 0 ? "" : count_of(survey.damaged(node), "leaf", "leaves"));
+        for (const auto& [state, count] : {std::pair("Damaged", survey.damaged(node) - sums.unsupported),
+                                           std::pair("Unsupported", sums.unsupported)}) {
+            section.facts.emplace_back(state, count == 0 ? "" : count_of(count, "leaf", "leaves"));
+        }
     }
     if (sums.size_bytes != 0) {
         const double share = static_cast<double>(sums.size_bytes) / static_cast<double>(outline[root_node].size_bytes);

@@ -1,5 +1,6 @@
 #include "core/view/tree/outline.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 #include "core/view/tree/selection_presets.hpp"
@@ -147,6 +148,11 @@ std::uint64_t elements_of(const Leaf& leaf)
 
 } // namespace
 
+bool is_unsupported(const Leaf& leaf)
+{
+    return !leaf.damage.empty() && damage_of(leaf).facts().cause == Cause::Unsupported;
+}
+
 Outline::Outline(const Checkpoint& checkpoint) : checkpoint_(&checkpoint), nodes_(NodeWriter(checkpoint).write())
 {
     for (NodeId id = nodes_.size(); id-- > 0;) {
@@ -158,6 +164,7 @@ Outline::Outline(const Checkpoint& checkpoint) : checkpoint_(&checkpoint), nodes
             node.parameters = own->tied_to || is_training_state(*own) ? 0 : node.elements;
             node.leaves = 1;
             node.damaged = own->damage.empty() ? 0 : 1;
+            node.unsupported = is_unsupported(*own) ? 1 : 0;
         }
         if (id != root_node) {
             OutlineNode& parent = nodes_[node.parent];
@@ -167,6 +174,7 @@ Outline::Outline(const Checkpoint& checkpoint) : checkpoint_(&checkpoint), nodes
             parent.parameters += node.parameters;
             parent.leaves += node.leaves;
             parent.damaged += node.damaged;
+            parent.unsupported += node.unsupported;
         }
     }
 }

@@ -36,8 +36,13 @@ struct OutlineNode {
     /// The elements that are neither training state nor tied to an earlier tensor.
     std::uint64_t parameters = 0;
     std::size_t leaves = 0;
+    /// The leaves that cannot be read, and those among them that may well be sound.
     std::size_t damaged = 0;
+    std::size_t unsupported = 0;
 };
+
+/// Whether the leaf cannot be read only because it uses something that we lack.
+bool is_unsupported(const Leaf& leaf);
 
 /// A checkpoint as people browse it: folded on `/`, `.` and `%2F`, in natural order. A folder with one child is joined
 /// with it, and a path that is both a leaf and a parent is a folder whose first child is that leaf.

@@ -81,6 +81,18 @@ RowText row_text(const Outline& outline, NodeId node)
     return text;
 }
 
+std::string describe_unreadable(const OutlineNode& node, std::size_t count)
+{
+    std::vector<std::string> parts;
+    if (count > node.unsupported) {
+        parts.push_back(count_of(count - node.unsupported, "damaged", "damaged"));
+    }
+    if (node.unsupported > 0) {
+        parts.push_back(count_of(node.unsupported, "unsupported", "unsupported"));
+    }
+    return join(parts, " and ");
+}
+
 std::string row_status(const Survey& survey, const Selection& selection, NodeId node)
 {
     const Leaf* leaf = survey.outline().leaf(node);
@@ -89,7 +101,9 @@ std::string row_status(const Survey& survey, const Selection& selection, NodeId 
     }
     std::vector<std::string> words;
     if (const std::size_t damaged = survey.damaged(node); damaged != 0) {
-        words.push_back(leaf != nullptr ? "Damaged" : fmt::format("{} damaged", damaged));
+        words.push_back(leaf == nullptr         ? describe_unreadable(survey.outline()[node], damaged)
+                        : is_unsupported(*leaf) ? "Unsupported"
+                                                : "Damaged");
     }
     if (survey.statistics(node).nans() != 0) {
         words.emplace_back("NaN");

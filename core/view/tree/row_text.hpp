@@ -30,6 +30,9 @@ struct RowText {
 
 RowText row_text(const Outline& outline, NodeId node);
 
+/// "3 damaged", "1 unsupported" or "3 damaged and 1 unsupported", for `count` leaves below `node` that cannot be read.
+std::string describe_unreadable(const OutlineNode& node, std::size_t count);
+
 /// "Placeholder", "3 damaged", "NaN" and the like, or nothing for a sound node that is restored.
 std::string row_status(const Survey& survey, const Selection& selection, NodeId node);
 

@@ -14,7 +14,7 @@ std::string alarm_sentence(const Survey& survey, NodeId node)
 {
     const Leaf& leaf = *survey.outline().leaf(node);
     if (const std::string damage = survey.damage(node); !damage.empty()) {
-        return fmt::format("{} is damaged: {}", quoted_name(leaf), damage);
+        return fmt::format("{} is {}: {}", quoted_name(leaf), is_unsupported(leaf) ? "unsupported" : "damaged", damage);
     }
     const std::string ranks = leaf.rank ? "" : ranks_with_non_finite(survey, node);
     return fmt::format("{} has {}{}", quoted_name(leaf), describe_non_finite(survey.statistics(node)),
@@ -90,11 +90,14 @@ std::string scan_summary(const Survey& survey)
             non_finite += has_non_finite(survey.statistics(node)) ? 1 : 0;
         }
     }
-    return fmt::format("Scanned {}: {} NaN or infinity.{}", count_of(tensors, "tensor"),
+    const std::size_t unsupported = survey.outline()[root_node].unsupported;
+    const auto sentence = [](std::size_t count, std::string_view state) {
+        return count == 0 ? "" : fmt::format(" {} {}.", count_of(count, "leaf is", "leaves are"), state);
+    };
+    return fmt::format("Scanned {}: {} NaN or infinity.{}{}", count_of(tensors, "tensor"),
                        non_finite == 0 ? "none has" : count_of(non_finite, "has", "have"),
-                       survey.damaged(root_node) == 0
-                           ? ""
-                           : " " + count_of(survey.damaged(root_node), "leaf is damaged", "leaves are damaged") + ".");
+                       sentence(survey.damaged(root_node) - unsupported, "damaged"),
+                       sentence(unsupported, "unsupported"));
 }
 
 } // namespace shardscope

@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/view/tree/outline.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -24,6 +25,35 @@ std::string type_text(const Leaf& leaf)
 std::string grouped(std::uint64_t count)
 {
     return std::string(trim(count_of(count, " ", " ")));
+}
+
+std::string verdict_on(const Diff& diff)
+{
+    if (diff.is_same()) {
+        const bool is_exact =
+            std::ranges::none_of(diff.leaves(), [](const LeafDiff& row) { return row.errors && row.errors->absolute; });
+        return fmt::format("Same: {} {}.", count_of(diff.leaves().size(), "leaf", "leaves"),
+                           diff.structure_only() ? "with equal types and shapes; no value was compared"
+                           : is_exact            ? "with equal values"
+                                                 : "within the tolerance");
+    }
+    if (diff.count(Change::Same) == diff.leaves().size()) {
+        return fmt::format("Cannot tell: no difference in {}, but not all could be compared.",
+                           count_of(diff.leaves().size(), "leaf", "leaves"));
+    }
+    std::vector<std::string> parts;
+    for (const Change change : {Change::Unreadable, Change::Changed, Change::Retyped, Change::Reshaped, Change::Added,
+                                Change::Removed, Change::Same}) {
+        if (const std::size_t count = diff.count(change); count > 0) {
+            parts.push_back(count_of(count, name_of(change), name_of(change)));
+        }
+    }
+    const bool has_damage = std::ranges::any_of(diff.leaves(), [&](const LeafDiff& row) {
+        return row.change == Change::Unreadable && !is_unsupported(diff.leaf_of(row)) &&
+               !is_unsupported(diff.b().leaves[*row.b]);
+    });
+    const bool differs = diff.count(Change::Same) + diff.count(Change::Unreadable) < diff.leaves().size();
+    return fmt::format("{}: {}.", has_damage ? "Damaged" : differs ? "Different" : "Cannot tell", join(parts, ", "));
 }
 
 } // namespace
@@ -80,22 +110,11 @@ std::string describe_difference(const Diff& diff, const LeafDiff& row)
 
 std::string summarize(const Diff& diff)
 {
-    if (diff.is_same()) {
-        const bool is_exact =
-            std::ranges::none_of(diff.leaves(), [](const LeafDiff& row) { return row.errors && row.errors->absolute; });
-        return fmt::format("Same: {} {}.", count_of(diff.leaves().size(), "leaf", "leaves"),
-                           diff.structure_only() ? "with equal types and shapes; no value was compared"
-                           : is_exact            ? "with equal values"
-                                                 : "within the tolerance");
+    std::string text = verdict_on(diff);
+    for (const Notice& notice : diff.notices()) {
+        text += " " + notice.message.text();
     }
-    std::vector<std::string> parts;
-    for (const Change change : {Change::Unreadable, Change::Changed, Change::Retyped, Change::Reshaped, Change::Added,
-                                Change::Removed, Change::Same}) {
-        if (const std::size_t count = diff.count(change); count > 0) {
-            parts.push_back(count_of(count, name_of(change), name_of(change)));
-        }
-    }
-    return fmt::format("{}: {}.", diff.count(Change::Unreadable) > 0 ? "Damaged" : "Different", join(parts, ", "));
+    return text;
 }
 
 std::vector<std::size_t> differing_rows(const Diff& diff)

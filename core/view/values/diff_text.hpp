@@ -22,7 +22,7 @@ DiffRowText diff_row_text(const Diff& diff, const LeafDiff& row);
 /// One line over the picture of a difference, or in its place.
 std::string describe_difference(const Diff& diff, const LeafDiff& row);
 
-/// "Different: 2 changed, 1 added, 118 same." or "Same: all 121 leaves are equal."
+/// "Different: 2 changed, 1 added, 118 same." or "Same: 121 leaves with equal values.", and then Diff::notices.
 std::string summarize(const Diff& diff);
 
 /// Positions in Diff::leaves of those that are not the same, in natural order of their paths.

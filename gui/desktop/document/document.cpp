@@ -2,6 +2,7 @@
 
 #include "core/run/plan_file.hpp"
 #include "core/run/recipe_file.hpp"
+#include "core/run/write/destination.hpp"
 #include "gui/desktop/base/plain_text.hpp"
 
 namespace shardscope::desktop {
@@ -111,7 +112,8 @@ void Document::save_recipe(const QString& file)
 {
     // Each save has a request of its own, so that a later one never drops it.
     saves_.emplace_back().start(
-        [saved = recipe(), file] {
+        [saved = recipe(), source = outline().checkpoint().location, file] {
+            check_recipe_file(to_path(file), saved, source);
             shardscope::save_recipe(saved, to_path(file));
             return file;
         },

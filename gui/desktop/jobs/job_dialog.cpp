@@ -83,9 +83,9 @@ void JobDialog::add_format_fields(QFormLayout* form)
 {
     format_ = new QComboBox;
     format_->setObjectName("format");
+    format_->addItem(tr("by suffix, else %1").arg(to_qt(output_format_names().front())), QString(""));
     for (const std::string_view name : output_format_names()) {
-        // The default is no option at all, unless the recipe spells it out.
-        format_->addItem(to_qt(name), format_->count() == 0 && name != form_.format ? QString("") : to_qt(name));
+        format_->addItem(to_qt(name), to_qt(name));
     }
     format_->setCurrentIndex(std::max(0, format_->findData(to_qt(form_.format))));
     format_->setToolTip(
@@ -158,7 +158,7 @@ QString JobDialog::destination() const
     if (path.startsWith("~/")) {
         path.replace(0, 1, QDir::homePath());
     }
-    return path.isEmpty() ? path : QDir::current().absoluteFilePath(path);
+    return path;
 }
 
 void JobDialog::update_order()
