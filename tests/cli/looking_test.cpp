@@ -1,3 +1,5 @@
+#include "core/formats/memory_source.hpp"
+#include "core/run/job.hpp"
 #include "tests/cli/harness.hpp"
 
 namespace shardscope::test {
@@ -35,6 +37,44 @@ private slots:
         QCOMPARE(outcome.leaf("optimizer/m")["change"].toString(), "retyped");
         QCOMPARE(outcome.leaf("optimizer/m")["max_abs"].toDouble(), 205.0 / 2048 - static_cast<double>(0.1F));
         VERIFY_REFUSAL(run({"diff", sample, cast, "--atol", "-1"}), 2, "--atol", "-1");
+    }
+
+    void whatWasNotLookedIntoIsNamed()
+    {
+        const Scratch scratch;
+        const std::string part = scratch / "part";
+        const std::string blob = "blob";
+        save_checkpoint(CheckpointBuilder()
+                            .leaf({.path = "q",
+                                   .kind = LeafKind::Opaque,
+                                   .type = TensorType{DType::UInt8, {4}},
+                                   .opaque_type = "Q8_0"},
+                                  std::as_bytes(std::span(blob)))
+                            .placeholder("skipped")
+                            .build(),
+                        part);
+        VERIFY_CONTAINS(output_of({"stats", part}),
+                        "Not measured: 1 opaque leaf ('q').\nNot measured: 1 Placeholder ('skipped').");
+        QCOMPARE(run({"stats", part, "q", "--json"}).json().value("notices").toArray().size(), 1);
+        const std::string same = output_of({"diff", part, part});
+        VERIFY_CONTAINS(same,
+                        "Not compared: 1 Placeholder ('skipped') in B. Compared only as bytes: 1 opaque leaf ('q').");
+        const Outcome nothing = run({"diff", part, part, "skipped", "--json"});
+        QCOMPARE(nothing.status, 1);
+        QVERIFY(!nothing.json().value("same").toBool(true));
+        QCOMPARE(nothing.json().value("notices").toArray().size(), 2);
+    }
+
+    void anUnknownTypeIsNotCalledDamage()
+    {
+        const Scratch scratch;
+        const std::string file = scratch / "new.safetensors";
+        write_file(file, safetensors_bytes(R"({"w":{"dtype":"F5","shape":[1],"data_offsets":[0,1]}})", "x"));
+        for (const Words& words : {Words{"ls", file}, Words{"stats", file}, Words{"diff", file, file}}) {
+            const std::string said = run(words).out;
+            VERIFY_CONTAINS(said, words.front() == "diff" ? "Cannot tell: 1 unreadable" : "unsupported");
+            QVERIFY(!QString::fromStdString(said).contains("damaged", Qt::CaseInsensitive));
+        }
     }
 
     void damageIsNeverTakenForAValue()

@@ -2,10 +2,12 @@
 #include "core/formats/open.hpp"
 #include "gui/desktop/jobs/job_list.hpp"
 #include "tests/desktop/driver.hpp"
+#include "tests/support/letter_files.hpp"
 #include "tests/support/suite.hpp"
 
 #include <QAbstractItemModelTester>
 #include <QApplication>
+#include <QClipboard>
 #include <QComboBox>
 #include <QPlainTextEdit>
 #include <QProgressBar>
@@ -111,6 +113,39 @@ private slots:
         QCOMPARE(user.find<QComboBox>("format")->currentText(), "npz");
         QVERIFY(user.find<QAbstractButton>("one_of_tied")->isChecked());
         QCOMPARE(user.find<QPlainTextEdit>("rules")->toPlainText(), "root model\ncast *=float16");
+    }
+
+    void the_name_chooses_the_format_and_what_stays_behind_is_shown()
+    {
+        Driver user;
+        write_letters(user.scratch / "in/model.safetensors", {{"w", {1}, "a"}});
+        write_file(user.scratch / "in/config.json", "{}");
+        user.open(open_checkpoint(user.scratch / "in"));
+        user.click("restore");
+        user.type("destination", "nothing://bucket/x");
+        QVERIFY(!can_start(user));
+        user.type("destination", (user.scratch / "out.pt").c_str());
+        QVERIFY(user.label("plan_remarks").contains("left behind"));
+        user.click("copy_job");
+        QVERIFY(QApplication::clipboard()->text().endsWith("--to torch"));
+        user.click("start");
+        QTRY_VERIFY(!jobs_of(user).is_busy());
+        QCOMPARE(open_checkpoint(user.scratch / "out.pt")->checkpoint().format, "torch");
+
+        user.window.open("nothing://bucket/x");
+        settle();
+        QVERIFY(user.label("banner_text").contains("nothing:// addresses"));
+    }
+
+    void a_recipe_is_not_saved_inside_the_source()
+    {
+        Driver user;
+        save_checkpoint(small_source(), user.scratch / "in");
+        user.open(open_checkpoint(user.scratch / "in"));
+        user.press(Qt::Key_S, Qt::ControlModifier);
+        user.choose(user.scratch / "in/recipe.json");
+        QVERIFY(user.label("banner_text").contains("lies inside"));
+        QVERIFY(!std::filesystem::exists(user.scratch / "in/recipe.json"));
     }
 
     void the_node_tab_shows_a_tie_from_both_ends()

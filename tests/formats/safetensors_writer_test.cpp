@@ -151,7 +151,7 @@ private slots:
                  "config.json merges.txt model.safetensors preprocessor_config.json tokenizer.model");
         QVERIFY(!fs::is_symlink(scratch / "out/merges.txt"));
         QCOMPARE(read_file(scratch / "out/merges.txt"), "blob");
-        QCOMPARE(convert(source, scratch / "one.safetensors"), "");
+        QVERIFY(convert(source, scratch / "one.safetensors").starts_with("left behind in"));
     }
 
     void onlyAStepOrADcpFolderLooksInItsParent()

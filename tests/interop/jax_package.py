@@ -70,6 +70,11 @@ def restore_on_three():
     saved = train_state(2)
     import orbax.checkpoint as ocp
 
+    keys = {"one": jax.random.key(1), "several": jax.random.split(jax.random.key(2, impl="rbg"), 3)}
+    shardscope.save(keys, "keys", to="orbax")
+    for name, key in ocp.StandardCheckpointer().restore(Path("keys").absolute()).items():
+        assert key.dtype == keys[name].dtype and (key == keys[name]).all(), name
+
     shardscope.save(saved, "ours")
     ocp.PyTreeCheckpointer().save(Path("theirs").absolute(), saved)
     for folder in ("ours", "theirs"):
