@@ -47,6 +47,11 @@ Outcome to_hugging_face(const std::string& source, const std::string& destinatio
     return run(words);
 }
 
+std::string config_naming(const std::string& weights)
+{
+    return compact(QJsonObject{{"transformers_weights", QString::fromStdString(weights)}});
+}
+
 std::string format_at(const fs::path& path)
 {
     return run({"ls", path, "--json"}).json().value("format").toString().toStdString();
@@ -133,14 +138,13 @@ private slots:
     void aConfigNeverNamesAFileThatIsGone()
     {
         const Scratch scratch;
-        const auto config = [](const std::string& name) { return R"({"transformers_weights": ")" + name + "\"}"; };
-        const std::string in =
-            folder_with(scratch / "in", {{"w.safetensors", small_weights()}, {"config.json", config("w.safetensors")}});
+        const std::string in = folder_with(
+            scratch / "in", {{"w.safetensors", small_weights()}, {"config.json", config_naming("w.safetensors")}});
         to_hugging_face(in, scratch / "cut", {"--max-shard-size", "4"});
-        QCOMPARE(read_file(scratch / "cut/config.json"), config("w.safetensors.index.json"));
-        write_file(scratch / "in/config.json", config("../w.safetensors"));
+        QCOMPARE(read_file(scratch / "cut/config.json"), config_naming("w.safetensors.index.json"));
+        write_file(scratch / "in/config.json", config_naming("../w.safetensors"));
         to_hugging_face(in, scratch / "flat");
-        QCOMPARE(read_file(scratch / "flat/config.json"), config("model.safetensors"));
+        QCOMPARE(read_file(scratch / "flat/config.json"), config_naming("model.safetensors"));
         QCOMPARE(all_files(scratch / "flat"), "config.json model.safetensors");
     }
 

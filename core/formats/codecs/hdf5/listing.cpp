@@ -28,7 +28,7 @@ Listing decode_listing(std::string_view text)
     const Json json = parse_json(text);
     Listing listing{tree_from_json(json.at("tree"))};
     for (const Json& note : json.at("notes")) {
-        add_notice(listing.tree, say(Cause::Unsupported, "{}", note.get<std::string>()), Notice::Level::Warning);
+        add_notice(listing.tree, note.get<std::string>(), Notice::Level::Warning);
     }
     for (Leaf& leaf : listing.tree.leaves) {
         const Json& row = json.at("storage").at(listing.storage.size());
