@@ -66,4 +66,8 @@ std::string safetensors_bytes(std::string_view header, std::string_view data);
 #define VERIFY_REFUSAL(outcome, status, ...)                                                                           \
     QCOMPARE(shardscope::test::unexpected_refusal(outcome, status, {__VA_ARGS__}), std::string())
 
-#define VERIFY_CONTAINS(text, part) QVERIFY2(shardscope::test::contains(text, part), std::string(text).c_str())
+#define VERIFY_CONTAINS(text, part)                                                                                    \
+    do {                                                                                                               \
+        const std::string searched_text(text);                                                                         \
+        QVERIFY2(shardscope::test::contains(searched_text, part), searched_text.c_str());                              \
+    } while (false)

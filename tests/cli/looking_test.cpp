@@ -1,6 +1,7 @@
 #include "core/formats/memory_source.hpp"
 #include "core/run/job.hpp"
 #include "tests/cli/harness.hpp"
+#include "tests/support/letter_files.hpp"
 
 namespace shardscope::test {
 namespace {
@@ -68,8 +69,8 @@ private slots:
     void anUnknownTypeIsNotCalledDamage()
     {
         const Scratch scratch;
-        const std::string file = scratch / "new.safetensors";
-        write_file(file, safetensors_bytes(R"({"w":{"dtype":"F5","shape":[1],"data_offsets":[0,1]}})", "x"));
+        const std::string file = scratch / "new.gguf";
+        write_unknown_type(file);
         for (const Words& words : {Words{"ls", file}, Words{"stats", file}, Words{"diff", file, file}}) {
             const std::string said = run(words).out;
             VERIFY_CONTAINS(said, words.front() == "diff" ? "Cannot tell: 1 unreadable" : "unsupported");

@@ -90,8 +90,7 @@ private slots:
     void anUnknownTypeIsNotCalledDamage()
     {
         Driver driver;
-        const std::string header = R"({"w":{"dtype":"F5","shape":[1],"data_offsets":[0,1]}})";
-        write_file(driver.scratch / "m", static_cast<char>(header.size()) + std::string(7, '\0') + header + "x");
+        write_unknown_type(driver.scratch / "m");
         open(driver, driver.scratch / "m");
         QCOMPARE(driver.rows(), QStringList{"[x] w Unsupported"});
         QVERIFY(driver.label("banner_text").contains("1 unsupported leaf"));

@@ -27,4 +27,12 @@ std::string letters_of(const Source& source, std::string_view path, const std::o
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+void write_unknown_type(const std::filesystem::path& file)
+{
+    const auto number = [](char low_byte, std::size_t width) { return low_byte + std::string(width - 1, '\0'); };
+    const std::string counts = number(3, 4) + number(1, 8) + number(0, 8);
+    const std::string tensor = number(1, 8) + "w" + number(1, 4) + number(32, 8) + number(127, 4) + number(0, 8);
+    write_file(file, "GGUF" + counts + tensor + std::string(64, '\0'));
+}
+
 } // namespace shardscope::test

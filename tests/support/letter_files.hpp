@@ -18,4 +18,7 @@ void write_letters(const std::filesystem::path& file, const std::vector<Letters>
 
 std::string letters_of(const Source& source, std::string_view path, const std::optional<Box>& box = {});
 
+/// A GGUF file with one tensor, `w`, of a type that has yet to be invented.
+void write_unknown_type(const std::filesystem::path& file);
+
 } // namespace shardscope::test

@@ -101,6 +101,21 @@ test('the keyboard ticks and folds, and recipes go out and come back', async (t)
   assert.ok(await user.page.getByRole('button', { name: 'Restore', exact: true }).isDisabled());
 });
 
+test('the name chooses the format, and what stays behind is shown', async (t) => {
+  const at = scratch(t);
+  fs.mkdirSync(at('model'));
+  writeSafetensors(at('model/model.safetensors'), { w: [[2], [1, 2]] });
+  fs.writeFileSync(at('model/config.json'), '{}');
+  const user = await open(t, (await serve(t, at('model'), '--output-dir', at('out'))).url);
+  await user.sees('#summary', 'Restores 1 of 1');
+  await user.press('Restore…');
+  await user.page.getByLabel('Name').fill('weights.pt');
+  await user.sees('#job-verdict', /left behind in .*config\.json/);
+  await user.press('Restore');
+  await user.sees('#tasks', 'Wrote');
+  assert.equal(JSON.parse(output('ls', at('out/weights.pt'), '--json')).format, 'torch');
+});
+
 test('values, statistics and a single NaN', async (t) => {
   const at = scratch(t);
   const ramp = Array.from({ length: 600 * 900 }, (_, i) => Math.sin(i % 900 / 40) * Math.floor(i / 900));
