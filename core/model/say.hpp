@@ -24,12 +24,12 @@ Message remedy(std::string option, std::string value = {});
 Message option_name(std::string option, std::string example = {});
 
 template <std::same_as<Message> Exactly>
-const Message& as_message(const Exactly& message)
+Message as_message(const Exactly& message)
 {
     return message;
 }
 
-inline const Message& as_message(const Error& error)
+inline Message as_message(const Error& error)
 {
     return error.message();
 }

@@ -24,8 +24,8 @@ ContainerKind parse_container(std::string_view name)
 /// Builds a checkpoint of which this process may hold only some shards, or none.
 class Builder {
 public:
-    Builder(const std::vector<std::pair<std::string, int>>& axes, std::string location)
-        : builder_("memory", std::move(location))
+    Builder(const std::vector<std::pair<std::string, int>>& axes, const std::string& location)
+        : builder_("memory", location)
     {
         std::vector<MeshAxis> mesh;
         mesh.reserve(axes.size());

@@ -99,7 +99,7 @@ public:
             return std::nullopt;
         }
         // The name is not that of a step, so a run never resumes from it.
-        const fs::path beside =
+        fs::path beside =
             destination_.parent_path() / fmt::format("unpublished-{}{}", id(), destination_.extension().native());
         if (hook_allows(FileOperation::Rename, beside) && std::rename(folder_.staged().c_str(), beside.c_str()) == 0) {
             return beside;
