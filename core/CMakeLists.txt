@@ -9,8 +9,8 @@ pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libisal libzstd snappy yaml-cpp zlib)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp state/*.cpp storage/*.cpp formats/*.cpp plan/*.cpp run/*.cpp
-     demo/*.cpp inspect/*.cpp view/*.cpp session/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp state/*.cpp storage/*.cpp steps/*.cpp formats/*.cpp plan/*.cpp
+     run/*.cpp demo/*.cpp inspect/*.cpp view/*.cpp session/*.cpp)
 add_library(shardscope_core STATIC ${sources})
 add_library(shardscope::core ALIAS shardscope_core)
 compile_together(shardscope_core)

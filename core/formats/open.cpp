@@ -4,17 +4,21 @@
 #include "core/formats/discover/folder_search.hpp"
 #include "core/formats/discover/whereabouts.hpp"
 #include "core/formats/joining/join.hpp"
+#include "core/formats/step/step.hpp"
+#include "core/formats/torch/sharded_ranks.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
+#include <algorithm>
 
 namespace shardscope {
 
 namespace {
 
-SourcePtr open_probed(const Probe& probe)
+SourcePtr open_probed(const Probe& probe, Steps steps)
 {
-    if (SourcePtr source = find_checkpoint(probe, Readers::AsLastResort)) {
+    if (SourcePtr source = find_checkpoint(probe, Readers::AsLastResort, steps)) {
         // A file that was found in a folder or an archive belongs with what lies beside it.
         const Location found = source->checkpoint().location;
         return found != probe.path && source->checkpoint().files.empty() && is_file(found) ? with_file_listed(source)
@@ -30,6 +34,34 @@ SourcePtr open_probed(const Probe& probe)
     fail(ErrorKind::Unsupported, "{} is not a checkpoint of a known format", name);
 }
 
+/// A step that was reached through one of its files, or through a file that names it.
+SourcePtr with_its_step(const SourcePtr& source)
+{
+    const auto step = source->checkpoint().step ? std::nullopt : step_at(source->checkpoint().location);
+    const SourcePtr whole = step ? step::open_whole(*step, source) : nullptr;
+    return whole ? whole : source;
+}
+
+/// Rules may name the pieces within DTensors, to join those by hand.
+bool names_pieces(const MergeRule& rule)
+{
+    return rule.pattern.find("_local_tensor") != std::string::npos;
+}
+
+/// One rank's file of shards means little alone. Null if the other ranks' files are not all there.
+SourcePtr open_with_other_shards(const Whole& whole)
+{
+    try {
+        return torch::holds_shards(whole.part)
+                   ? with_note(open_rank_siblings(whole.part),
+                               say("{} is one rank's file; those of all the ranks are open", whole.part.name()))
+                   : nullptr;
+    } catch (const Error& error) {
+        rethrow_unless_bad_data(error);
+        return nullptr;
+    }
+}
+
 } // namespace
 
 SourcePtr open_checkpoint(const std::filesystem::path& path, const OpenOptions& options)
@@ -40,11 +72,18 @@ SourcePtr open_checkpoint(const std::filesystem::path& path, const OpenOptions& 
         fail(Cause::Unfinished,
              "{} is an unfinished save, left by a job that is running or was killed; run that job again", probe.path);
     }
-    const SourcePtr source = open_probed(probe);
+    const Steps steps = std::ranges::any_of(options.merge, names_pieces) ? Steps::RanksApart
+                        : options.step                                   ? Steps::Whole
+                                                                         : Steps::Model;
+    const SourcePtr found = open_probed(probe, steps);
+    const SourcePtr source = steps == Steps::Whole ? with_its_step(found) : found;
     const auto whole = whole_of(source->checkpoint().location);
+    const bool is_one_rank = whole && whole->is_per_rank;
     if (!options.merge.empty()) {
-        return ranks::join(whole && whole->is_per_rank ? open_rank_siblings(whole->part) : source, options.merge,
-                           options.fused);
+        return ranks::join(is_one_rank ? open_rank_siblings(whole->part, steps) : source, options.merge, options.fused);
+    }
+    if (SourcePtr all = is_one_rank ? open_with_other_shards(*whole) : nullptr) {
+        return all;
     }
     return whole ? with_note(source, whole->note, Notice::Level::Warning) : source;
 }

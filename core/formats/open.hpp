@@ -13,6 +13,8 @@ struct OpenOptions {
     std::vector<MergeRule> merge;
     /// Dimensions of which each rank saved its piece of several parts. Used only with `merge`.
     std::vector<FusedRule> fused;
+    /// Opens all the members of a training step as one tree, each under a top key, and not only its model.
+    bool step = false;
 };
 
 /// Opens whatever checkpoint `path` is, is part of, or holds, reading metadata only. The format is told by content.

@@ -18,6 +18,7 @@
 #include "core/formats/safetensors/model_folder.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
 #include "core/formats/snapshot/snapshot.hpp"
+#include "core/formats/step/step.hpp"
 #include "core/formats/tensorflow/tensorflow.hpp"
 #include "core/formats/torch/rank_parts.hpp"
 #include "core/formats/torch/torch.hpp"
@@ -183,6 +184,31 @@ constexpr auto format_rows = std::to_array<FormatRow>({
                 .create = orbax::create_writer,
                 .overwrite_objection = orbax::overwrite_objection,
                 .menu_position = 5}},
+    {.traits = {.name = ranks_format,
+                .dtypes = torch_dtypes,
+                .holds_empty_tensors = true,
+                .values = {.plain = true, .big_integers = true, .bytes = true},
+                .opaque = Traits::Opaque::PythonObjects,
+                .placeholders = Traits::Placeholders::NoneInLists,
+                .ranks = Traits::Ranks::AsSaved,
+                .holds_per_rank_state = true,
+                .is_nested = true,
+                .keeps_python_objects = true,
+                .is_pickled = true,
+                .max_depth = torch::max_tree_depth,
+                .rehearse = torch::rehearse_rank_files},
+     .output = {.create = torch::create_writer, .is_offered = false}},
+    // Each member of a step is fitted to the row of its own format.
+    {.traits = {.name = same_format,
+                .dtypes = native_dtypes,
+                .ranks = Traits::Ranks::AsSaved,
+                .is_nested = true,
+                .keeps_python_objects = true,
+                .rehearse = step::rehearse},
+     .output = {.create = step::create_writer,
+                .overwrite_objection = step::overwrite_objection,
+                .read_back = step::read_back,
+                .menu_position = 7}},
     {.traits = {.name = "flax"}, .readers = {flax::try_open}},
     {.traits = {.name = "pickle"}, .rare_reader = torch::try_open_pickle},
     {.traits = {.name = "onnx"}, .rare_reader = onnx::try_open},
@@ -200,7 +226,7 @@ const FormatRow& row_named(std::string_view name)
 const FormatRow& output_row(std::string_view name)
 {
     const FormatRow& row = row_named(name);
-    if (row.output.create == nullptr) {
+    if (row.output.create == nullptr || !row.output.is_offered) {
         const std::vector<std::string> names(output_format_names().begin(), output_format_names().end());
         fail(ErrorKind::Usage, "'{}' is not a format that can be written; use {} or {}", name,
              join(std::span(names).first(names.size() - 1), ", "), names.back());
@@ -240,7 +266,7 @@ std::span<const std::string_view> output_format_names()
     static const std::vector<std::string_view> in_order = [] {
         std::vector<std::string_view> names;
         for (const FormatRow& row : format_rows) {
-            if (row.output.create != nullptr) {
+            if (row.output.create != nullptr && row.output.is_offered) {
                 names.push_back(row.traits.name);
             }
         }
@@ -262,7 +288,12 @@ const FormatTraits& output_traits(std::string_view format)
 
 const OutputFormat& output_format(std::string_view name)
 {
-    return output_row(name).output;
+    return (can_be_written(name) ? row_named(name) : output_row(name)).output;
+}
+
+bool can_be_written(std::string_view name)
+{
+    return row_named(name).output.create != nullptr;
 }
 
 } // namespace shardscope

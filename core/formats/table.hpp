@@ -45,9 +45,14 @@ struct OutputFormat {
     const char* shared_suffixes = nullptr;
     /// Where it comes when the formats are offered. The lowest is the default.
     int menu_position = std::numeric_limits<int>::max();
+    /// False if it is written only as a member of a step, which WriterContext::member then describes.
+    bool is_offered = true;
 };
 
 /// Throws Usage.
 const OutputFormat& output_format(std::string_view name);
+
+/// Whether output_format() has it, even if only for the member of a step.
+bool can_be_written(std::string_view name);
 
 } // namespace shardscope

@@ -3,6 +3,7 @@
 #include "core/formats/discover/companions.hpp"
 #include "core/model/box_index.hpp"
 #include "core/model/checkpoint.hpp"
+#include "core/model/step_contents.hpp"
 #include "core/storage/location.hpp"
 
 #include <functional>
@@ -31,6 +32,9 @@ struct WriterContext {
     Neighbours source;
     std::optional<std::uint64_t> max_shard_bytes;
     WriterShare share;
+    /// Set for the writer of one member of a step: that member, and the folder of the step that it was read from.
+    const StepMember* member = nullptr;
+    Location saved_step;
 };
 
 /// Writes one checkpoint under a staged path. The executor gives it every byte of its boxes exactly once, in any order;

@@ -102,7 +102,8 @@ void Diff::note_unexamined(const DiffOptions& options)
     for (const auto& [side, source, compared] :
          {std::tuple("A", sources_.front(), &a()), std::tuple("B", sources_.back(), &b())}) {
         for (const auto& [level, message] : notices_of(source->checkpoint())) {
-            if (level == Notice::Level::Warning) {
+            if (level == Notice::Level::Warning ||
+                std::ranges::count(message.remedies(), "step", &Remedy::option) > 0) {
                 notices_.push_back(
                     {level, say("In {}: {}{}", side, message, message.text().ends_with('.') ? "" : ".")});
                 is_conclusive_ = is_conclusive_ && !(asks_for_whole && message.facts().cause == Cause::Unsupported);

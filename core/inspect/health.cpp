@@ -4,6 +4,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/format_traits.hpp"
 #include "core/model/pattern.hpp"
+#include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
 
 #include <algorithm>
@@ -134,6 +135,13 @@ std::string summarize(const Checkpoint& checkpoint, const Health& health)
 
 std::string checksum_caveat(const Checkpoint& checkpoint)
 {
+    if (checkpoint.format == step_format) {
+        const auto bare = std::ranges::find(checkpoint.step->members, false, &StepMember::has_checksums);
+        const StepMember& member = bare != checkpoint.step->members.end() ? *bare : checkpoint.step->members.front();
+        return member.format.empty()
+                   ? ""
+                   : checksum_caveat({.format = member.format, .has_checksums = member.has_checksums});
+    }
     if (!checkpoint.has_checksums) {
         return fmt::format(
             "This {} checkpoint has no checksums over its tensors, so a changed value would go unnoticed.",

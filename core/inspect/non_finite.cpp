@@ -3,7 +3,10 @@
 #include "core/inspect/lanes.hpp"
 #include "core/inspect/numbers.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
+
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <array>
@@ -33,6 +36,18 @@ bool all_finite(const std::array<double, block_numbers>& numbers)
         carries |= (std::bit_cast<std::uint64_t>(number) & (0x7FFU * exponent_one)) + exponent_one;
     }
     return carries >> 63U == 0;
+}
+
+/// Trainers keep infinity as the best score so far, and Megatron saves the gaps in its buckets uninitialised.
+bool may_be_infinite(const Checkpoint& checkpoint, const Leaf& leaf)
+{
+    static const RE2 bookkeeping(R"(^([^/]+/)?(callbacks|lr_schedulers?)/|^loops/|\.bucket_idx_\d+\.)", RE2::Latin1);
+    static const RE2 score(R"((?i)(^|[/._])best([/._]|$))", RE2::Latin1);
+    const auto member = checkpoint.step ? checkpoint.step->member_with(leaf.path) : std::nullopt;
+    const bool is_scalar = element_count(leaf.type->shape) == 1;
+    const bool is_state = member && checkpoint.step->members[*member].role == StepMember::Role::State;
+    return RE2::PartialMatch(leaf.path, bookkeeping) ||
+           (is_scalar && (is_state || RE2::PartialMatch(leaf.path, score)));
 }
 
 Shape index_in(const Box& slab, std::int64_t position)
@@ -119,6 +134,9 @@ std::vector<NonFinite> NonFiniteSearch::results() const
     std::vector<NonFinite> all;
     all.reserve(found_.size());
     for (const auto& [leaf, found] : found_) {
+        if (may_be_infinite(checkpoint_, checkpoint_.leaves[leaf])) {
+            continue;
+        }
         all.emplace_back(found).rank = rank_holding(checkpoint_.leaves[leaf], checkpoint_.mesh, found.first);
     }
     return all;

@@ -29,7 +29,7 @@ public:
 
     void add(std::size_t leaf, const Box& slab, std::span<const std::byte> bytes);
 
-    /// In the order of the leaves, once all slabs are in.
+    /// In the order of the leaves, once all slabs are in. Without a trainer's bookkeeping, such as a best score.
     [[nodiscard]] std::vector<NonFinite> results() const;
 
 private:

@@ -13,7 +13,9 @@ namespace {
 /// Empty for a sound checkpoint. Real damage comes before what we merely cannot read.
 Message objection_to(const Source& source, const HealthChecks& checks, const WorkOptions& options)
 {
-    const Health health = check_health(source, options, checks);
+    Health health = check_health(source, options, checks);
+    // The trainer resumes from the real weights beside them.
+    std::erase_if(health.faults, [](const Fault& fault) { return fault.cause == Cause::Empty; });
     if (health.is_sound()) {
         return {};
     }

@@ -65,6 +65,7 @@ struct NodeInfo {
 };
 
 struct ReroutedTables;
+struct StepContents;
 
 /// The metadata of a checkpoint of any format: plain data, with no file behind it.
 struct Checkpoint {
@@ -104,6 +105,8 @@ struct Checkpoint {
 
     /// What rerouted_for did to its id tables, for the planner. Null for a checkpoint as it was saved.
     std::shared_ptr<const ReroutedTables> rerouted;
+    /// The files behind a whole training step; see OpenOptions::step. Null for any other checkpoint.
+    std::shared_ptr<const StepContents> step;
 
     /// Position in `leaves`. `rank` is needed only for per-rank state that several ranks have.
     /// Throws NotFound, offering the nearest names, or Usage.

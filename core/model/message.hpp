@@ -23,6 +23,7 @@ enum class Cause : std::uint8_t {
     Denied,      ///< This user may not read or write it.
     Unavailable, ///< The system failed the call. Trying again may work.
     NoSpace,
+    Empty, ///< The file is whole, but its tensors were saved with no elements.
 };
 
 /// An option that would mend a fault, named as on the command line but without the dashes.

@@ -147,7 +147,7 @@ std::string_view name_of(Cause cause)
 {
     constexpr auto names =
         std::to_array<std::string_view>({"", "missing", "truncated", "unfinished", "checksum", "coverage", "malformed",
-                                         "unsupported", "changed", "denied", "unavailable", "no-space"});
+                                         "unsupported", "changed", "denied", "unavailable", "no-space", "empty"});
     return names.at(static_cast<std::size_t>(cause));
 }
 

@@ -137,6 +137,8 @@ struct Recipe {
 
     /// Gives each pickled torch.nn.Module of the first source as its state_dict(), before `root` and `edits` act.
     bool state_dict = false;
+    /// For OpenOptions: the first source is a whole training step. The format "same" implies it.
+    bool step = false;
 
     bool operator==(const Recipe&) const = default;
 };

@@ -4,6 +4,7 @@
 #include "core/plan/spelling/recipe_options.hpp"
 #include "core/python/requests.hpp"
 #include "core/run/plan_file.hpp"
+#include "core/run/plan_sources.hpp"
 #include "core/run/prepared_plan.hpp"
 #include "core/run/recipe_file.hpp"
 #include "core/run/write/destination.hpp"
@@ -141,7 +142,7 @@ void bind_recipe(nb::module_& module)
     module.def(
         "open_source",
         [](const Path& path, const Recipe& recipe) {
-            return OpenSource{open_checkpoint(path, {recipe.merge, recipe.fused_rules})};
+            return OpenSource{open_checkpoint(path, open_options_of(recipe))};
         },
         "path"_a, "recipe"_a, nb::call_guard<nb::gil_scoped_release>());
 }

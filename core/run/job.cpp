@@ -7,6 +7,7 @@
 #include "core/model/text.hpp"
 #include "core/plan/planner.hpp"
 #include "core/run/plan_file.hpp"
+#include "core/run/plan_sources.hpp"
 #include "core/run/write/carrying.hpp"
 #include "core/run/write/checked_job.hpp"
 #include "core/run/write/copying.hpp"
@@ -14,6 +15,7 @@
 #include "core/run/write/read_back.hpp"
 #include "core/run/write/team_setup.hpp"
 #include "core/run/write/team_steps.hpp"
+#include "core/steps/tracker.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 
@@ -75,7 +77,8 @@ class Job {
 public:
     Job(Team& team, const Plan& plan, const std::vector<SourcePtr>& sources, Location destination,
         const JobOptions& options, std::span<const int> owners, const CheckReport* checked)
-        : team_(team), steps_(team, options.work), plan_(plan), sources_(sources), pointers_(sources.size()),
+        : team_(team), steps_(team, options.work), completed_(with_step_contents(plan, checkpoints_of(sources))),
+          plan_(completed_ ? *completed_ : plan), sources_(sources), pointers_(sources.size()),
           destination_(std::move(destination)), options_(options), owners_(owners), checked_(checked)
     {
         std::ranges::transform(sources, pointers_.begin(), &SourcePtr::get);
@@ -250,6 +253,9 @@ private:
             throw;
         }
         staging_.reset();
+        if (plan_.target.step) {
+            add_notices(update_tracker(*plan_.target.step, destination_));
+        }
         Json encoded = Json::array();
         for (const auto& [level, message] : notices_) {
             encoded.push_back({level, encode_message(message)});
@@ -259,6 +265,7 @@ private:
 
     Team& team_;
     TeamSteps steps_;
+    std::optional<Plan> completed_;
     const Plan& plan_;
     const std::vector<SourcePtr>& sources_;
     std::vector<const Source*> pointers_;

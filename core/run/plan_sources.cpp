@@ -2,7 +2,9 @@
 
 #include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/step_contents.hpp"
 #include "core/plan/resolve/output_formats.hpp"
+#include "core/plan/resolve/resolve.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/reroute/repacked_source.hpp"
 #include "core/run/reroute/rerouted_source.hpp"
@@ -19,6 +21,21 @@ SourcePtr open_for_option(const char* option, const std::string& location)
 }
 
 } // namespace
+
+OpenOptions open_options_of(const Recipe& recipe)
+{
+    return {recipe.merge, recipe.fused_rules, recipe.step || recipe.format == same_format};
+}
+
+std::optional<Plan> with_step_contents(const Plan& plan, std::span<const Checkpoint* const> sources)
+{
+    if (plan.target.format != same_format || plan.target.step) {
+        return std::nullopt;
+    }
+    Plan whole = plan;
+    whole.target.step = resolve(sources, plan.recipe).frame.step;
+    return whole;
+}
 
 std::vector<SourcePtr> PlanSources::gather(SourcePtr first, const Recipe& recipe, const SourcePtr& like)
 {
@@ -62,9 +79,8 @@ std::vector<SourcePtr> open_sources(const Plan& plan)
     std::vector<SourcePtr> sources;
     sources.reserve(plan.sources.size());
     for (const PlanSource& source : plan.sources) {
-        sources.push_back(open_checkpoint(source.location, sources.empty()
-                                                               ? OpenOptions{plan.recipe.merge, plan.recipe.fused_rules}
-                                                               : OpenOptions{}));
+        sources.push_back(
+            open_checkpoint(source.location, sources.empty() ? open_options_of(plan.recipe) : OpenOptions{}));
     }
     return rerouted_for(std::move(sources), plan.recipe);
 }

@@ -1,12 +1,20 @@
 #pragma once
 
+#include "core/formats/open.hpp"
 #include "core/formats/source.hpp"
+#include "core/plan/plan.hpp"
 #include "core/plan/recipe.hpp"
 #include "core/run/last_result.hpp"
 
 #include <tuple>
 
 namespace shardscope {
+
+/// How the first source of a plan for `recipe` is opened.
+OpenOptions open_options_of(const Recipe& recipe);
+
+/// A plan file does not list the files of a step. Gives `plan` with those of its source, if it lacks them.
+std::optional<Plan> with_step_contents(const Plan& plan, std::span<const Checkpoint* const> sources);
 
 /// Gives the sources to plan with, and keeps them from one recipe to the next, since opening a checkpoint and
 /// rerouting its id tables are slow. Safe from any thread.

@@ -4,6 +4,7 @@
 #include "core/formats/joining/join.hpp"
 #include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/step_contents.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/view/tree/selection.hpp"
 
@@ -48,10 +49,16 @@ SourcePtr with_sibling_ranks(SourcePtr source)
 
 OpenCheckpoint::OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules)
     : apart(rules.empty() ? std::move(opened) : with_sibling_ranks(std::move(opened))), merge(std::move(rules)),
-      can_join(std::ranges::any_of(apart->checkpoint().leaves, [](const Leaf& leaf) { return leaf.rank.has_value(); })),
+      can_join(apart->checkpoint().mesh.ranks() > 1 &&
+               std::ranges::any_of(apart->checkpoint().leaves, [](const Leaf& leaf) { return leaf.rank.has_value(); })),
       around(whereabouts_of(apart->checkpoint().location)), source(merge.empty() ? apart : ranks::join(apart, merge)),
       outline(source->checkpoint()), rows(outline)
 {
+}
+
+bool OpenCheckpoint::is_whole_step() const
+{
+    return source->checkpoint().format == step_format;
 }
 
 std::string OpenCheckpoint::suggested_name(bool reshards) const
@@ -65,7 +72,7 @@ std::string OpenCheckpoint::suggested_name(bool reshards) const
 OpenCheckpointPtr open_checkpoint_or_plan(const Location& path)
 {
     if (!is_plan_file(path.text())) {
-        return std::make_shared<const OpenCheckpoint>(open_checkpoint(path.text()));
+        return std::make_shared<const OpenCheckpoint>(open_checkpoint(path.text(), {.step = true}));
     }
     PlanFile file{.name = path.name(), .saved = load_plan(path.text())};
     const Plan& plan = file.saved.plan;
@@ -73,11 +80,11 @@ OpenCheckpointPtr open_checkpoint_or_plan(const Location& path)
         fail(ErrorKind::Corrupt, "{} names no source; plan again", path);
     }
     file.sources = with_context(say("the source of {}", path), [&] { return open_sources(plan); });
-    const auto opened =
-        std::make_shared<OpenCheckpoint>(plan.recipe.merge.empty() && !file.sources.front()->checkpoint().rerouted
-                                             ? file.sources.front()
-                                             : open_checkpoint(plan.sources.front().location),
-                                         plan.recipe.merge);
+    const auto opened = std::make_shared<OpenCheckpoint>(
+        plan.recipe.merge.empty() && !file.sources.front()->checkpoint().rerouted
+            ? file.sources.front()
+            : open_checkpoint(plan.sources.front().location, {.step = open_options_of(plan.recipe).step}),
+        plan.recipe.merge);
     file.choices = choices_of_plan(opened->outline, plan);
     file.recipe = with_marks_first(file.choices.settings, Selection(opened->outline, file.choices.skipped).marks());
     opened->plan_file = std::make_shared<const PlanFile>(std::move(file));

@@ -24,6 +24,9 @@ struct OpenCheckpoint {
     /// Joins the per-rank state of `opened` by `rules`, as open_checkpoint would, and looks at the folders around it.
     explicit OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules = {});
 
+    /// Whether its paths start with the keys of a step's members, so that its recipes need Recipe::step.
+    [[nodiscard]] bool is_whole_step() const;
+
     /// For the result of a job: "step-900-restored".
     [[nodiscard]] std::string suggested_name(bool reshards) const;
 
@@ -42,7 +45,7 @@ struct OpenCheckpoint {
 using OpenCheckpointPtr = std::shared_ptr<const OpenCheckpoint>;
 using PlanPreviewPtr = std::shared_ptr<const PlanPreview>;
 
-/// Opens a checkpoint, or the source of a plan file.
+/// Opens a checkpoint, a whole step, or the source of a plan file.
 OpenCheckpointPtr open_checkpoint_or_plan(const Location& path);
 
 /// All that is needed to plan and check a recipe, as a value that any thread may hold.

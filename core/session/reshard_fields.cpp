@@ -13,7 +13,7 @@ namespace {
 
 bool has_own_field(std::string_view name)
 {
-    return name == "mesh" || name == "ranks" || name == "cut" || name == "like" || name == "strict";
+    return name == "step" || name == "mesh" || name == "ranks" || name == "cut" || name == "like" || name == "strict";
 }
 
 bool is_quoted(std::string_view value)
@@ -66,7 +66,10 @@ ReshardFields reshard_fields(const Recipe& recipe)
 
 Recipe with_reshard_fields(const Recipe& recipe, const ReshardFields& fields)
 {
-    Recipe result{.like = fields.like, .strict = fields.strict && !fields.like.empty(), .merge = recipe.merge};
+    Recipe result{.like = fields.like,
+                  .strict = fields.strict && !fields.like.empty(),
+                  .merge = recipe.merge,
+                  .step = recipe.step};
     if (!trim(fields.mesh).empty()) {
         result.mesh = Mesh::parse(trim(fields.mesh));
     }

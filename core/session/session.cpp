@@ -1,10 +1,29 @@
 #include "core/session/session.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/model/pattern.hpp"
+#include "core/model/step_contents.hpp"
+#include "core/view/wording.hpp"
 
 #include <utility>
 
 namespace shardscope {
+
+namespace {
+
+/// A recipe for the model of a step, as one that makes the same of the whole step.
+Recipe for_whole_step(Recipe recipe, const Checkpoint& step)
+{
+    const std::string& model = step.step->members.front().key;
+    recipe.root = recipe.root ? model + '/' + *recipe.root : model;
+    // Beside edits, marks are kept as they were typed, and see the paths below the root.
+    for (Mark& mark : changes_model(recipe) ? std::span<Mark>() : recipe.marks) {
+        mark.pattern = Pattern::literal(model) + '/' + mark.pattern;
+    }
+    return recipe;
+}
+
+} // namespace
 
 Session::Session(OpenCheckpointPtr opened, Face face)
     : opened_(std::move(opened)),
@@ -14,6 +33,7 @@ Session::Session(OpenCheckpointPtr opened, Face face)
     now_.selection = std::make_shared<const Selection>(outline(), first.skipped);
     now_.settings = first.settings;
     now_.settings.merge = opened_->merge;
+    now_.settings.step = opened_->is_whole_step();
 }
 
 Snapshot Session::now() const
@@ -27,6 +47,7 @@ void Session::change(const std::function<Choices(const Snapshot&)>& choose, cons
     const std::scoped_lock lock(mutex_);
     Choices chosen = choose(now_);
     chosen.settings.merge = opened_->merge;
+    chosen.settings.step = opened_->is_whole_step();
     Choices present{now_.selection->skipped(), now_.settings};
     if (chosen == present) {
         return;
@@ -81,7 +102,8 @@ std::optional<Choices> Session::choices_for(const Recipe& recipe) const
     if (!recipe.merge.empty() && recipe.merge != opened_->merge) {
         return std::nullopt;
     }
-    return choices_of(outline(), recipe);
+    const bool is_for_model = opened_->is_whole_step() && !open_options_of(recipe).step;
+    return choices_of(outline(), is_for_model ? for_whole_step(recipe, outline().checkpoint()) : recipe);
 }
 
 void Session::forget_plan_file()

@@ -23,6 +23,7 @@ struct Control {
 
 constexpr auto controls = std::to_array<Control>({
     {"merge", "Join ranks", "the “merge” option of 'shardscope serve'"},
+    {"step", "the folder of the step"},
     {"skip"},
     {"keep"},
     {"only"},

@@ -143,7 +143,7 @@ void MainWindow::open_step(int step)
         return;
     }
     start_opening(steps_->itemText(step), [path = now.around.steps.at(step).path.text(), rules = now.merge] {
-        return std::make_shared<const OpenCheckpoint>(open_checkpoint(path), rules);
+        return std::make_shared<const OpenCheckpoint>(open_checkpoint(path, {.step = true}), rules);
     });
 }
 

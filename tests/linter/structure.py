@@ -6,13 +6,14 @@ from pathlib import Path
 
 from .project import Project, code_of, outside_includes, text_of
 
-PIPELINE = ["core/model", "core/storage", "core/formats", "core/state", "core/plan", "core/run"]
+PIPELINE = ["core/model", "core/storage", "core/steps", "core/formats", "core/state", "core/plan", "core/run"]
 LIBRARY = [*PIPELINE, "core/inspect", "core/view", "core/session", "core/demo"]
 # The folders that each may include from, beside itself.
 MAY_USE = {
     "core/model": [],
     "core/storage": ["core/model"],
-    "core/formats": ["core/model", "core/storage"],
+    "core/steps": ["core/model", "core/storage"],
+    "core/formats": ["core/model", "core/storage", "core/steps"],
     "core/state": ["core/model"],
     "core/plan": ["core/model", "core/state"],
     "core/run": PIPELINE,

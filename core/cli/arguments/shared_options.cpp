@@ -5,6 +5,7 @@
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/run/plan_sources.hpp"
 
 namespace shardscope::cli {
 namespace {
@@ -16,7 +17,7 @@ constexpr std::uint64_t min_memory_bytes = std::uint64_t{1} << 20U;
 
 Recipe merge_recipe(const Arguments& arguments)
 {
-    Recipe recipe;
+    Recipe recipe{.step = arguments.has(step_option.name)};
     for (const auto& [name, value] : arguments.options) {
         if (name == merge_option.name) {
             apply_option(recipe, name, value);
@@ -40,7 +41,7 @@ SourcePtr open_source(const std::string& path, const Recipe& recipe)
     if (path.empty()) {
         fail(ErrorKind::Usage, "the path of the checkpoint is empty");
     }
-    return open_checkpoint(path, {recipe.merge, recipe.fused_rules});
+    return open_checkpoint(path, open_options_of(recipe));
 }
 
 void report_notes(const Invocation& call, const Checkpoint& checkpoint)

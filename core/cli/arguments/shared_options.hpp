@@ -11,19 +11,20 @@ namespace shardscope::cli {
 inline constexpr std::string_view checkpoint_help = "A checkpoint's file or folder";
 
 inline constexpr Option merge_option{"merge", "RULE", merge_help, true};
+inline constexpr Option step_option{"step", "", step_help};
 inline constexpr Option memory_option{"memory", "SIZE", "Memory for data in flight; 128MiB by default"};
 inline constexpr Option threads_option{"threads", "N", "Threads that move data; by default as many as help"};
 inline constexpr Option overwrite_option{"overwrite", "",
                                          "Replace a checkpoint at the destination, once the new one is whole"};
 
-/// Opens the checkpoint that the first operand names, joined as `--merge` says.
+/// Opens the checkpoint that the first operand names, as `--merge` and `--step` say.
 SourcePtr open_source(const Invocation& call);
 
 /// The same, joined as `recipe` says.
 SourcePtr open_source(const Invocation& call, const Recipe& recipe);
 SourcePtr open_source(const std::string& path, const Recipe& recipe);
 
-/// A recipe of the `--merge` options alone.
+/// A recipe of the options that say how a checkpoint is opened: `--merge` and `--step`.
 Recipe merge_recipe(const Arguments& arguments);
 
 /// Reports a checkpoint's notices on standard error, for a command whose result has no place for them.

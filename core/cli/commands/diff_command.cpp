@@ -6,7 +6,9 @@
 #include "core/cli/output/text_table.hpp"
 #include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
+#include "core/run/plan_sources.hpp"
 #include "core/run/recipe_file.hpp"
 #include "core/view/values/diff_text.hpp"
 
@@ -85,14 +87,17 @@ std::pair<SourcePtr, SourcePtr> open_both(const Invocation& call, const std::opt
     std::vector<SourcePtr> sources;
     std::vector<Error> misfits;
     for (const std::string& path : std::span(call.arguments.operands).first(2)) {
-        const Recipe& rules = sources.empty() && recipe && !recipe->merge.empty() ? *recipe : joining;
+        const bool follows_recipe = sources.empty() && recipe && !recipe->merge.empty();
+        Recipe rules = follows_recipe ? *recipe : joining;
+        rules.step = joining.step ||
+                     (recipe && (sources.empty() ? open_options_of(*recipe).step : recipe->format == same_format));
         try {
             sources.push_back(open_source(path, rules));
         } catch (const Error& error) {
-            if (error.kind() != ErrorKind::Usage || &rules != &joining) {
+            if (error.kind() != ErrorKind::Usage || follows_recipe) {
                 throw;
             }
-            sources.push_back(open_source(path, {}));
+            sources.push_back(open_source(path, {.step = rules.step}));
             misfits.push_back(error);
         }
         report_notes(call, sources.back()->checkpoint());
@@ -115,7 +120,7 @@ std::string command_of(const Arguments& arguments)
     }
     for (const auto& [name, value] : arguments.options) {
         if (name != report_option.name && name != "json") {
-            line += " --" + name + (name == "structure" ? "" : " " + shell_quote(value));
+            line += " --" + name + (name == "structure" || name == "step" ? "" : " " + shell_quote(value));
         }
     }
     return line;
@@ -165,6 +170,7 @@ Command diff_command()
                     {"structure", "", "Compare only names, dtypes and shapes, and read no tensor"},
                     {"recipe", "FILE", "Apply this recipe to A first, which proves a conversion"},
                     merge_option,
+                    step_option,
                     report_option,
                     memory_option,
                     threads_option},

@@ -41,6 +41,7 @@ Command ls_command()
                     {"shards", "", "Show the box that each rank holds"},
                     {"sha256", "", "Read each tensor and show the SHA-256 of what 'cat --raw' gives"},
                     merge_option,
+                    step_option,
                     report_option},
         .examples = {{"See what is inside", "ls step-900"},
                      {"See who holds what of one layer", "ls step-900 '*layers.0' --shards"},

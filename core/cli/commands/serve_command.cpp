@@ -65,7 +65,9 @@ int run_serve(const Invocation& call)
                          .work = work_options(arguments)};
     for (const std::string& path : arguments.operands) {
         const auto merge = options.checkpoints.empty() ? merge_recipe(arguments).merge : std::vector<MergeRule>();
-        options.checkpoints.emplace_back(path, std::make_shared<const OpenCheckpoint>(open_source(path, {}), merge));
+        options.checkpoints.emplace_back(
+            path, std::make_shared<const OpenCheckpoint>(
+                      open_source(path, {.step = merge.empty() || arguments.has(step_option.name)}), merge));
     }
     const bool is_loopback = options.address.starts_with("127.") || options.address == "::1";
     options.hosts = {local_host(options.address)};
@@ -99,6 +101,7 @@ Command serve_command()
                     {"port", "N", "By default any free one"},
                     {"bind", "ADDRESS", "Listen here instead of 127.0.0.1"},
                     merge_option,
+                    step_option,
                     memory_option,
                     threads_option},
         .examples = {{"Look, and write nothing", "serve step-900"},

@@ -183,6 +183,7 @@ Command stats_command()
         .options = {{"shards", "", "Also for the box that each rank holds"},
                     {"sort", "COLUMN", "Furthest from zero first: min, max, mean, std, norm, zeros, nans or infs"},
                     merge_option,
+                    step_option,
                     memory_option,
                     threads_option},
         .examples = {{"Find the layer that blew up", "stats step-900 --sort norm"},

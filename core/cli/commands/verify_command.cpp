@@ -20,7 +20,9 @@ Outcome verify(const Invocation& call)
     const WorkOptions options = work_options(call.arguments);
     SourcePtr source;
     try {
-        source = open_source(call);
+        Recipe opening = merge_recipe(call.arguments);
+        opening.step = opening.step || opening.merge.empty(); // Merge rules name the paths of the model alone.
+        source = open_source(call, opening);
     } catch (const Error& error) {
         const std::string& path = call.arguments.operands.front();
         const bool lacks_a_part = error.kind() == ErrorKind::NotFound && (is_file(path) || is_folder(path));
@@ -120,7 +122,11 @@ Command verify_command()
         .name = "verify",
         .summary = "Read all of a checkpoint and check its checksums",
         .operands = {{"CKPT", checkpoint_help}},
-        .options = {{"finite", "", "Also look for NaN and infinity"}, merge_option, memory_option, threads_option},
+        .options = {{"finite", "", "Also look for NaN and infinity"},
+                    merge_option,
+                    step_option,
+                    memory_option,
+                    threads_option},
         .examples = {{"Check a copy before relying on it", "verify step-900"},
                      {"See whether training blew up, and on which rank", "verify step-900 --finite"},
                      {"List the damaged leaves", "verify step-900 --json | jq -r '.findings[].path'"}},

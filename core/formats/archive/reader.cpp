@@ -2,6 +2,7 @@
 #include "core/formats/chunks/noted_source.hpp"
 #include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/discover/folder_search.hpp"
+#include "core/formats/kit/grafting.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
@@ -55,9 +56,9 @@ SourcePtr open_as_folder(const Location& folder)
     }
 }
 
-class MemberTree {
+class ArchiveTree {
 public:
-    explicit MemberTree(const Location& archive) : archive_(archive), builder_("archive", archive) {}
+    explicit ArchiveTree(const Location& archive) : archive_(archive), builder_("archive", archive) {}
 
     void add_folder(const Location& folder, const std::string* path)
     {
@@ -124,25 +125,9 @@ private:
             fail(ErrorKind::Usage, "{} holds several checkpoints, some of them sharded; name one, as in {}", archive_,
                  file_name(part.location));
         }
-        const auto under = [&](const std::string& inner) { return part.root ? path + '/' + inner : path; };
-        Checkpoint& whole = builder_.checkpoint();
-        if (part.root && part.leaves.empty()) {
-            builder_.add({.path = path, .kind = LeafKind::Value, .value = EmptyContainer{part.root->container}});
-        } else if (part.root && *part.root != NodeInfo{}) {
-            whole.nodes[path] = *part.root;
-        }
-        for (const auto& [inner, info] : part.nodes) {
-            whole.nodes[under(inner)] = info;
-        }
-        for (std::size_t i = 0; i < part.leaves.size(); ++i) {
-            Leaf leaf = part.leaves[i];
-            leaf.path = under(leaf.path);
-            leaf.tied_to = leaf.tied_to ? std::optional(under(*leaf.tied_to)) : std::nullopt;
-            leaf.layout = replicated_layout();
-            builder_.add(std::move(leaf), [source, i] { return source->stored(i); });
-        }
+        graft_source(builder_, source, path);
         for (const Notice& notice : part.notices) {
-            add_notice(whole, say("{}: {}", leaf_name(path), notice.message), notice.level);
+            add_notice(builder_.checkpoint(), say("{}: {}", leaf_name(path), notice.message), notice.level);
         }
         parts_.push_back(source);
     }
@@ -170,7 +155,7 @@ SourcePtr try_open(const Probe& probe)
     if (const SourcePtr source = open_as_folder(content)) {
         return with_note(source, say("Opened {}, in the archive", file_name(source->checkpoint().location)));
     }
-    MemberTree tree(probe.path);
+    ArchiveTree tree(probe.path);
     tree.add_folder(content, nullptr);
     return std::move(tree).build();
 }

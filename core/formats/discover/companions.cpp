@@ -1,8 +1,8 @@
 #include "core/formats/discover/companions.hpp"
 
-#include "core/formats/discover/numbered_names.hpp"
 #include "core/formats/kit/shard_names.hpp"
 #include "core/model/error.hpp"
+#include "core/steps/numbered_names.hpp"
 #include "core/storage/files.hpp"
 
 #include <re2/re2.h>
@@ -85,12 +85,6 @@ void add_code(const Location& folder, const std::string& config, NameSet& found)
     }
 }
 
-bool is_step_folder(const Location& folder)
-{
-    const Location resolved = resolved_path(folder);
-    return !sort_names(resolved.parent(), {resolved.name()}).steps.empty();
-}
-
 /// Whether `name` may be one of the files of a source that does not list them all.
 bool may_be_own(const Location& folder, const std::string& name, const std::string& weights)
 {
@@ -166,7 +160,7 @@ Neighbours neighbours_of(const Location& source, std::span<const std::string> fi
     }
     const Location own = is_one_file ? folder_of(source) : source;
     const std::vector<std::string> names = shown_names(own);
-    const bool is_step = is_step_folder(own);
+    const bool is_step = is_step_name(resolved_path(own));
     Neighbours found{.weights = is_one_file     ? source.name()
                                 : files.empty() ? ""
                                                 : files.front(),

@@ -3,6 +3,8 @@
 #include "core/formats/chunks/noted_source.hpp"
 #include "core/formats/discover/latest_step.hpp"
 #include "core/formats/discover/rank_files.hpp"
+#include "core/formats/discover/run_names.hpp"
+#include "core/formats/step/step.hpp"
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
@@ -68,8 +70,9 @@ Message labels_of(const Candidates& found)
 struct Search {
     int depth = 0;
     bool asks_rare_readers = false;
+    Steps steps = Steps::Model;
 
-    [[nodiscard]] Search at(int other_depth) const { return {other_depth, asks_rare_readers}; }
+    [[nodiscard]] Search at(int other_depth) const { return {other_depth, asks_rare_readers, steps}; }
 };
 
 SourcePtr search(const Probe& probe, Search how);
@@ -79,6 +82,12 @@ OpenEntry entry_opener(Search how)
     return [how](const Location& path) { return search(Probe::of(path), how); };
 }
 
+/// For one rank's file or folder, which is no step however it looks.
+OpenEntry part_opener(Search how)
+{
+    return entry_opener({how.depth, how.asks_rare_readers, Steps::Ignored});
+}
+
 Candidates loose_checkpoints(const Probe& folder, const std::vector<std::string>& names, Search how)
 {
     Candidates found;
@@ -86,7 +95,7 @@ Candidates loose_checkpoints(const Probe& folder, const std::vector<std::string>
         const Location path = folder.path / name;
         if (found.size() < max_names_offered && (is_file(path) || is_folder(path))) {
             // Other folders are not searched: someone's home holds checkpoints too, somewhere.
-            const bool leads_on = name == "checkpoints" || name == "snapshots";
+            const bool leads_on = name == "checkpoints" || name == "checkpoint" || name == "snapshots";
             consider(found, name, [&] { return search(Probe::of(path), leads_on ? how : how.at(max_search_depth)); });
         }
     }
@@ -95,21 +104,24 @@ Candidates loose_checkpoints(const Probe& folder, const std::vector<std::string>
 
 SourcePtr search_folder(const Probe& folder, Search how)
 {
-    const SortedNames names = sort_names(folder.path, folder.names);
+    const SortedNames names = names_in_run(folder);
     if (names.others.size() > max_loose_entries) {
         fail(ErrorKind::Unsupported, "{} has {}, past the limit of {} that are searched; name the checkpoint to open",
              folder.path, count_of(names.others.size(), "entry", "entries"), max_loose_entries);
     }
     Candidates found;
     for (const Series& steps : names.steps) {
-        consider(found, steps.back().name, [&] { return open_latest_step(folder.path, steps, entry_opener(how)); });
+        consider(found, steps.back().name, [&] { return open_latest_step(folder, steps, entry_opener(how)); });
     }
     const bool has_steps = !found.empty();
     for (const Series& parts : names.ranks) {
         consider(found,
                  parts.size() > 1 ? say("{} (with {}, for all its ranks)", parts.front().name, option_name("merge"))
                                   : parts.front().name,
-                 [&] { return ranks::open_rank_files(folder.path, parts, entry_opener(how), folder.path); });
+                 [&] {
+                     return ranks::open_rank_files(folder.path, parts, part_opener(how), folder.path,
+                                                   how.steps != Steps::RanksApart);
+                 });
     }
     const Candidates loose = loose_checkpoints(folder, names.others, how);
     if (has_steps && found.size() == 1 && !loose.empty()) {
@@ -133,12 +145,29 @@ SourcePtr first_to_open(std::span<const TryOpen> candidates, const Probe& probe)
     return nullptr;
 }
 
-SourcePtr search(const Probe& probe, Search how)
+SourcePtr search_as_no_step(const Probe& probe, Search how, const std::optional<Step>& step)
 {
     if (SourcePtr source = how.asks_rare_readers ? open_exactly(probe) : first_to_open(readers(), probe)) {
         return source;
     }
+    // The files of a model that are the whole folder are left to the search.
+    const bool names_model =
+        step && !step->is_inferred && (step->members.empty() || !step->members.front().name.empty());
+    if (SourcePtr model = names_model ? step::open_model(*step) : nullptr) {
+        return model;
+    }
     return probe.is_folder() && how.depth < max_search_depth ? search_folder(probe, how.at(how.depth + 1)) : nullptr;
+}
+
+SourcePtr search(const Probe& probe, Search how)
+{
+    const bool may_be_step = probe.is_folder() && (how.steps == Steps::Model || how.steps == Steps::Whole);
+    const auto step = may_be_step ? step_at(probe.path, probe.names) : std::nullopt;
+    if (SourcePtr whole = step && how.steps == Steps::Whole ? step::open_whole(*step) : nullptr) {
+        return whole;
+    }
+    const SourcePtr source = search_as_no_step(probe, how, step);
+    return source && step ? step::with_rest_noted(source, *step) : source;
 }
 
 } // namespace
@@ -149,23 +178,24 @@ SourcePtr open_exactly(const Probe& probe)
     return source || probe.is_folder() ? source : first_to_open(rare_readers(), probe);
 }
 
-SourcePtr find_checkpoint(const Probe& probe, Readers readers)
+SourcePtr find_checkpoint(const Probe& probe, Readers readers, Steps steps)
 {
     const bool has_last_resort = readers == Readers::AsLastResort;
     if (!probe.is_folder()) {
         return search(probe, {.asks_rare_readers = has_last_resort});
     }
-    const SourcePtr source = search(probe, {});
-    return source || !has_last_resort ? source : search_folder(probe, {1, true});
+    const SourcePtr source = search(probe, {.steps = steps});
+    return source || !has_last_resort ? source : search_folder(probe, {1, true, steps});
 }
 
-SourcePtr open_rank_siblings(const Location& part)
+SourcePtr open_rank_siblings(const Location& part, Steps steps)
 {
     const Location folder = folder_of(part);
     const SortedNames names = sort_names(folder, list_folder(folder));
     const Series* parts = series_with(names.ranks, part.name());
-    SourcePtr source =
-        parts != nullptr ? ranks::open_rank_files(folder, *parts, entry_opener({1, true}), part) : nullptr;
+    SourcePtr source = parts != nullptr ? ranks::open_rank_files(folder, *parts, part_opener({1, true}), part,
+                                                                 steps != Steps::RanksApart)
+                                        : nullptr;
     if (!source) {
         fail(ErrorKind::NotFound, "{} is not one of the files of several ranks", part);
     }

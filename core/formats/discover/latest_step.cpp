@@ -4,6 +4,8 @@
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/steps/step.hpp"
+#include "core/steps/tracker.hpp"
 
 #include <algorithm>
 
@@ -34,7 +36,8 @@ Attempt attempt(const Location& run, const NumberedName& step, const OpenEntry& 
                 return {source, leaf.damage_details};
             }
         }
-        return {source};
+        const auto saved = step_at(run / step.name);
+        return {source, saved ? saved->unfinished() : Message()};
     } catch (const Error& error) {
         if (!is_interruption(error.message().facts().cause)) {
             throw;
@@ -50,14 +53,24 @@ Message explain(std::span<const Message> passed)
 
 } // namespace
 
-SourcePtr open_latest_step(const Location& run, const Series& steps, const OpenEntry& open)
+SourcePtr open_latest_step(const Probe& folder, const Series& steps, const OpenEntry& open)
 {
+    const Location& run = folder.path;
+    std::optional<std::string> tracked = tracked_step(run, folder.names);
+    if (tracked && std::ranges::count(steps, *tracked, &NumberedName::name) == 0) {
+        tracked.reset();
+    }
     std::vector<Message> passed;
     SourcePtr unfinished;
     std::string unfinished_name;
     bool any_checkpoint = false;
     for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-        const Attempt tried = attempt(run, *step, open);
+        Attempt tried = attempt(run, *step, open);
+        if (tracked == step->name) {
+            tracked.reset();
+        } else if (tracked && tried.objection.empty()) {
+            tried.objection = fmt::format("the run names {} as its current step", *tracked);
+        }
         if (tried.objection.empty()) {
             return with_note(tried.source,
                              say("Opened {}, the latest {}of {} in {}{}", step->name,

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "core/formats/discover/numbered_names.hpp"
+#include "core/formats/probe.hpp"
 #include "core/formats/source.hpp"
+#include "core/steps/numbered_names.hpp"
 
 #include <functional>
 
@@ -12,6 +13,6 @@ using OpenEntry = std::function<SourcePtr(const Location&)>;
 
 /// The latest of `steps` that is finished, with a note that names it and the newer ones. Failing that, the latest that
 /// opens at all. Null if none of them is a checkpoint. A fault that an interrupted save cannot explain is thrown.
-SourcePtr open_latest_step(const Location& run, const Series& steps, const OpenEntry& open);
+SourcePtr open_latest_step(const Probe& folder, const Series& steps, const OpenEntry& open);
 
 } // namespace shardscope

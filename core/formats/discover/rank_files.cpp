@@ -3,8 +3,10 @@
 #include "core/formats/chunks/noted_source.hpp"
 #include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/joining/join.hpp"
+#include "core/formats/torch/sharded_ranks.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
@@ -86,7 +88,7 @@ std::vector<std::vector<std::pair<int, std::size_t>>> leaves_by_path(const std::
 
 SourcePtr side_by_side(const std::vector<SourcePtr>& sources, const Location& location)
 {
-    SourceBuilder builder("ranks", location);
+    SourceBuilder builder(std::string(ranks_format), location);
     Checkpoint& all = builder.checkpoint();
     all.mesh = Mesh::unnamed(static_cast<int>(sources.size()));
     all.root = sources.front()->checkpoint().root;
@@ -124,8 +126,16 @@ SourcePtr side_by_side(const std::vector<SourcePtr>& sources, const Location& lo
 
 } // namespace
 
-SourcePtr open_rank_files(const Location& folder, const Series& parts, const OpenEntry& open, const Location& location)
+SourcePtr open_rank_files(const Location& folder, const Series& parts, const OpenEntry& open, const Location& location,
+                          bool joins_shards)
 {
+    if (joins_shards && !parts.front().is_temporary && torch::holds_shards(folder / parts.front().name)) {
+        require_every_rank(folder, parts);
+        std::vector<Location> files;
+        std::ranges::transform(parts, std::back_inserter(files),
+                               [&](const NumberedName& part) { return folder / part.name; });
+        return torch::open_sharded_ranks(files, location);
+    }
     std::vector<SourcePtr> sources;
     for (const NumberedName& part : parts) {
         sources.push_back(part.is_temporary ? nullptr : open(checkpoint_in(folder / part.name)));

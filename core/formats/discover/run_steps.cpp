@@ -2,15 +2,18 @@
 
 #include "core/formats/deepspeed/deepspeed.hpp"
 #include "core/formats/discover/folder_search.hpp"
-#include "core/formats/discover/numbered_names.hpp"
+#include "core/formats/discover/run_names.hpp"
 #include "core/formats/discover/whereabouts.hpp"
 #include "core/formats/open.hpp"
 #include "core/formats/orbax/orbax.hpp"
 #include "core/formats/snapshot/snapshot.hpp"
+#include "core/formats/step/step.hpp"
 #include "core/formats/tensorflow/tensorflow.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/steps/numbered_names.hpp"
+#include "core/steps/tracker.hpp"
 #include "core/storage/files.hpp"
 
 #include <algorithm>
@@ -22,9 +25,6 @@ namespace shardscope {
 namespace {
 
 constexpr int max_part_depth = 2;
-/// Hugging Face's Trainer writes it after the weights and the optimizer.
-constexpr std::string_view trainer_state_name = "trainer_state.json";
-
 bool has_checkpoint_extension(const Location& file)
 {
     constexpr auto extensions = std::to_array<std::string_view>(
@@ -53,10 +53,11 @@ bool holds_usual_checkpoint(const Probe& folder)
     }
 }
 
-/// A step of Hugging Face's Trainer can hold a numbered DeepSpeed folder, and must not be taken for a run of those.
+/// A step can hold numbered things, such as a DeepSpeed folder or the files of ranks, and is still no run of those.
 bool is_trainer_step(const Probe& folder)
 {
-    return folder.holds(trainer_state_name) && folder.path.name().starts_with("checkpoint-");
+    const auto step = step_at(folder.path, folder.names);
+    return step && (is_step_name(folder.path.absolute().normal()) || step->trainer != &trainers().back());
 }
 
 /// Numbered logs and pictures are not steps.
@@ -75,16 +76,13 @@ bool is_of_checkpoints(const Location& run, const Series& series, Readers reader
 std::vector<StepCandidate> newest_first(const Location& run, const Series& series)
 {
     std::vector<StepCandidate> steps;
-    bool is_of_trainer = false;
+
     for (const NumberedName& entry : series) {
         StepCandidate& step = steps.emplace_back(StepCandidate{run / entry.name});
-        const bool has_state = is_file(step.path / trainer_state_name);
-        is_of_trainer = is_of_trainer || has_state;
+
         if (entry.is_temporary) {
             step.objection = say(Cause::Unfinished, "its name marks an unfinished save");
-        } else if (is_of_trainer && !has_state) {
-            step.objection =
-                say(Cause::Unfinished, "it is unfinished: {} is missing, which earlier steps have", trainer_state_name);
+
         } else if (step.path.extension() == ".index") {
             step.path = step.path.with_extension("");
         }
@@ -95,7 +93,7 @@ std::vector<StepCandidate> newest_first(const Location& run, const Series& serie
 
 std::vector<StepCandidate> numbered_steps(const Probe& run, std::string_view prefix, Readers readers)
 {
-    std::vector<Series> all = sort_names(run.path, run.names).steps;
+    std::vector<Series> all = names_in_run(run).steps;
     std::erase_if(all, [&](const Series& series) {
         return std::ranges::none_of(series, [&](const NumberedName& step) { return step.name.starts_with(prefix); }) ||
                !is_of_checkpoints(run.path, series, readers);
@@ -107,10 +105,13 @@ std::vector<StepCandidate> numbered_steps(const Probe& run, std::string_view pre
     return all.empty() ? std::vector<StepCandidate>{} : newest_first(run.path, all.front());
 }
 
-/// The steps that TensorFlow's `checkpoint` file or DeepSpeed's `latest` names, newest first.
+/// The steps that a tracker, TensorFlow's `checkpoint` file or DeepSpeed's `latest` names, newest first.
 std::vector<Location> named_steps(const Probe& run)
 {
     try {
+        if (const auto tracked = tracked_step(run.path, run.names)) {
+            return {run.path / *tracked};
+        }
         std::vector<Location> steps = tensorflow::listed_prefixes(run.path);
         std::ranges::reverse(steps);
         if (const SourcePtr tag = steps.empty() ? deepspeed::try_open_run(run) : nullptr) {
@@ -222,15 +223,21 @@ std::vector<StepCandidate> step_candidates(const Location& run, std::string_view
         return steps;
     }
     steps = in_named_order(std::move(steps), named_steps(probe));
-    const Location inner = probe.path / "checkpoints";
-    if (steps.empty() && is_folder(inner) && !is_same_file(inner, probe.path)) {
-        return step_candidates(inner);
+    for (const char* name : {"checkpoints", "checkpoint"}) {
+        if (const Location inner = probe.path / name;
+            steps.empty() && is_folder(inner) && !is_same_file(inner, probe.path)) {
+            return step_candidates(inner);
+        }
     }
     return steps.empty() ? std::vector<StepCandidate>{{probe.path}} : steps;
 }
 
 std::vector<SourcePtr> open_step_parts(const Location& step)
 {
+    const auto known = step_at(step);
+    if (SourcePtr whole = known ? step::open_whole(*known) : nullptr) {
+        return {std::move(whole)};
+    }
     std::vector<SourcePtr> parts;
     add_parts(step, 0, parts);
     return parts;

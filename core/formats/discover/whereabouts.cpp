@@ -1,12 +1,12 @@
 #include "core/formats/discover/whereabouts.hpp"
 
-#include "core/formats/discover/numbered_names.hpp"
 #include "core/formats/kit/shard_names.hpp"
 #include "core/formats/kit/weight_map.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/json.hpp"
 #include "core/model/text.hpp"
+#include "core/steps/numbered_names.hpp"
 #include "core/storage/files.hpp"
 
 #include <nlohmann/json.hpp>

@@ -8,6 +8,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"
 #include "core/model/pattern.hpp"
+#include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/digest.hpp"
 
@@ -142,7 +143,22 @@ private:
 
 SourcePtr join(const SourcePtr& source, std::span<const MergeRule> rules, std::span<const FusedRule> fused)
 {
-    return Joiner(source, rules, fused).build();
+    const std::vector<Leaf>& leaves = source->checkpoint().leaves;
+    if (std::ranges::none_of(leaves, [](const Leaf& leaf) { return leaf.hints.contains(sharded_class_hint); })) {
+        return Joiner(source, rules, fused).build();
+    }
+    // Where the files say how a tensor is cut, that holds, and a rule for it has nothing left to do.
+    std::vector<MergeRule> needed;
+    std::ranges::copy_if(rules, std::back_inserter(needed), [&](const MergeRule& rule) {
+        const Pattern pattern(rule.pattern);
+        const auto names = [&](bool is_per_rank) {
+            return std::ranges::any_of(leaves, [&](const Leaf& leaf) {
+                return leaf.rank.has_value() == is_per_rank && pattern.matches(leaf.path);
+            });
+        };
+        return names(true) || !names(false);
+    });
+    return needed.empty() ? source : Joiner(source, needed, fused).build();
 }
 
 bool is_advice_on_joining(const Notice& notice)

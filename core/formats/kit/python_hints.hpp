@@ -51,6 +51,9 @@ inline constexpr const char* made_by = "python.made_by";
 /// Its other parts, if it has any, are the children named below.
 inline constexpr const char* children = "python.children";
 
+/// On the top of several ranks' files whose DTensors can be written again: how they were pickled, as JSON.
+inline constexpr const char* dtensor_form = "torch.dtensor_form";
+
 inline constexpr const char* callable_key = "__callable__";
 inline constexpr const char* arguments_key = "__arguments__";
 inline constexpr const char* items_key = "__items__";

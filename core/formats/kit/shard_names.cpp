@@ -1,7 +1,7 @@
 #include "core/formats/kit/shard_names.hpp"
 
-#include "core/formats/discover/numbered_names.hpp"
 #include "core/model/text.hpp"
+#include "core/steps/numbered_names.hpp"
 
 #include <fmt/core.h>
 #include <re2/re2.h>

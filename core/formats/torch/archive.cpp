@@ -63,6 +63,13 @@ Archive::Hole Archive::add_storage(std::uint64_t size_bytes)
     return {.member = member};
 }
 
+Archive::Hole Archive::add_known_storage(std::span<const std::byte> bytes)
+{
+    const Hole storage = add_storage(0);
+    members_.back().parts.front().known.assign(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    return storage;
+}
+
 Archive::Hole Archive::add_pickle_hole(std::uint64_t size_bytes)
 {
     std::vector<ZipLayout::Part>& parts = members_.front().parts;

@@ -23,6 +23,9 @@ public:
     pickle::Emitter& out() { return out_; }
 
     Hole add_storage(std::uint64_t size_bytes);
+
+    /// A storage whose bytes are known now, so that it has nothing to fill.
+    Hole add_known_storage(std::span<const std::byte> bytes);
     /// Leaves room at the present end of the pickle.
     Hole add_pickle_hole(std::uint64_t size_bytes);
 

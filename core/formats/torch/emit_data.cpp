@@ -38,6 +38,15 @@ void DataEmitter::share(const Branch& first, const Branch& second)
 
 void DataEmitter::emit(const Branch& branch)
 {
+    if (shards_ != nullptr && branch.leaf->hints.contains(sharded_class_hint)) {
+        shards_->emit(archive_, *branch.leaf, [&] { emit_local(branch); });
+    } else {
+        emit_local(branch);
+    }
+}
+
+void DataEmitter::emit_local(const Branch& branch)
+{
     const Leaf& leaf = *branch.leaf;
     const TensorType type{leaf.type->dtype, shape_of_(branch.position)};
     const auto tied = emitted_.find(tie_of(leaf));

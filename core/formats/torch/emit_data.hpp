@@ -2,6 +2,7 @@
 
 #include "core/formats/torch/archive.hpp"
 #include "core/formats/torch/branches.hpp"
+#include "core/formats/torch/emit_sharded.hpp"
 #include "core/formats/writer.hpp"
 
 #include <unordered_map>
@@ -35,8 +36,11 @@ using DataPlaces = std::unordered_map<std::size_t, DataPlace>;
 /// Pickles the leaves that have data, and notes where that is to go.
 class DataEmitter {
 public:
-    DataEmitter(Archive& archive, DataPlaces& places, const ShapeOf& shape_of, const WriterContext& context)
-        : archive_(archive), out_(archive.out()), places_(places), shape_of_(shape_of), context_(context)
+    /// With `shards`, a tensor that was read from DTensors or ShardedTensors is pickled as one again.
+    DataEmitter(Archive& archive, DataPlaces& places, const ShapeOf& shape_of, const WriterContext& context,
+                ShardEmitter* shards)
+        : archive_(archive), out_(archive.out()), places_(places), shape_of_(shape_of), context_(context),
+          shards_(shards)
     {
     }
 
@@ -57,6 +61,7 @@ private:
         std::uint32_t object_number = 0;
     };
 
+    void emit_local(const Branch& branch);
     void remember_object(const Leaf& leaf, Emitted& tie);
     void emit_tensor(const Leaf& leaf, const TensorType& type, Archive::Hole storage);
     void emit_array(const TensorType& type, DataPlace& place);
@@ -67,6 +72,7 @@ private:
     DataPlaces& places_;
     const ShapeOf& shape_of_;
     const WriterContext& context_;
+    ShardEmitter* shards_;
     /// By the path that their ties name.
     std::unordered_map<std::string_view, Emitted> emitted_;
 };

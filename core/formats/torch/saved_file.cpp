@@ -248,7 +248,8 @@ Storage SavedFile::zip_storage(const StorageId& id) const
     }
     return {.bytes = std::make_shared<LazyMember>(file_, zip_, *member),
             .compressed = member->is_compressed(),
-            .lacks_checksum = member->crc == 0};
+            .lacks_checksum = member->crc == 0,
+            .crc = member->crc};
 }
 
 SavedFile* SavedFile::embedded_file(Node node)

@@ -18,6 +18,8 @@ struct Storage {
     Message damage;
     bool compressed = false;
     bool lacks_checksum = false;
+    /// 0 if none is recorded.
+    std::uint32_t crc = 0;
 };
 
 /// How a pickle names a storage.

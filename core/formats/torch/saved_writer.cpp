@@ -12,10 +12,10 @@
 namespace shardscope::torch {
 
 SavedWriter::SavedWriter(const Branch& top, const ShapeOf& shape_of, const WriterContext& context,
-                         std::uint64_t offset_bytes, std::set<std::string>& unsafe)
+                         std::uint64_t offset_bytes, std::set<std::string>& unsafe, ShardEmitter* shards)
 {
     Archive archive;
-    DataEmitter data(archive, places_, shape_of, context);
+    DataEmitter data(archive, places_, shape_of, context, shards);
     emit_tree(archive.out(), data, top);
     unsafe.merge(archive.unsafe_contents());
     zip_.emplace(archive.close(), offset_bytes);

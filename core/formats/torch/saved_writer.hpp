@@ -11,7 +11,7 @@ class SavedWriter {
 public:
     /// Adds to `unsafe` what `weights_only=True` would refuse. `top` is not needed afterwards, but its leaves are.
     SavedWriter(const Branch& top, const ShapeOf& shape_of, const WriterContext& context, std::uint64_t offset_bytes,
-                std::set<std::string>& unsafe);
+                std::set<std::string>& unsafe, ShardEmitter* shards = nullptr);
 
     [[nodiscard]] const ZipWriter& zip() const { return *zip_; }
     [[nodiscard]] const DataPlaces& places() const { return places_; }

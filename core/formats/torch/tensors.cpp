@@ -155,6 +155,7 @@ void attach_storage(DenseTensor& tensor, SavedFile& file, const Storage& storage
     chunk.decode = decoder(tensor, file.is_big_endian());
     tensor.saved.sequential = storage.compressed;
     tensor.damage = storage.damage;
+    tensor.storage_crc = storage.crc;
     try {
         if (chunk.bytes && element_count(type.shape) > 0) {
             require_chunk_fits(chunk, type.shape, item_bytes(type.dtype));

@@ -21,6 +21,8 @@ struct DenseTensor {
     std::optional<pickle::Node> attributes;
     /// The class of a subclass that held it, and that is left out.
     std::string_view wrapper;
+    /// Of its whole storage; 0 if none is recorded.
+    std::uint32_t storage_crc = 0;
 };
 
 /// The strided tensor, parameter or bare storage that `node` stands for; nothing if it is something else.

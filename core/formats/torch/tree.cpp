@@ -73,7 +73,10 @@ std::size_t text_bytes(const Leaf& leaf)
 /// cycle: that is listed once, and referred to after.
 class TreeWalk {
 public:
-    explicit TreeWalk(SavedFile& file) : file_(file), file_name_(file.name()), budget_(file.pickle_bytes()) {}
+    explicit TreeWalk(SavedFile& file, RankDetails* rank = nullptr)
+        : file_(file), rank_(rank), file_name_(file.name()), budget_(file.pickle_bytes())
+    {
+    }
 
     void walk(const std::optional<std::string>& path)
     {
@@ -155,6 +158,8 @@ private:
                    seen != visits_.end() && (seen->second.is_open || seen->second.in_cycle)) {
             ++references_;
             add_leaf(named_value(seen->second.path, "reference"), std::move(place));
+        } else if (auto shards = rank_ != nullptr ? rank_shards(file_, node) : std::nullopt) {
+            add_shards(node, *std::move(shards), std::move(place));
         } else if (auto tensor = find_tensor(node)) {
             add_tensor(node, *std::move(tensor), std::move(place));
         } else if (auto opaque = opaque_tensor(file_, node)) {
@@ -184,6 +189,15 @@ private:
         return DenseTensor{.saved = array->second, .hints = {{hint::type, "ndarray"}}};
     }
 
+    void add_shards(Node node, RankShards shards, Place place)
+    {
+        if (rank_->dtensor_form.empty() && !shards.mesh.empty() && shards.damage.empty()) {
+            rank_->dtensor_form = dtensor_form_of(node);
+        }
+        add_leaf({.kind = LeafKind::Placeholder, .type = shards.type}, std::move(place));
+        rank_->sharded.emplace(current_, std::move(shards));
+    }
+
     void add_persistent(Node node, Place place)
     {
         const Node id = node.persistent_id();
@@ -207,6 +221,10 @@ private:
                 leaf.tied_to = first->second;
                 budget_.spend_text(first->second.size());
             }
+        }
+        if (rank_ != nullptr && (tensor.storage_crc != 0 || element_count(type.shape) == 0)) {
+            rank_->contents[current_] = fmt::format("{} {} {} {} {}", tensor.storage_crc, chunk.offset_bytes,
+                                                    describe(chunk.strides), tensor.conjugated, tensor.negated);
         }
         if (!tensor.wrapper.empty()) {
             wrappers_.emplace(tensor.wrapper);
@@ -300,6 +318,7 @@ private:
     }
 
     SavedFile& file_;
+    RankDetails* rank_;
     Message file_name_;
     TreeBudget budget_;
     /// The path being visited.
@@ -322,6 +341,15 @@ void graft(SourceBuilder& builder, SavedFile& file, const std::optional<std::str
     TreeWalk tree(file);
     tree.walk(path);
     tree.move_to(builder, !path, rank);
+}
+
+RankDetails graft_rank(SourceBuilder& builder, SavedFile& file)
+{
+    RankDetails details;
+    TreeWalk tree(file, &details);
+    tree.walk(std::nullopt);
+    tree.move_to(builder, true, std::nullopt);
+    return details;
 }
 
 bool graft_if_it_has_data(SourceBuilder& builder, SavedFile& file, const std::string& path)

@@ -13,8 +13,8 @@ namespace {
 
 struct RankFile {
     RankFile(const Location& path, const Branch& top, const ShapeOf& shape_of, const WriterContext& context,
-             std::set<std::string>& unsafe)
-        : saved(top, shape_of, context, 0, unsafe), file(path, saved.zip().size_bytes())
+             std::set<std::string>& unsafe, ShardEmitter* shards)
+        : saved(top, shape_of, context, 0, unsafe, shards), file(path, saved.zip().size_bytes())
     {
     }
 
@@ -27,17 +27,33 @@ public:
     TorchWriter(const Checkpoint& target, const Location& path, const WriterContext& context)
         : target_(target), poll_(context.poll), parts_(rank_parts(target))
     {
-        if (target.mesh.ranks() > 1) {
+        const StepMember* const member =
+            context.member != nullptr && context.member->has_rank_files() ? context.member : nullptr;
+        const int ranks = target.mesh.ranks();
+        if (ranks > 1) {
             create_folder(path);
         }
-        for (int rank = 0; rank < target.mesh.ranks(); ++rank) {
+        for (int rank = 0; rank < ranks; ++rank) {
             poll_();
-            const Branches branches(target, [&](std::size_t leaf) {
-                return parts_[leaf] ? parts_[leaf]->shapes.contains(rank)
-                                    : target.leaves[leaf].rank.value_or(rank) == rank;
+            bool has_content = member == nullptr;
+            const Branches branches(target, [&](std::size_t position) {
+                const Leaf& leaf = target.leaves[position];
+                // A rank lists a ShardedTensor even if it holds none of it.
+                const bool is_listed = member != nullptr && leaf.hints.contains(sharded_class_hint);
+                const bool is_own = is_listed || (parts_[position] ? parts_[position]->shapes.contains(rank)
+                                                                   : leaf.rank.value_or(rank) == rank);
+                has_content = has_content || (is_own && leaf.kind != LeafKind::Placeholder);
+                return is_own;
             });
             const ShapeOf shape_of = [&](std::size_t leaf) { return parts_[leaf]->shapes.at(rank); };
-            ranks_.emplace_back(rank_file_path(path, rank, target.mesh), branches.top(), shape_of, context, unsafe_);
+            ShardEmitter shards(target, rank);
+            // A trainer starts a rank afresh if its file is absent, but fails on one that is empty.
+            ranks_.push_back(!has_content ? nullptr
+                                          : std::make_unique<RankFile>(member != nullptr
+                                                                           ? path / member->file_of_rank(rank, ranks)
+                                                                           : rank_file_path(path, rank, target.mesh),
+                                                                       branches.top(), shape_of, context, unsafe_,
+                                                                       member != nullptr ? &shards : nullptr));
         }
     }
 
@@ -67,7 +83,7 @@ public:
                 stride_bytes *= joined[d - 1];
             }
             const auto run = bytes.first(std::min(bytes.size(), run_bytes - offset_bytes % run_bytes));
-            ranks_[rank].saved.write(ranks_[rank].file, leaf, joined_offset_bytes, run);
+            ranks_[rank]->saved.write(ranks_[rank]->file, leaf, joined_offset_bytes, run);
             offset_bytes += run.size();
             bytes = bytes.subspan(run.size());
         }
@@ -75,10 +91,12 @@ public:
 
     void finish() override
     {
-        for (const RankFile& rank : ranks_) {
+        for (const auto& rank : ranks_) {
             poll_();
-            rank.saved.finish(rank.file);
-            rank.file.close();
+            if (rank) {
+                rank->saved.finish(rank->file);
+                rank->file.close();
+            }
         }
     }
 
@@ -97,7 +115,8 @@ private:
     const Checkpoint& target_;
     std::function<void()> poll_;
     std::vector<std::shared_ptr<const RankParts>> parts_;
-    std::deque<RankFile> ranks_;
+    /// Null for a rank that has no file.
+    std::vector<std::unique_ptr<RankFile>> ranks_;
     std::set<std::string> unsafe_;
 };
 
@@ -130,6 +149,12 @@ std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const 
                                                 const WriterContext& context)
 {
     return std::make_unique<TorchWriter>(target, path, context);
+}
+
+void rehearse_rank_files(const Checkpoint& target)
+{
+    require_shards_expressible(target);
+    rank_parts(target);
 }
 
 std::optional<std::string> overwrite_objection(const Probe& existing)

@@ -11,6 +11,9 @@ std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const 
 
 std::optional<std::string> overwrite_objection(const Probe& existing);
 
+/// For the member of a step that has a file for each rank.
+void rehearse_rank_files(const Checkpoint& target);
+
 SourcePtr read_back(const Checkpoint& target, const Location& path);
 
 } // namespace shardscope::torch

@@ -2,6 +2,7 @@
 
 #include "core/model/format_traits.hpp"
 #include "core/model/layout_pool.hpp"
+#include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/messages.hpp"
 #include "core/plan/resolve/layout_rules.hpp"
@@ -62,11 +63,12 @@ Layout uncut_like(const Layout& saved, CutRule cut)
 
 class Chooser {
 public:
-    Chooser(const Checkpoint& source, const Recipe& recipe, const Mesh& mesh)
-        : source_(source), recipe_(recipe), mesh_(mesh), even_cuts_for_(output_traits(recipe.format).even_cuts_for)
+    Chooser(const Checkpoint& source, const Recipe& recipe, const Checkpoint& frame)
+        : source_(source), recipe_(recipe), mesh_(frame.mesh),
+          even_cuts_for_(traits_of(frame.step ? frame.step->members.front().format : frame.format).even_cuts_for)
     {
         has_saved_axes_ = source.mesh.is_named() && std::ranges::all_of(source.mesh.axes(), [&](const MeshAxis& axis) {
-                              return mesh.find(axis.name).has_value();
+                              return mesh_.find(axis.name).has_value();
                           });
         source_is_whole_ = std::ranges::all_of(source.leaves, [&](const Leaf& leaf) {
             return !leaf.type || leaf.rank ||
@@ -263,7 +265,7 @@ private:
 void choose_layouts(Resolution& resolution, const Checkpoint& source, const Checkpoint& basis, const Recipe& recipe)
 {
     LayoutRules rules(source, recipe, resolution.frame.mesh);
-    Chooser chooser(basis, recipe, resolution.frame.mesh);
+    Chooser chooser(basis, recipe, resolution.frame);
     std::size_t unplaced = 0;
     for (Draft& draft : resolution.drafts) {
         const LayoutRuleMatch match = rules.match(draft);

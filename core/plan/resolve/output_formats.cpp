@@ -5,6 +5,7 @@
 #include "core/model/text.hpp"
 #include "core/plan/messages.hpp"
 #include "core/plan/resolve/float4.hpp"
+#include "core/plan/resolve/step_members.hpp"
 #include "core/state/loader_node.hpp"
 
 #include <algorithm>
@@ -35,19 +36,19 @@ Message skip_alone(const Draft& draft)
 }
 
 /// Writes a loader state's numbers as text. Stored as tensors they would be data, which no later plan can see.
-void spell_out_loader_states(std::vector<Draft>& drafts)
+void spell_out_loader_states(std::span<Draft* const> drafts)
 {
     const auto parent_of = [](const Draft& draft) { return draft.leaf.path.substr(0, draft.leaf.path.rfind('/') + 1); };
     std::set<std::string> states;
-    for (const Draft& draft : drafts) {
-        if (draft.leaf.path.ends_with(loader_tag_key)) {
-            states.insert(parent_of(draft));
+    for (const Draft* draft : drafts) {
+        if (draft->leaf.path.ends_with(loader_tag_key)) {
+            states.insert(parent_of(*draft));
         }
     }
-    for (Draft& draft : drafts) {
-        Value& value = draft.leaf.value;
+    for (Draft* draft : drafts) {
+        Value& value = draft->leaf.value;
         if ((std::holds_alternative<std::int64_t>(value) || std::holds_alternative<bool>(value)) &&
-            states.contains(parent_of(draft))) {
+            states.contains(parent_of(*draft))) {
             value = plain_json(value);
         }
     }
@@ -55,12 +56,16 @@ void spell_out_loader_states(std::vector<Draft>& drafts)
 
 class Fitter {
 public:
-    explicit Fitter(Resolution& resolution) : resolution_(resolution), format_(traits_of(resolution.frame.format)) {}
+    /// `key` is the top key above the drafts' own tree, or empty.
+    Fitter(Resolution& resolution, std::string_view format, std::span<Draft* const> drafts, std::string key)
+        : resolution_(resolution), format_(traits_of(format)), drafts_(drafts), key_(std::move(key))
+    {
+    }
 
     void run()
     {
         if (format_.stores_numbers_as_tensors) {
-            spell_out_loader_states(resolution_.drafts);
+            spell_out_loader_states(drafts_);
         }
         for_each_written(&Fitter::fit);
         if (format_.is_nested && !format_.holds_leaves_as_parents) {
@@ -81,20 +86,21 @@ public:
                                                                         : "left out, or None in a list";
         tell(Notice::Level::Note, placeholders_, "Placeholder", fate);
         tell(Notice::Level::Warning, values_, format_.values.plain ? "such value" : "value", "left out");
-        if (!format_.is_nested) {
-            resolution_.frame.root = NodeInfo{};
-            resolution_.frame.nodes.clear();
-        }
     }
 
 private:
     void for_each_written(void (Fitter::*step)(Draft&))
     {
-        for (Draft& draft : resolution_.drafts) {
-            if (draft.is_written(resolution_.frame.mesh)) {
-                (this->*step)(draft);
+        for (Draft* draft : drafts_) {
+            if (draft->is_written(resolution_.frame.mesh)) {
+                (this->*step)(*draft);
             }
         }
+    }
+
+    [[nodiscard]] std::string stored_name(std::string_view path) const
+    {
+        return join(keys_of(path.substr(key_.empty() ? 0 : std::min(path.size(), key_.size() + 1))), format_.separator);
     }
 
     void fit(Draft& draft)
@@ -175,7 +181,7 @@ private:
         if (format_.separator.empty()) {
             return;
         }
-        const std::string name = join(keys_of(path), format_.separator);
+        const std::string name = stored_name(path);
         const auto [first, is_new] = by_name_.try_emplace({name, draft.leaf.rank}, &draft);
         if (!is_new) {
             refuse_name(say("{} and {} would both be stored as '{}' in {}", leaf_name(first->second->leaf.path),
@@ -184,13 +190,13 @@ private:
             refuse_name(say("{} cannot be a name in {}, as {}", leaf_name(path), format_.name, *fault));
         }
         if (!format_.is_nested) {
-            draft.flat_path = escape_key(name);
+            draft.flat_path = child_path(key_.empty() ? nullptr : &key_, name);
         }
     }
 
     void keep_out_of_chunks(Draft& draft)
     {
-        const std::string name = join(keys_of(draft.leaf.path), format_.separator);
+        const std::string name = stored_name(draft.leaf.path);
         for (const std::string_view part : split(name, '/')) {
             const auto start = static_cast<std::size_t>(part.data() - name.data());
             const bool is_taken = part.find_first_not_of("0123456789.") == std::string_view::npos || part == ".zarray";
@@ -279,6 +285,8 @@ private:
 
     Resolution& resolution_;
     const FormatTraits& format_;
+    std::span<Draft* const> drafts_;
+    std::string key_;
     std::vector<std::string_view> placeholders_;
     std::vector<std::string_view> values_;
     /// For each container's path, the first draft below it.
@@ -304,10 +312,43 @@ Mesh output_mesh(const Checkpoint& source, const Recipe& recipe)
     return recipe.mesh.value_or(format.ranks == FormatTraits::Ranks::AsSaved ? source.mesh : Mesh{});
 }
 
-void fit_to_format(Resolution& resolution, const Checkpoint& source)
+const FormatTraits& result_traits(const Checkpoint& source, const Recipe& recipe)
 {
-    Fitter(resolution).run();
+    if (recipe.format != same_format || source.step) {
+        return output_traits(recipe.format);
+    }
+    if (std::ranges::count(output_format_names(), source.format) == 0) {
+        fail(ErrorKind::Usage, "{} is {}, which cannot be written; choose another format with {}",
+             file_name(source.location), source.format, option_name("to"));
+    }
+    const FormatTraits& format = output_traits(source.format);
+    if (format.ranks != FormatTraits::Ranks::AsSaved && recipe.mesh && recipe.mesh->ranks() > 1) {
+        fail(ErrorKind::Usage,
+             "{} holds whole tensors, which any number of ranks load as they are; use restore, with no mesh",
+             file_name(source.location));
+    }
+    return format;
+}
+
+void fit_member_to_format(Resolution& resolution, const StepMember& member, std::span<Draft* const> drafts)
+{
+    Fitter(resolution, member.format, drafts, member.key).run();
+}
+
+void fit_to_format(Resolution& resolution, const Checkpoint& source, const Recipe& recipe)
+{
     const FormatTraits& format = traits_of(resolution.frame.format);
+    if (format.name == same_format) {
+        fit_to_step(resolution, source, recipe);
+    } else {
+        std::vector<Draft*> all(resolution.drafts.size());
+        std::ranges::transform(resolution.drafts, all.begin(), [](Draft& draft) { return &draft; });
+        Fitter(resolution, format.name, all, "").run();
+    }
+    if (!format.is_nested) {
+        resolution.frame.root = NodeInfo{};
+        resolution.frame.nodes.clear();
+    }
     const bool keeps_placeholders = format.placeholders == FormatTraits::Placeholders::Kept;
     if (resolution.drafts.empty() && !format.holds_empty_tree) {
         fail(ErrorKind::Usage, "{} holds nothing, and {} cannot hold an empty tree", file_name(source.location),

@@ -83,7 +83,7 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
     }
     const auto roles = roles_of(sources, recipe);
     const Checkpoint& source = *roles.saved.front();
-    Resolution resolution{{.format = std::string(output_traits(recipe.format).name),
+    Resolution resolution{{.format = std::string(result_traits(source, recipe).name),
                            .mesh = output_mesh(*roles.basis(), recipe),
                            .root = source.root,
                            .nodes = source.nodes,
@@ -109,7 +109,7 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
     apply_casts(resolution.drafts, source, recipe.casts);
     guard_quantised_weights(resolution, roles.saved);
     settle_ties(resolution, recipe.one_of_tied);
-    fit_to_format(resolution, source);
+    fit_to_format(resolution, source, recipe);
     choose_layouts(resolution, source, *roles.basis(), recipe);
     return resolution;
 }

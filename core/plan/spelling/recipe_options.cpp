@@ -129,6 +129,7 @@ void set_max_shard_size(Recipe& recipe, std::string_view text)
 
 constexpr auto options = std::to_array<RecipeOption>({
     {"merge", "RULE", merge_help, true, add_rule<&Recipe::merge, parse_merge_rule>},
+    {"step", "", step_help, false, set_recipe_flag<&Recipe::step>},
     {"skip", "PATTERN", "Make the matching leaves Placeholders", true, add_mark<Mark::Action::Skip>},
     {"keep", "PATTERN", "Take an earlier mark back", true, add_mark<Mark::Action::Keep>},
     {"only", "PATTERN", "Make everything that no --only names a Placeholder", true, add_mark<Mark::Action::Only>},
@@ -222,6 +223,9 @@ std::vector<OptionValue> options_of(const Recipe& recipe)
         }
     };
     add_all("merge", recipe.merge);
+    if (recipe.step) {
+        values.push_back({"step", "true"});
+    }
     if (recipe.mesh) {
         const bool is_count = recipe.mesh->axes().size() == 1 && recipe.mesh->find("ranks");
         values.push_back(is_count ? OptionValue{"ranks", std::to_string(recipe.mesh->ranks())}

@@ -18,6 +18,8 @@ struct RecipeOption {
 
 inline constexpr std::string_view merge_help = "Join per-rank files: PATTERN=DIM, PATTERN=replicated or llama";
 
+inline constexpr std::string_view step_help = "Open all the members of a training step, each under a top key";
+
 std::span<const RecipeOption> recipe_options();
 
 /// Throws Usage, naming the option, for a bad value or an unknown name.

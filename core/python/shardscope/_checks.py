@@ -47,12 +47,16 @@ def diff(
     atol: float = 0,
     rtol: float = 0,
     structure: bool = False,
+    step: bool = False,
     recipe: Recipe | StrPath | None = None,
     progress: Progress | None = None,
 ) -> Diff:
-    """Compares as numpy.isclose does, after applying `recipe` to `a`. With `structure`, no tensor is read."""
+    """Compares as numpy.isclose does, after applying `recipe` to `a`. With `structure`, no tensor is read.
+
+    `step` compares all the members of two training steps, and not only their models.
+    """
     rules = None if recipe is None else recipe_of(recipe, {})
-    sources = open_source(a, rules), open_source(b)
+    sources = open_source(a, recipe_of(rules, {"step": step})), open_source(b, Recipe(step=step))
     work = _core.Work(progress=progress)
     same, summary, rows = _core.diff(*sources, str(atol), str(rtol), structure, rules._core if rules else None, work)
     lines = [summary, *("  ".join(filter(None, row[1:])) for row in rows)]
@@ -60,8 +64,8 @@ def diff(
 
 
 def verify(path: StrPath, *, finite: bool = False, progress: Progress | None = None) -> Health:
-    """Reads everything; `finite` also looks for NaN and infinity. A checkpoint that cannot be opened raises."""
-    return Health(*_core.verify(open_source(path), finite, _core.Work(progress=progress)))
+    """Reads all of a checkpoint or step; `finite` also looks for NaN and infinity. What cannot be opened raises."""
+    return Health(*_core.verify(open_source(path, Recipe(step=True)), finite, _core.Work(progress=progress)))
 
 
 def latest(run: StrPath, *, finite: bool = False, prefix: str = "", progress: Progress | None = None) -> Path | None:

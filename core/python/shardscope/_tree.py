@@ -243,12 +243,13 @@ class Tree(Mapping[str, Any]):
         return f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(title)}</b><table>{body}</table></div>'
 
 
-def open(path: StrPath, *, merge: Option = (), fused: Option = ()) -> Tree:
+def open(path: StrPath, *, merge: Option = (), fused: Option = (), step: bool = False) -> Tree:
     """Opens a checkpoint of any format, or the latest finished step of a run, reading only its metadata.
 
-    `merge` joins per-rank files, as on the command line. A checkpoint that is one bare tensor has it under "".
+    `merge` joins per-rank files, as on the command line, and `step` opens all the members of a training step.
+    A checkpoint that is one bare tensor has it under "".
     """
-    source = open_source(path, Recipe(merge=merge, fused=fused))
+    source = open_source(path, Recipe(merge=merge, fused=fused, step=step))
     top = _Branch()
     for position, leaf in enumerate(source.checkpoint.leaves):
         branch = top

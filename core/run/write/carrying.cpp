@@ -2,6 +2,7 @@
 
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
+#include "core/steps/tracker.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/output_file.hpp"
@@ -50,6 +51,10 @@ bool writes_one_file(const Plan& plan, const Location& destination)
 
 CarriedFiles plan_carrying(const Plan& plan, const Neighbours& source, const Location& destination)
 {
+    if (plan.target.format == same_format) {
+        // Its writer copies all that the step holds.
+        return {.notices = plan.target.step ? place_of(*plan.target.step, destination).notices : std::vector<Notice>()};
+    }
     CarriedFiles carried;
     if (takes_companions(plan, destination)) {
         carried = output_format(plan.target.format).carry(plan.target, source, plan.recipe.max_shard_bytes);

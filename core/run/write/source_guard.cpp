@@ -1,8 +1,8 @@
 #include "core/run/write/source_guard.hpp"
 
-#include "core/formats/discover/numbered_names.hpp"
 #include "core/formats/discover/whereabouts.hpp"
 #include "core/model/fail.hpp"
+#include "core/steps/numbered_names.hpp"
 #include "core/storage/archive/archive_store.hpp"
 #include "core/storage/files.hpp"
 

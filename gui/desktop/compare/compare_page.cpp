@@ -152,9 +152,9 @@ void ComparePage::compare()
          absolute = absolute_->text().toStdString(), relative = relative_->text().toStdString()] {
             DiffOptions chosen = options;
             chosen.tolerance = {parse_tolerance("atol", absolute), parse_tolerance("rtol", relative)};
-            return std::make_shared<const Compared>(chosen.recipe ? maker.source_for(*chosen.recipe)
-                                                                  : maker.opened->source,
-                                                    open_checkpoint(other), chosen, work);
+            return std::make_shared<const Compared>(
+                chosen.recipe ? maker.source_for(*chosen.recipe) : maker.opened->source,
+                open_checkpoint(other, {.step = maker.opened->is_whole_step()}), chosen, work);
         },
         [this](const ComparedPtr& compared) { finish(compared, to_qt(compared->summary)); },
         [this](const QString& sentence) { finish(nullptr, sentence); });

@@ -1,4 +1,4 @@
-#include "core/formats/discover/numbered_names.hpp"
+#include "core/steps/numbered_names.hpp"
 
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"
@@ -55,8 +55,8 @@ std::string_view finished_name(std::string_view name)
     if (name.starts_with("tmp-checkpoint-")) {
         name.remove_prefix(std::string_view("tmp-").size());
     }
-    constexpr auto endings =
-        std::to_array<std::string_view>({staging_suffix, ".tmp", "-tmp", "_tmp", "_temp", ".part", ".incomplete"});
+    constexpr auto endings = std::to_array<std::string_view>(
+        {staging_suffix, ".tmp", "-tmp", "_tmp", "_temp", ".part", ".incomplete", ".partial_save"});
     name = name.substr(0, name.find(".orbax-checkpoint-tmp"));
     const auto* const ending = std::ranges::find_if(endings, [&](auto text) { return name.ends_with(text); });
     return ending == endings.end() ? name : name.substr(0, name.size() - ending->size());
@@ -136,7 +136,7 @@ SortedNames sort_names(const Location& folder, const std::vector<std::string>& n
     std::map<std::string, Series> steps;
     for (const std::string& name : names) {
         const std::string plain = lower_case(std::string(finished_name(name)));
-        if (plain.starts_with('.') || accompanies_index(plain)) {
+        if (plain.starts_with('.') || accompanies_index(plain) || plain == "latest_train_state.pt") {
             continue;
         }
         NumberedName entry{.name = name, .is_temporary = plain.size() != name.size()};
@@ -170,6 +170,11 @@ SortedNames sort_names(const Location& folder, const std::vector<std::string>& n
         std::ranges::transform(series, std::back_inserter(sorted.others), &NumberedName::name);
     }
     return sorted;
+}
+
+bool is_step_name(const Location& path)
+{
+    return !sort_names(path.parent(), {path.name()}).steps.empty();
 }
 
 bool is_rank_name(const std::string& name)

@@ -27,7 +27,7 @@ using Series = std::vector<NumberedName>;
 struct SortedNames {
     std::vector<Series> ranks;
     std::vector<Series> steps;
-    /// Without hidden and temporary names, and the files that accompany a TensorFlow index.
+    /// Without hidden and temporary names, and the files that accompany a TensorFlow index or a tracker.
     std::vector<std::string> others;
 };
 
@@ -35,6 +35,9 @@ struct SortedNames {
 SortedNames sort_names(const Location& folder, const std::vector<std::string>& names);
 
 bool is_rank_name(const std::string& name);
+
+/// Whether the last name of `path` is that of a step.
+bool is_step_name(const Location& path);
 
 /// The series that has `name`, or null.
 const Series* series_with(const std::vector<Series>& all, const std::string& name);
