@@ -74,7 +74,8 @@ SourcePtr open_checkpoint(const std::filesystem::path& path, const OpenOptions& 
     }
     const Steps steps = std::ranges::any_of(options.merge, names_pieces) ? Steps::RanksApart
                         : options.step                                   ? Steps::Whole
-                                                                         : Steps::Model;
+                        : options.merge.empty()                          ? Steps::Model
+                                                                         : Steps::ToMerge;
     const SourcePtr found = open_probed(probe, steps);
     const SourcePtr source = steps == Steps::Whole ? with_its_step(found) : found;
     const auto whole = whole_of(source->checkpoint().location);

@@ -10,6 +10,7 @@
 #include "core/formats/gguf/gguf.hpp"
 #include "core/formats/keras/keras.hpp"
 #include "core/formats/listing/listing.hpp"
+#include "core/formats/megatron/megatron.hpp"
 #include "core/formats/native/native.hpp"
 #include "core/formats/numpy/numpy.hpp"
 #include "core/formats/numpy/writer.hpp"
@@ -87,6 +88,7 @@ constexpr auto format_rows = std::to_array<FormatRow>({
     {.traits = {.name = "listing"}, .readers = {listing::try_open}},
     {.traits = {.name = "torchsnapshot"}, .readers = {snapshot::try_open}},
     {.traits = {.name = "deepspeed"}, .readers = {deepspeed::try_open}, .last_reader = deepspeed::try_open_run},
+    {.traits = {.name = megatron::format_name}, .readers = {megatron::refuse_zarr}},
     {.traits = {.name = "dcp",
                 .checksum_caveat = "Checksums cover the tensors, unless torch's were turned off, but not .metadata, so "
                                    "a changed name could go unnoticed.",

@@ -13,6 +13,9 @@ inline constexpr const char* item_hint = "dcp.item";
 /// The folder, its `.metadata` or one of its data files. To be tried before torch.save, which a data file starts as.
 SourcePtr try_open(const Probe& probe);
 
+/// A folder, with Megatron's flattened optimizer states in their true shapes.
+SourcePtr try_open_unflattened(const Probe& folder);
+
 /// What HuggingFaceStorageWriter saves from several ranks. To be tried before plain safetensors, which each file is.
 SourcePtr try_open_safetensors(const Probe& probe);
 

@@ -1,8 +1,10 @@
 #include "core/formats/dcp/emit_metadata.hpp"
 
 #include "core/formats/codecs/pickle/emitter.hpp"
+#include "core/formats/dcp/flattened.hpp"
 #include "core/formats/torch/dtypes.hpp"
 
+#include <algorithm>
 #include <fmt/core.h>
 
 namespace shardscope::dcp {
@@ -28,6 +30,9 @@ public:
             dict_of("storage_data", &MetadataEmitter::emit_places);
             field("storage_meta").op(Op::None);
             field("version").string("1.0.0");
+            if (std::ranges::any_of(entries, [](const FlatEntry& entry) { return entry.stored_shape.has_value(); })) {
+                dict_of("mcore_data", &MetadataEmitter::emit_true_shape);
+            }
         });
         out_.op(Op::Stop);
         return out_.take();
@@ -84,7 +89,7 @@ private:
         object("torch.distributed.checkpoint.metadata.TensorStorageMetadata", [&] {
             field("properties");
             emit_properties(entry.branch->leaf->type->dtype);
-            size_field("size", entry.branch->leaf->type->shape);
+            size_field("size", entry.stored_shape.value_or(entry.branch->leaf->type->shape));
             field("chunks").op(Op::EmptyList);
             out_.fill(Op::Appends, [&] {
                 for (const WrittenItem& item : items_of_(entry)) {
@@ -95,6 +100,15 @@ private:
                 }
             });
         });
+    }
+
+    void emit_true_shape(const FlatEntry& entry)
+    {
+        out_.shared_string(entry.name);
+        out_.op(Op::EmptyDict);
+        if (entry.stored_shape) {
+            out_.fill(Op::SetItems, [&] { field(true_shape_key).integers(entry.branch->leaf->type->shape); });
+        }
     }
 
     void emit_keys(const FlatEntry& entry)

@@ -12,6 +12,8 @@ struct FlatEntry {
     const torch::Branch* branch = nullptr;
     /// If not, it is pickled whole.
     bool is_tensor = false;
+    /// Set for a tensor that is stored flattened.
+    std::optional<Shape> stored_shape;
 };
 
 /// Flattens as DCP does, so that a load finds the names that it looks for: every dict, and each list that holds a

@@ -1,6 +1,7 @@
 #include "core/formats/dcp/metadata.hpp"
 
 #include "core/formats/codecs/pickle/pickle.hpp"
+#include "core/formats/dcp/flattened.hpp"
 #include "core/formats/kit/tree_order.hpp"
 #include "core/formats/torch/dtypes.hpp"
 #include "core/model/fail.hpp"
@@ -85,7 +86,7 @@ class Parser {
 public:
     explicit Parser(DataFiles& files) : files_(files) {}
 
-    Metadata parse(Node root) &&
+    Metadata parse(Node root, Shapes shapes) &&
     {
         const pickle::Items entries = root.attribute("state_dict_metadata").entries();
         for (std::size_t i = 0; i < entries.size(); i += 2) {
@@ -106,6 +107,9 @@ public:
         std::ranges::for_each(result_.entries, settle_unstored);
         if (const auto nesting = root.find_attribute("planner_data"); nesting && nesting->is(Kind::Dict)) {
             read_nesting(nesting->entries());
+        }
+        if (const auto mcore = unless_none(root.find_attribute("mcore_data")); mcore && shapes == Shapes::True) {
+            read_true_shapes(mcore->entries());
         }
         order_.sort(result_.entries);
         if (const auto version = root.find_attribute("version"); version && version->is(Kind::String)) {
@@ -251,6 +255,20 @@ private:
         entry.items = std::move(items);
     }
 
+    /// Pairs of a name and a dict, which is empty unless the tensor is flattened.
+    void read_true_shapes(pickle::Items pairs)
+    {
+        for (std::size_t i = 0; i < pairs.size(); i += 2) {
+            const auto position = positions_.find(pairs[i].text());
+            const pickle::Items facts = pairs[i + 1].entries();
+            for (std::size_t k = 0; k < facts.size() && position != positions_.end(); k += 2) {
+                if (facts[k].text() == true_shape_key) {
+                    read_size(facts[k + 1], result_.entries[position->second].true_shape.emplace());
+                }
+            }
+        }
+    }
+
     /// Pairs of a name and its keys, among which an integer is an index into a list.
     void read_nesting(pickle::Items pairs)
     {
@@ -319,10 +337,10 @@ std::optional<int> rank_in(std::string_view file_name)
     return rank ? std::optional(static_cast<int>(*rank)) : std::nullopt;
 }
 
-Metadata parse_metadata(std::string_view bytes, DataFiles& files)
+Metadata parse_metadata(std::string_view bytes, DataFiles& files, Shapes shapes)
 {
     const auto graph = pickle::Graph::parse(bytes);
-    return Parser(files).parse(graph.root());
+    return Parser(files).parse(graph.root(), shapes);
 }
 
 } // namespace shardscope::dcp

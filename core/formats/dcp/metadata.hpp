@@ -30,6 +30,8 @@ struct Entry {
     /// One for each piece; for an object, just one.
     std::vector<Item> items;
     Message damage;
+    /// Of a flattened tensor, if Shapes::True was asked for.
+    std::optional<Shape> true_shape;
 };
 
 struct Metadata {
@@ -47,7 +49,10 @@ bool has_signature(std::string_view head);
 /// The rank in "__3_0.distcp" or "__3.metadata". Throws Unsupported past max_ranks.
 std::optional<int> rank_in(std::string_view file_name);
 
+/// Whether Megatron's record of its flattened tensors is read.
+enum class Shapes : bool { AsStored, True };
+
 /// The entries come in the order of the saved tree. The data files that they name are added to `files`.
-Metadata parse_metadata(std::string_view bytes, DataFiles& files);
+Metadata parse_metadata(std::string_view bytes, DataFiles& files, Shapes shapes = Shapes::AsStored);
 
 } // namespace shardscope::dcp

@@ -1,5 +1,6 @@
 #include "core/formats/codecs/pickle/pickle.hpp"
 #include "core/formats/dcp/dcp.hpp"
+#include "core/formats/dcp/flattened.hpp"
 #include "core/formats/dcp/items.hpp"
 #include "core/formats/kit/tree_order.hpp"
 #include "core/model/damage.hpp"
@@ -32,8 +33,9 @@ struct Versions {
 
 class Reader {
 public:
-    explicit Reader(const Probe& folder)
-        : folder_(folder), files_(std::make_shared<DataFiles>(folder.path)), builder_(format_name, folder.path)
+    explicit Reader(const Probe& folder, Shapes shapes = Shapes::AsStored)
+        : folder_(folder), shapes_(shapes), files_(std::make_shared<DataFiles>(folder.path)),
+          builder_(format_name, folder.path)
     {
     }
 
@@ -70,7 +72,7 @@ private:
             fail(Cause::Truncated, "{} is truncated or is not DCP's metadata; copy it again", path);
         }
         fingerprint_.add(bytes);
-        Metadata metadata = with_context(path, [&] { return parse_metadata(bytes, *files_); });
+        Metadata metadata = with_context(path, [&] { return parse_metadata(bytes, *files_, shapes_); });
         ranks_ = std::max({ranks_, metadata.ranks, rank + 1});
         builder_.checkpoint().metadata = std::move(metadata.properties);
         for (const std::string& list : metadata.lists) {
@@ -154,6 +156,10 @@ private:
             }
         }
         const bool sequential = std::ranges::any_of(entry.items, &Item::is_compressed);
+        if (entry.true_shape) {
+            add_unflattened(std::move(leaf), std::move(entry), sequential);
+            return;
+        }
         // A torch.save is always larger than its elements.
         const auto is_bare = [&](std::size_t i) {
             const TensorType type{leaf.type->dtype, entry.pieces.box(i).shape};
@@ -173,7 +179,46 @@ private:
         joiner_.add(std::move(leaf), std::move(entry.pieces), Holders::UnlessWhole, std::move(open), sequential);
     }
 
+    /// A stored piece is a run of one block, and so a few boxes of the true tensor.
+    void add_unflattened(Leaf leaf, Entry entry, bool sequential)
+    {
+        PieceList pieces(entry.true_shape->size());
+        // For each of `pieces`, the stored piece that holds it and the elements of that which come before.
+        std::vector<std::pair<std::size_t, std::int64_t>> origins;
+        Shape strides;
+        try {
+            const auto flattening = Flattening::between(*entry.true_shape, leaf.type->shape);
+            for (std::size_t i = 0; i < entry.pieces.size(); ++i) {
+                for (const auto& [box, start] : flattening.parts_of(entry.pieces.box(i))) {
+                    pieces.add(entry.pieces.rank(i), box.offset, box.shape);
+                    origins.emplace_back(i, start - entry.pieces.offset(i).back());
+                }
+            }
+            leaf.hints[blocks_hint] = flattening.hint();
+            strides = dense_strides(flattening.block());
+        } catch (const Error& error) {
+            builder_.add(damaged(std::move(leaf), damage_from(error)));
+            return;
+        }
+        leaf.type->shape = *entry.true_shape;
+        auto open = [files = files_, entry = std::move(entry), origins = std::move(origins),
+                     strides](std::size_t piece, const TensorType& type) {
+            const auto [stored, skipped] = origins[piece];
+            const TensorType stored_type{type.dtype, entry.pieces.box(stored).shape};
+            Chunk chunk = saved_chunk(open_item(*files, entry.items[stored], stored_type.size_bytes()), stored_type);
+            const std::int64_t step = chunk.strides.back();
+            chunk.offset_bytes += skipped * step * item_bytes(type.dtype);
+            chunk.strides = strides;
+            for (std::int64_t& stride : chunk.strides) {
+                stride *= step;
+            }
+            return chunk;
+        };
+        joiner_.add(std::move(leaf), std::move(pieces), Holders::UnlessWhole, std::move(open), sequential);
+    }
+
     const Probe& folder_;
+    Shapes shapes_;
     std::shared_ptr<DataFiles> files_;
     std::shared_ptr<SafetensorsItems> bare_items_ = std::make_shared<SafetensorsItems>();
     SourceBuilder builder_;
@@ -218,6 +263,11 @@ bool is_checkpoint(const Probe& folder)
 }
 
 } // namespace
+
+SourcePtr try_open_unflattened(const Probe& folder)
+{
+    return is_checkpoint(folder) ? Reader(folder, Shapes::True).open(metadata_files_in(folder), {}) : nullptr;
+}
 
 SourcePtr try_open(const Probe& probe)
 {

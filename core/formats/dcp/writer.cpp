@@ -1,6 +1,7 @@
 #include "core/formats/dcp/writer.hpp"
 
 #include "core/formats/dcp/emit_metadata.hpp"
+#include "core/formats/dcp/flattened.hpp"
 #include "core/formats/dcp/metadata.hpp"
 #include "core/formats/kit/stored_shards.hpp"
 #include "core/formats/torch/saved_writer.hpp"
@@ -18,9 +19,13 @@ public:
           shards_(stored_shards(target)), leaves_(target.leaves.size()), ends_(target.mesh.ranks()),
           files_(ends_.size())
     {
-        for (const FlatEntry& entry : entries_) {
+        for (FlatEntry& entry : entries_) {
             poll_();
             if (entry.is_tensor) {
+                if (const auto flattening =
+                        context.member != nullptr ? Flattening::of(*entry.branch->leaf) : std::nullopt) {
+                    store_flattened(entry, *flattening);
+                }
                 place_tensor(*entry.branch);
             } else {
                 place_object(target, *entry.branch, context);
@@ -104,6 +109,8 @@ private:
     struct LeafPlace {
         /// Of a tensor that is an entry of its own, one for each stored box.
         std::vector<ZipWriter> chunks;
+        /// What those boxes are stored as, if the tensor is flattened.
+        std::vector<Box> flat_boxes;
         /// Or else the item that holds it.
         torch::SavedWriter* object = nullptr;
     };
@@ -111,6 +118,26 @@ private:
     void store_whole(std::size_t leaf, const Shape& shape)
     {
         shards_[leaf] = std::make_shared<const StoredShards>(StoredShards{BoxIndex({Box::whole(shape)}), {0}});
+    }
+
+    /// Each block is one chunk, whatever the layout, and the ranks' files take them in turn.
+    void store_flattened(FlatEntry& entry, const Flattening& flattening)
+    {
+        const std::size_t leaf = entry.branch->position;
+        std::vector<Box> blocks = flattening.blocks();
+        std::vector<int> ranks(blocks.size());
+        for (std::size_t i = 0; i < blocks.size(); ++i) {
+            ranks[i] = static_cast<int>((leaf + i) % ends_.size());
+            leaves_[leaf].flat_boxes.push_back(flattening.stored_box(blocks[i]));
+        }
+        shards_[leaf] =
+            std::make_shared<const StoredShards>(StoredShards{BoxIndex(std::move(blocks)), std::move(ranks)});
+        entry.stored_shape = flattening.stored_shape();
+    }
+
+    [[nodiscard]] const Box& box_in_file(std::size_t leaf, std::size_t box) const
+    {
+        return leaves_[leaf].flat_boxes.empty() ? shards_[leaf]->index.boxes()[box] : leaves_[leaf].flat_boxes[box];
     }
 
     void place_tensor(const torch::Branch& branch)
@@ -123,7 +150,7 @@ private:
         std::vector<ZipWriter>& chunks = leaves_[branch.position].chunks;
         chunks.reserve(shards.ranks.size());
         for (std::size_t i = 0; i < shards.ranks.size(); ++i) {
-            const Shape& size = shards.index.boxes()[i].shape;
+            const Shape& size = box_in_file(branch.position, i).shape;
             std::shared_ptr<const ZipLayout>& layout = layouts_[{dtype, size}];
             if (!layout) {
                 layout = torch::single_tensor_layout({dtype, size});
@@ -156,7 +183,8 @@ private:
         const std::vector<ZipWriter>& chunks = leaves_[entry.branch->position].chunks;
         std::vector<WrittenItem> items(chunks.size());
         for (std::size_t i = 0; i < items.size(); ++i) {
-            items[i] = {&shards.index.boxes()[i], shards.ranks[i], chunks[i].offset_bytes(), chunks[i].size_bytes()};
+            items[i] = {&box_in_file(entry.branch->position, i), shards.ranks[i], chunks[i].offset_bytes(),
+                        chunks[i].size_bytes()};
         }
         return items;
     }

@@ -4,6 +4,7 @@
 #include "core/formats/discover/latest_step.hpp"
 #include "core/formats/discover/rank_files.hpp"
 #include "core/formats/discover/run_names.hpp"
+#include "core/formats/megatron/megatron.hpp"
 #include "core/formats/step/step.hpp"
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
@@ -150,6 +151,10 @@ SourcePtr search_as_no_step(const Probe& probe, Search how, const std::optional<
     if (SourcePtr source = how.asks_rare_readers ? open_exactly(probe) : first_to_open(readers(), probe)) {
         return source;
     }
+    const bool joins_ranks = probe.is_folder() && how.steps != Steps::RanksApart && how.steps != Steps::ToMerge;
+    if (SourcePtr joined = joins_ranks ? megatron::try_join_ranks(probe) : nullptr) {
+        return joined;
+    }
     // The files of a model that are the whole folder are left to the search.
     const bool names_model =
         step && !step->is_inferred && (step->members.empty() || !step->members.front().name.empty());
@@ -161,7 +166,7 @@ SourcePtr search_as_no_step(const Probe& probe, Search how, const std::optional<
 
 SourcePtr search(const Probe& probe, Search how)
 {
-    const bool may_be_step = probe.is_folder() && (how.steps == Steps::Model || how.steps == Steps::Whole);
+    const bool may_be_step = probe.is_folder() && how.steps != Steps::Ignored && how.steps != Steps::RanksApart;
     const auto step = may_be_step ? step_at(probe.path, probe.names) : std::nullopt;
     if (SourcePtr whole = step && how.steps == Steps::Whole ? step::open_whole(*step) : nullptr) {
         return whole;

@@ -12,6 +12,7 @@ enum class Readers : bool {
 /// What is made of a folder that a trainer saved.
 enum class Steps : std::uint8_t {
     Model,
+    ToMerge, ///< As Model, but Megatron's ranks are left for rules to join.
     Whole,
     Ignored,    ///< The folder that is pointed at counts as no step.
     RanksApart, ///< As Ignored, and the files of ranks are not joined even if they say how.

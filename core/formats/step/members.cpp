@@ -1,8 +1,10 @@
 #include "core/formats/chunks/noted_source.hpp"
+#include "core/formats/dcp/dcp.hpp"
 #include "core/formats/discover/folder_search.hpp"
 #include "core/formats/discover/rank_files.hpp"
 #include "core/formats/flax/tree.hpp"
 #include "core/formats/kit/shard_names.hpp"
+#include "core/formats/megatron/megatron.hpp"
 #include "core/formats/orbax/python_json.hpp"
 #include "core/formats/step/step.hpp"
 #include "core/model/damage.hpp"
@@ -64,8 +66,12 @@ SourcePtr open_member(const Location& folder, const Step::Member& member)
     if (const Location first = folder / member.files.front(); ShardName::parse(first.name())) {
         fail(Cause::Missing, "the index of {} is missing, without which its trainer does not find the weights", first);
     }
-    return find_checkpoint(Probe::of(member.name.empty() ? folder : folder / member.name), Readers::Usual,
-                           Steps::Ignored);
+    const Probe own = Probe::of(member.name.empty() ? folder : folder / member.name);
+    if (SourcePtr source =
+            own.holds("metadata.json") ? dcp::try_open_unflattened(own) : megatron::try_open_step_ranks(own)) {
+        return source;
+    }
+    return find_checkpoint(own, Readers::Usual, Steps::Ignored);
 }
 
 SourcePtr open_model(const Step& step)

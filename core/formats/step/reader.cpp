@@ -62,7 +62,9 @@ public:
         : step_(step), contents_{step.trainer->name, step.folder.text(), {}, step.companions}
     {
         for (const Step::Member& member : step.members) {
-            open(member, member.name.empty() ? opened : nullptr);
+            // Megatron's flattened states have their true shapes only as the member of a step.
+            const bool is_opened = member.name.empty() && step.trainer->name != std::string_view("Megatron");
+            open(member, is_opened ? opened : nullptr);
         }
         for (const std::string& marker : step.markers) {
             add_fault(marker_fault(step.folder / marker));
