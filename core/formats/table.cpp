@@ -210,7 +210,7 @@ constexpr auto format_rows = std::to_array<FormatRow>({
      .output = {.create = step::create_writer,
                 .overwrite_objection = step::overwrite_objection,
                 .read_back = step::read_back,
-                .menu_position = 7}},
+                .is_offered = false}},
     {.traits = {.name = "flax"}, .readers = {flax::try_open}},
     {.traits = {.name = "pickle"}, .rare_reader = torch::try_open_pickle},
     {.traits = {.name = "onnx"}, .rare_reader = onnx::try_open},
@@ -228,7 +228,7 @@ const FormatRow& row_named(std::string_view name)
 const FormatRow& output_row(std::string_view name)
 {
     const FormatRow& row = row_named(name);
-    if (row.output.create == nullptr || !row.output.is_offered) {
+    if ((row.output.create == nullptr || !row.output.is_offered) && name != same_format) {
         const std::vector<std::string> names(output_format_names().begin(), output_format_names().end());
         fail(ErrorKind::Usage, "'{}' is not a format that can be written; use {} or {}", name,
              join(std::span(names).first(names.size() - 1), ", "), names.back());

@@ -45,7 +45,7 @@ struct OutputFormat {
     const char* shared_suffixes = nullptr;
     /// Where it comes when the formats are offered. The lowest is the default.
     int menu_position = std::numeric_limits<int>::max();
-    /// False if it is written only as a member of a step, which WriterContext::member then describes.
+    /// False for "same", and for what is written only as a member of a step, which WriterContext::member describes.
     bool is_offered = true;
 };
 

@@ -1,6 +1,8 @@
 #include "core/session/job_order.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/model/format_traits.hpp"
+#include "core/model/step_contents.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/write/destination.hpp"
@@ -41,6 +43,13 @@ Recipe settings_of(const Snapshot& state, const JobForm& form)
 }
 
 } // namespace
+
+std::vector<std::string_view> format_choices()
+{
+    std::vector<std::string_view> names(output_format_names().begin(), output_format_names().end());
+    names.push_back(same_format);
+    return names;
+}
 
 JobForm job_form(const Snapshot& state, bool reshards)
 {

@@ -7,6 +7,9 @@
 
 namespace shardscope {
 
+/// What JobForm::format may be, in the order of a menu.
+std::vector<std::string_view> format_choices();
+
 /// What a job's dialog asks for, on top of a session's choices.
 struct JobForm {
     /// A restore leaves out the session's mesh and the rules that go with it.

@@ -46,7 +46,8 @@ private slots:
         driver.type("atol", "0.5");
         driver.click_box("step");
         driver.click("apply_plan");
-        QCOMPARE(driver.label("diff_verdict"), "Same: 3 leaves within the tolerance.");
+        QCOMPARE(driver.label("diff_verdict"),
+                 "Same: 3 leaves within the tolerance. Not compared: 1 Placeholder ('step') in A.");
     }
 };
 

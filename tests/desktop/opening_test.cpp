@@ -29,6 +29,34 @@ class OpeningTest : public QObject {
     Q_OBJECT
 
 private slots:
+    void aStepOpensWholeAndIsWrittenAsItsTrainerDid()
+    {
+        Driver driver;
+        open(driver, project_file("tests/fixtures/steps/trainer"));
+        driver.click_box("optimizer");
+        QCOMPARE(copied_options(driver), "--step --skip optimizer");
+        driver.photograph("step");
+        driver.click("restore");
+        driver.type("destination", (driver.scratch / "out").c_str());
+        driver.find<QComboBox>("format")->setCurrentText("same");
+        settle();
+        driver.click("start");
+        QVERIFY(QTest::qWaitFor([&] { return std::filesystem::exists(driver.scratch / "out/trainer_state.json"); }));
+        QVERIFY(!std::filesystem::exists(driver.scratch / "out/optimizer.pt"));
+    }
+
+    void aRecipeForTheModelAloneStillFitsItsStep()
+    {
+        Driver driver;
+        open(driver, project_file("tests/fixtures/steps/trainer"));
+        save_recipe({.marks = {{Mark::Action::Skip, "transformer.wpe"}}}, driver.scratch / "recipe.json");
+        driver.press(Qt::Key_L, Qt::ControlModifier);
+        driver.choose(driver.scratch / "recipe.json");
+        const QString options = copied_options(driver);
+        QVERIFY2(options.contains("--skip model/transformer.wpe") && options.contains("--root model"),
+                 qPrintable(options));
+    }
+
     void thePickerOpensAnotherStep()
     {
         Driver driver;

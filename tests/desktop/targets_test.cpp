@@ -88,7 +88,7 @@ private slots:
         Driver user;
         open_with_target(user);
         QCOMPARE(user.find<QAbstractButton>("show_missing")->text(), "missing (3)");
-        QVERIFY(user.label("suggestion").endsWith("2 more leaves"));
+        QVERIFY(user.label("suggestion").endsWith("2 more leaves: 'model.0.w' becomes 'net.0.w'"));
         user.photograph("target");
         user.click("accept_suggestion");
         QVERIFY(leaves(user).contains("net.1.w | load | base: model.1.w"));

@@ -10,6 +10,7 @@
 #include "core/model/layout_pool.hpp"
 #include "core/model/same_value.hpp"
 #include "core/model/step_contents.hpp"
+#include "core/model/text.hpp"
 #include "core/storage/archive/zip.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
@@ -38,6 +39,15 @@ struct SavedPath {
     bool spans_world = true;
     int ranks_with_shards = 0;
 };
+
+/// The name that would follow the last of `files`.
+Location next_rank_file(std::span<const Location> files)
+{
+    std::string name = files.back().name();
+    const std::size_t end = name.find_last_of("0123456789") + 1;
+    const std::size_t begin = end == 0 ? 0 : name.find_last_not_of("0123456789", end - 1) + 1;
+    return files.back().parent() / name.replace(begin, end - begin, fmt::format("{:0{}}", files.size(), end - begin));
+}
 
 class ShardJoiner {
 public:
@@ -128,6 +138,10 @@ private:
 
     void note_shards(SavedPath& saved, RankShards shards, int rank)
     {
+        if (shards.least_ranks > std::ssize(files_)) {
+            fail(Cause::Missing, "{} is missing, as {} was saved by {}; copy it too", next_rank_file(files_),
+                 files_[rank].name(), count_of(shards.least_ranks, "rank"));
+        }
         auto pieces = std::exchange(shards.pieces, {});
         if (!saved.sharded) {
             saved.pieces = PieceList(shards.type.shape.size());
@@ -153,11 +167,8 @@ private:
 
     [[nodiscard]] bool is_on_world_mesh(const SavedPath& saved) const
     {
-        std::size_t size = 1;
-        for (const MeshAxis& axis : saved.sharded->mesh) {
-            size *= axis.size;
-        }
-        return saved.spans_world && size == files_.size() && std::cmp_equal(saved.ranks_with_shards, size);
+        return saved.spans_world && saved.sharded->least_ranks == std::ssize(files_) &&
+               saved.ranks_with_shards == std::ssize(files_);
     }
 
     void choose_mesh()

@@ -127,6 +127,10 @@ void read_dtensor(SavedFile& file, Node state, RankShards& shards)
     const Node spec = field_of(state, "spec").state();
     const Node mesh = field_of(spec, "mesh");
     shards.mesh = mesh_axes(mesh);
+    shards.least_ranks = 1;
+    for (const MeshAxis& axis : shards.mesh) {
+        shards.least_ranks *= axis.size;
+    }
     const auto cuts = cuts_of(field_of(spec, "placements").items(), shards);
     for (const auto& [axis, dimension] : cuts) {
         shards.rule.dimensions.resize(std::max(shards.rule.dimensions.size(), dimension + 1));
@@ -157,6 +161,9 @@ void read_dtensor(SavedFile& file, Node state, RankShards& shards)
 
 void read_sharded_tensor(SavedFile& file, Node state, RankShards& shards)
 {
+    if (const auto world = find_field(state.items()[2].state(), "local_world_size")) {
+        shards.least_ranks = world->integer();
+    }
     for (const Node shard : state.items()[0].items()) {
         const Node place = field_of(shard.state(), "metadata").state();
         shards.pieces.emplace_back(

@@ -13,6 +13,9 @@ struct RankShards {
     /// Set if the pieces cannot be placed, or do not fit their places.
     Message damage;
 
+    /// The job that saved it had at least so many ranks.
+    std::int64_t least_ranks = 0;
+
     // Of a DTensor.
     /// The axes are called "ranks", "ranks1" and so on unless they have names.
     std::vector<MeshAxis> mesh;

@@ -2,9 +2,11 @@
 
 #include "core/model/pattern.hpp"
 #include "core/model/same_value.hpp"
+#include "core/model/step_contents.hpp"
 #include "core/plan/messages.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace shardscope {
 namespace {
@@ -19,7 +21,9 @@ public:
         std::ranges::sort(copies_, {}, [](const Draft& copy) { return copy.leaf.rank; });
     }
 
-    std::vector<Draft> resolve(const PerRankRule& rule) &&
+    /// `member` is the key of the step's member that it lies in, or empty. `asked` has those that a problem names
+    /// already.
+    std::vector<Draft> resolve(const PerRankRule& rule, const std::string& member, std::set<std::string>& asked) &&
     {
         using enum PerRankRule::Policy;
         const bool is_marked =
@@ -36,6 +40,14 @@ public:
             share(*find(*rule.from_rank), fmt::format("every rank gets rank {}'s", *rule.from_rank));
         } else if (rule.policy == Replicated) {
             replicate();
+        } else if (saved_ranks_ != new_ranks_ && !member.empty()) {
+            refuse(say(
+                "{} has per-rank state, and the world changes from {} to {} ranks; choose with {}, which gives new "
+                "ranks a copy of rank 0's (or =keep, =copy:0, =placeholder, =replicated)",
+                leaf_name(member), saved_ranks_, new_ranks_, remedy("per-rank", Pattern::literal(member) + "=keep:0")));
+            if (!asked.insert(member).second) {
+                copies_.front().problem.reset();
+            }
         } else if (saved_ranks_ != new_ranks_) {
             refuse(say("{} is per-rank state, and the world changes from {} to {} ranks; choose with {} "
                        "(or =copy:0, =placeholder, =replicated)",
@@ -139,6 +151,7 @@ std::vector<Draft> apply_per_rank_rules(std::vector<Draft> drafts, const Checkpo
     std::vector<Draft> resolved;
     resolved.reserve(drafts.size());
     std::vector<bool> is_moved(drafts.size());
+    std::set<std::string> asked;
     for (std::size_t i = 0; i < drafts.size(); ++i) {
         if (is_moved[i]) {
             continue;
@@ -150,14 +163,16 @@ std::vector<Draft> apply_per_rank_rules(std::vector<Draft> drafts, const Checkpo
         if (group == by_path.end()) {
             resolved.push_back(std::move(drafts[i]));
         } else {
+            const auto part = source.step ? source.step->member_with(drafts[i].saved->path) : std::nullopt;
             std::vector<Draft> copies;
             for (const std::size_t member : group->second) {
                 copies.push_back(std::move(drafts[member]));
                 is_moved[member] = true;
             }
-            std::ranges::move(PerRankState(std::move(copies), source.mesh.ranks(), new_ranks)
-                                  .resolve(rule ? rules[*rule] : PerRankRule{}),
-                              std::back_inserter(resolved));
+            std::ranges::move(
+                PerRankState(std::move(copies), source.mesh.ranks(), new_ranks)
+                    .resolve(rule ? rules[*rule] : PerRankRule{}, part ? source.step->members[*part].key : "", asked),
+                std::back_inserter(resolved));
         }
     }
     patterns.require_all_matched(source);

@@ -2,6 +2,7 @@
 
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/pattern.hpp"
 #include "core/model/same_value.hpp"
 #include "core/model/step_contents.hpp"
 #include "core/plan/messages.hpp"
@@ -97,6 +98,14 @@ private:
             }
         } else if (member.can_be_written) {
             fit_member_to_format(resolution_, member, drafts);
+            if (std::ranges::any_of(drafts, [](const Draft* draft) { return draft->leaf.rank && !draft->origin; })) {
+                resolution_.notices.push_back(
+                    {Notice::Level::Warning,
+                     say("the new ranks get nothing of {}, so {} will start them afresh or refuse the step; give them "
+                         "a copy with {}",
+                         member.label(), step_.trainer,
+                         remedy("per-rank", (member.key.empty() ? "*" : Pattern::literal(member.key)) + "=keep:0"))});
+            }
         } else {
             (*std::ranges::find_if(drafts, is_loaded))
                 ->conflict(

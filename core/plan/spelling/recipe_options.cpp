@@ -4,6 +4,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/format_traits.hpp"
 #include "core/model/keyword.hpp"
+#include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/spelling/edit_text.hpp"
 #include "core/plan/spelling/loader_settings.hpp"
@@ -58,6 +59,7 @@ std::string format_help()
 {
     std::vector<std::string> names(output_format_names().begin(), output_format_names().end());
     names.front() += " (the default)";
+    names.push_back(fmt::format("{} (as its trainer saved it)", same_format));
     return fmt::format("The output format: {} or {}", join(std::span(names).first(names.size() - 1), ", "),
                        names.back());
 }

@@ -2,6 +2,7 @@
 
 #include "core/model/format_traits.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
+#include "core/session/job_order.hpp"
 #include "gui/desktop/base/file_chooser.hpp"
 #include "gui/desktop/base/plain_text.hpp"
 #include "gui/desktop/planning/plan_page.hpp"
@@ -84,7 +85,7 @@ void JobDialog::add_format_fields(QFormLayout* form)
     format_ = new QComboBox;
     format_->setObjectName("format");
     format_->addItem(tr("by suffix, else %1").arg(to_qt(output_format_names().front())), QString(""));
-    for (const std::string_view name : output_format_names()) {
+    for (const std::string_view name : format_choices()) {
         format_->addItem(to_qt(name), to_qt(name));
     }
     format_->setCurrentIndex(std::max(0, format_->findData(to_qt(form_.format))));

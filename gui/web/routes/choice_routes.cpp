@@ -5,6 +5,7 @@
 #include "core/plan/spelling/python_call.hpp"
 #include "core/plan/spelling/recipe_json.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
+#include "core/session/job_order.hpp"
 #include "core/session/reshard_fields.hpp"
 #include "core/view/tree/row_text.hpp"
 #include "core/view/tree/selection_presets.hpp"
@@ -39,12 +40,9 @@ Json answer_about(const Call& call)
                                {"reshard_name", session.opened().suggested_name(true)}});
     }
     const auto& output_dir = call.workspace.output_dir();
-    return {{"checkpoints", std::move(checkpoints)},
-            {"output_dir", output_dir ? Json(output_dir->string()) : Json()},
-            {"presets", names_of(presets())},
-            {"layout_presets", names_of(layout_presets())},
-            {"formats", std::vector(output_format_names().begin(), output_format_names().end())},
-            {"rules_help", rules_help()}};
+    return {{"checkpoints", std::move(checkpoints)}, {"output_dir", output_dir ? Json(output_dir->string()) : Json()},
+            {"presets", names_of(presets())},        {"layout_presets", names_of(layout_presets())},
+            {"formats", format_choices()},           {"rules_help", rules_help()}};
 }
 
 Json answer_state(const Call& call)
