@@ -111,6 +111,11 @@ public:
 
     void key(const std::string& path, nb::handle key) { builder_.checkpoint().nodes[path].key = to_value(key); }
 
+    void metadata(const std::string& key, nb::handle value)
+    {
+        builder_.checkpoint().metadata.emplace_back(key, to_value(value));
+    }
+
     OpenSource build() { return {std::exchange(builder_, SourceBuilder({}, {})).build()}; }
 
 private:
@@ -157,6 +162,7 @@ void bind_builder(nb::module_& module)
         .def("root", &Builder::root, "container"_a.none())
         .def("container", &Builder::container, "path"_a, "kind"_a)
         .def("key", &Builder::key, "path"_a, "key"_a.none())
+        .def("metadata", &Builder::metadata, "key"_a, "value"_a)
         .def("build", &Builder::build);
 }
 

@@ -1,3 +1,4 @@
+#include "core/formats/table.hpp"
 #include "core/inspect/sound_step.hpp"
 #include "core/python/bindings.hpp"
 #include "core/view/values/diff_text.hpp"
@@ -7,6 +8,16 @@ namespace {
 
 using namespace nb::literals;
 using Rows = std::vector<std::vector<nb::str>>;
+
+/// Its notices name keywords, not flags.
+nb::str summary_of(const Diff& diff)
+{
+    nb::str summary = to_text(summarize(diff));
+    for (const Notice& notice : diff.notices()) {
+        summary = nb::str(summary.attr("replace")(to_text(notice.message.text()), to_sentence(notice.message)));
+    }
+    return summary;
+}
 
 /// Whether they are the same, the summary, and for each leaf that differs its path and the cells of its line.
 std::tuple<bool, nb::str, Rows> compare(const OpenSource& a, const OpenSource& b, std::string_view atol,
@@ -25,7 +36,7 @@ std::tuple<bool, nb::str, Rows> compare(const OpenSource& a, const OpenSource& b
         rows.push_back({to_text(diff->leaf_of(row).path), to_text(name_of(row.change)), to_text(text.path),
                         to_text(text.what), to_text(text.differing), to_text(text.absolute)});
     }
-    return {diff->is_same(), to_text(summarize(*diff)), rows};
+    return {diff->is_same(), summary_of(*diff), rows};
 }
 
 std::pair<bool, std::vector<std::string>> verify(const OpenSource& opened, bool finite, const Work& work)
@@ -57,6 +68,12 @@ void bind_checks(nb::module_& module)
 {
     module.def("diff", compare, "a"_a, "b"_a, "atol"_a, "rtol"_a, "structure"_a, "recipe"_a.none(), "work"_a);
     module.def("verify", verify, "source"_a, "finite"_a, "work"_a);
+    module.def(
+        "has_only_native_files",
+        [](const std::filesystem::path& folder) {
+            return !output_format("hdf5").overwrite_objection(Probe::of(folder));
+        },
+        "folder"_a);
     module.def("latest", latest, "run"_a, "prefix"_a, "finite"_a, "work"_a);
 }
 

@@ -1,3 +1,4 @@
+#include "core/formats/kit/python_hints.hpp"
 #include "core/model/damage.hpp"
 #include "core/python/requests.hpp"
 #include "core/view/tree/outline.hpp"
@@ -20,6 +21,11 @@ void bind_leaf(nb::module_& module)
         .def_prop_ro("value", [](const Leaf& leaf) { return to_python(leaf.value); })
         .def_prop_ro("value_text", [](const Leaf& leaf) { return describe(leaf.value); })
         .def_prop_ro("opaque_type", [](const Leaf& leaf) { return to_text(leaf.opaque_type); })
+        .def_prop_ro("is_numpy",
+                     [](const Leaf& leaf) {
+                         const auto type = leaf.hints.find(torch::hint::type);
+                         return type != leaf.hints.end() && type->second == "ndarray";
+                     })
         .def_prop_ro("is_unsupported", is_unsupported)
         .def_prop_ro("damage", [](const Leaf& leaf) { return to_sentence(damage_of(leaf)); })
         .def_prop_ro("layout",

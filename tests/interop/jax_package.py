@@ -50,6 +50,17 @@ def save_on_four(process, port):
     check_shards(found["backwards"], GRID)
     assert found["own"].value == process
 
+    # A Run's processes save together even what each holds whole.
+    for name, make in (("spread", lambda array: spread(array, mesh, "dp")), ("local", jnp.asarray)):
+        weights, zeros = make(GRID), make(0 * GRID)
+        with shardscope.Run(name, keep=1) as run:
+            for step in (1, 2):
+                run.save(step, {"w": weights, "log": [step] * step})
+        state = {"w": zeros, "log": []}
+        assert run.resume(state) == 2 and state["log"] == [2, 2] and not Path(name, "step-1").exists()
+        check_shards(state["w"], GRID)
+        check_shards(shardscope.restore(name, like=state)["w"], GRID)
+
 
 def restore_on_three():
     jax.config.update("jax_num_cpu_devices", 3)

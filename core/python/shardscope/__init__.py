@@ -7,6 +7,7 @@ from ._id_tables import IdTable
 from ._plans import Plan, Recipe, plan, reshard
 from ._restore import Opaque, restore
 from ._restorer import Restoration, Restorer
+from ._run import Run
 from ._sampler import Sampler
 from ._save import save, save_async
 from ._tree import Tensor, Tree, open
@@ -24,6 +25,7 @@ __all__ = [
     "Recipe",
     "Restoration",
     "Restorer",
+    "Run",
     "Sampler",
     "Tensor",
     "Tree",

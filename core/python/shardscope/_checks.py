@@ -11,7 +11,7 @@ from ._plans import Progress, Recipe, StrPath, open_source, recipe_of, warn_all
 class Diff:
     #: For each path that differs: "added", "removed", "retyped", "reshaped", "changed" or "unreadable".
     changes: dict[str, str]
-    #: The summary, and then each difference.
+    #: The summary, which says what was not compared, and then each difference.
     lines: list[str]
     #: False if what could not be compared leaves the answer open.
     conclusive: bool = True
@@ -56,7 +56,8 @@ def diff(
     `step` compares all the members of two training steps, and not only their models.
     """
     rules = None if recipe is None else recipe_of(recipe, {})
-    sources = open_source(a, recipe_of(rules, {"step": step})), open_source(b, Recipe(step=step))
+    writes_a_step = rules is not None and ("to", "same") in rules.rules
+    sources = open_source(a, recipe_of(rules, {"step": step})), open_source(b, Recipe(step=step or writes_a_step))
     work = _core.Work(progress=progress)
     same, summary, rows = _core.diff(*sources, str(atol), str(rtol), structure, rules._core if rules else None, work)
     lines = [summary, *("  ".join(filter(None, row[1:])) for row in rows)]

@@ -105,8 +105,12 @@ def key_text(key: object) -> str:
 class Flat:
     """An object with state_dict and load_state_dict stands for its state."""
 
-    def __init__(self, tree: object, keep_going: bool = False) -> None:
-        """With `keep_going` a refused leaf waits for raise_failure, so that other processes can be told of it."""
+    def __init__(self, tree: object, keep_going: bool = False, together: bool = False) -> None:
+        """With `keep_going` a refused leaf waits for raise_failure, so that other processes can be told of it.
+
+        With `together` the tree spans all processes of the job, even if each holds the whole of it.
+        """
+        self.together = together
         self.failures: list[Error] = []
         self.slots: list[Slot] = []
         self.root: str | None = None
@@ -151,9 +155,12 @@ class Flat:
         self.slots.append(slot)
         return lambda: PLACEHOLDER if slot.is_skipped and not in_state else slot.value
 
+    def state_of(self, holder: Any, path: str | None) -> object:
+        return holder.state_dict()
+
     def walk_stateful(self, holder: Any, path: str | None, per_rank: bool) -> Callable[[], object]:
         first = len(self.slots)
-        state = self.walk(holder.state_dict(), path, per_rank, in_state=True)
+        state = self.walk(self.state_of(holder, path), path, per_rank, in_state=True)
         slots = self.slots[first:]
         is_module = "torch" in sys.modules and isinstance(holder, sys.modules["torch"].nn.Module)
         options = {"assign": True} if is_module and any(getattr(s.value, "is_meta", False) for s in slots) else {}
@@ -182,7 +189,7 @@ class Flat:
 
     def spans(self) -> Literal["torch", "jax"] | None:
         """Whose processes the tree is spread over, if any."""
-        per_rank = any(slot.per_rank for slot in self.slots)
+        per_rank = self.together or any(slot.per_rank for slot in self.slots)
         if torch_distributed() and (per_rank or self.device_meshes()):
             return "torch"
         if not all(sharding.is_fully_addressable for sharding in self.shardings()):

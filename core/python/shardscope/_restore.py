@@ -1,5 +1,6 @@
 """Restores a checkpoint into a program's tree, or into a new one."""
 
+import os
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,8 @@ from ._arrays import Array, Box, Bytes, NumpyArray, Rule, allocate, as_numpy, nu
 from ._flatten import PLACEHOLDER, Flat, Slot, naming
 from ._layouts import Assembly, describe
 from ._plans import Option, Progress, Recipe, StrPath, recipe_of, warn_all
-from ._world import World, torch_distributed
+from ._save import wait_for_saves
+from ._world import FirstChoice, World, jax_team, torch_distributed
 from .errors import ConflictError, UsageError
 
 Framework = Literal["numpy", "torch", "jax"]
@@ -137,7 +139,7 @@ def report_state_under_empties(flat: Flat, plan: _core.Plan, strict: bool) -> No
         )
         if strict:
             raise ConflictError(sentence)
-        warn_all([sentence], stacklevel=4)
+        warn_all([sentence], stacklevel=5)
 
 
 def restore_into(flat: Flat, plan: _core.Plan, world: World, numbers: set[str], work: _core.Work) -> Any:
@@ -179,6 +181,40 @@ def restore_into(flat: Flat, plan: _core.Plan, world: World, numbers: set[str], 
     return tree
 
 
+def plan_into(
+    flat: Flat, source: _core.Source, recipe: _core.Recipe, strict: bool, group: Any
+) -> tuple[_core.Plan, World, set[str]]:
+    """What restore_into needs. Conflicts are raised here, before anything is touched."""
+    if group is None and torch_distributed() and any(leaf.rank is not None for leaf in source.checkpoint.leaves):
+        group = torch_distributed().group.WORLD
+    world = flat.world(group)
+    numbers = want_numbers_as_saved(flat, source.checkpoint)
+    plan = _core.Plan.make(source, recipe, wanted_source(flat, world))
+    plan.require_sound()
+    report_state_under_empties(flat, plan, strict)
+    warn_all(plan.risks, stacklevel=4)
+    return plan, world, numbers
+
+
+def open_agreed(path: StrPath, recipe: _core.Recipe, flat: Flat | None) -> _core.Source:
+    """Of a run, every process opens the same step, even if another appears between their calls."""
+    wait_for_saves(path)
+    source = _core.open_source(path, recipe)
+    own = agreed = os.path.relpath(source.checkpoint.location, path)
+    if own == "." or not os.path.isdir(path):
+        return source
+    if torch_distributed():
+        agreed = FirstChoice.of(os.path.realpath(path), own)
+    elif flat and flat.spans() == "jax":
+        wait_for_saves()
+        agreed = jax_team().first(lambda: own)
+    if agreed == own:
+        return source
+    step = os.path.join(path, agreed)
+    warn_all([_core.printable(f"restoring {step}, as another process does, and not {own}")], stacklevel=4)
+    return _core.open_source(step, recipe)
+
+
 def restore(
     path: StrPath,
     *,
@@ -200,23 +236,16 @@ def restore(
     if framework not in ("numpy", "torch", "jax"):
         raise UsageError(f"the framework must be 'numpy', 'torch' or 'jax', not {framework!r}")
     dropped = FILE_OPTIONS if like is None else FILE_OPTIONS | LAYOUT_OPTIONS
-    rules = [rule for rule in recipe_of(recipe, options).rules if rule[0] not in dropped]
-    whole = Recipe(rules, strict=strict and like is not None)._core
-    source = _core.open_source(path, whole)
+    given = recipe_of(recipe, options).rules
+    rules = [rule for rule in given if rule[0] not in dropped]
+    whole = Recipe(rules, strict=strict and like is not None, step=("to", "same") in given)._core
+    flat = None if like is None else Flat(like)
+    source = open_agreed(path, whole, flat)
     work = _core.Work(progress=progress)
-    if like is None:
+    if flat is None:
         plan = _core.Plan.make(source, whole)
         plan.require_sound()
         warn_all(plan.risks)
         return restore_whole(plan, framework, work)
 
-    flat = Flat(like)
-    if group is None and torch_distributed() and any(leaf.rank is not None for leaf in source.checkpoint.leaves):
-        group = torch_distributed().group.WORLD
-    world = flat.world(group)
-    numbers = want_numbers_as_saved(flat, source.checkpoint)
-    plan = _core.Plan.make(source, whole, wanted_source(flat, world))
-    plan.require_sound()
-    report_state_under_empties(flat, plan, strict)
-    warn_all(plan.risks)
-    return restore_into(flat, plan, world, numbers, work)
+    return restore_into(flat, *plan_into(flat, source, whole, strict, group), work)

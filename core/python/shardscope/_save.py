@@ -13,22 +13,45 @@ from ._arrays import Box, Bytes
 from ._flatten import Flat, naming
 from ._layouts import Assembly, Description, agree, describe
 from ._plans import Option, Progress, Recipe, StrPath, recipe_of, warn_all
-from ._world import Team, World, jax_team, torch_distributed, torch_team
+from ._world import FirstChoice, Team, World, jax_team, torch_distributed, torch_team
 from .errors import ConflictError
 
 #: The save that is running in the background, if any. Only one does, so that the processes stay in step.
-_running: list[Future[None]] = []
+_running: dict[Future[None], str] = {}
 os.register_at_fork(after_in_child=_running.clear)
 
 
-def _prepare(
-    tree: object, path: StrPath, recipe: Recipe, group: Any, overwrite: bool, verify: bool, copying: bool
+def wait_for_saves(within: StrPath | None = None) -> None:
+    """Waits for the save in the background; if `within` is given, only for one that writes there."""
+    folder = "" if within is None else os.path.join(os.path.realpath(within), "")
+    wait([future for future, path in list(_running.items()) if os.path.join(path, "").startswith(folder)])
+
+
+def in_background(write: Callable[[], None], path: StrPath) -> Future[None]:
+    thread = ThreadPoolExecutor(1, "shardscope-save")
+    future = thread.submit(write)
+    thread.shutdown(wait=False)
+    _running[future] = os.path.realpath(path)
+    return future
+
+
+def prepare(
+    tree: object,
+    path: StrPath,
+    recipe: Recipe,
+    group: Any,
+    overwrite: bool,
+    verify: bool,
+    *,
+    copying: bool,
+    together: bool = False,
+    metadata: dict[str, str] | None = None,
 ) -> Callable[[Progress | None], None]:
     """Takes all that is needed from the tree, and gives the rest of the work."""
-    wait(_running)
+    wait_for_saves()
     _running.clear()
     destination = _core.absolute_destination(path)
-    flat = Flat(tree, keep_going=True)
+    flat = Flat(tree, keep_going=True, together=together)
     if group is not None or flat.spans() == "torch":
         team = torch_team(group or torch_distributed().group.WORLD)
     else:
@@ -52,7 +75,12 @@ def _prepare(
         own = describe(flat, world, contents)
     except Exception as failure:
         own = failure
-    source = Assembly(agree(team, own), world, "<memory>").build(contents)
+    assembly = Assembly(agree(team, own), world, "<memory>")
+    if team.size > 1:
+        FirstChoice.joint_saves += 1
+    for name, text in (metadata or {}).items():
+        assembly.builder.metadata(name, text)
+    source = assembly.build(contents)
     plan = _core.Plan.make(source, recipe._core, None, destination)
     plan.require_sound()
     if team.size > 1 and plan.target.ranks != len(world.owners):
@@ -61,8 +89,8 @@ def _prepare(
         warn_all(plan.risks)
 
     def write(progress: Progress | None) -> None:
-        together = team if team.size > 1 else None
-        warn_all(plan.run(destination, overwrite, verify, _core.Work(progress=progress), together, world.owners).risks)
+        others = team if team.size > 1 else None
+        warn_all(plan.run(destination, overwrite, verify, _core.Work(progress=progress), others, world.owners).risks)
 
     return write
 
@@ -83,7 +111,7 @@ def save(
     If the tree has DTensors, PerRank state or JAX arrays on several processes, or if a torch.distributed `group` is
     given, every process must call this, and each writes its own shards. `options` are a Recipe's, such as `to`.
     """
-    _prepare(tree, path, recipe_of(recipe, options), group, overwrite, verify, copying=False)(progress)
+    prepare(tree, path, recipe_of(recipe, options), group, overwrite, verify, copying=False)(progress)
 
 
 def save_async(
@@ -97,7 +125,7 @@ def save_async(
     **options: Option,
 ) -> Future[None]:
     """As save, but returns once the data is copied. The next save, and the end of the program, wait for it."""
-    write = _prepare(tree, path, recipe_of(recipe, options), group, overwrite, verify, copying=True)
+    write = prepare(tree, path, recipe_of(recipe, options), group, overwrite, verify, copying=True)
 
     def write_or_warn() -> None:
         try:
@@ -107,8 +135,4 @@ def save_async(
             warnings.warn(f"{os.fspath(path)} was not saved: {failure}", RuntimeWarning, stacklevel=1)
             raise
 
-    thread = ThreadPoolExecutor(1, "shardscope-save")
-    future = thread.submit(write_or_warn)
-    thread.shutdown(wait=False)
-    _running.append(future)
-    return future
+    return in_background(write_or_warn, path)

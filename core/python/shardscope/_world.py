@@ -2,12 +2,16 @@
 
 import functools
 import itertools
+import os
+import pickle
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
-from .errors import StorageError
+from .errors import Error, StorageError
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,24 @@ class Team:
             return self.gather(message)
         except RuntimeError as error:
             raise StorageError(f"another process has died or does not answer: {error}") from error
+
+    def each(self, action: Callable[[], T]) -> list[T]:
+        """What `action` gives on every member. A failure of any is raised by all."""
+        try:
+            own = action()
+        except Exception as failure:
+            kind = type(failure) if isinstance(failure, Error) else Error
+            self.exchange(pickle.dumps((kind, str(failure))))
+            raise
+        answers = [pickle.loads(message) for message in self.exchange(pickle.dumps((None, own)))]
+        for member, (kind, answer) in enumerate(answers):
+            if kind is not None:
+                raise kind(f"process {member}: {answer}")
+        return [answer for _, answer in answers]
+
+    def first(self, action: Callable[[], T]) -> T:
+        """What `action` gives on the first member, which alone calls it."""
+        return self.each(lambda: [action()] if self.member == 0 else [])[0][0]
 
 
 @dataclass(frozen=True)
@@ -109,3 +131,33 @@ def jax_team() -> Team:
         return [found.removeprefix(b"message:") for found in messages]
 
     return Team(member, size, gather)
+
+
+def job_team(group: Any) -> Team:
+    """The processes of `group`, or else all those of the job."""
+    if group is not None or torch_distributed():
+        return torch_team(group or torch_distributed().group.WORLD)
+    jax = sys.modules.get("jax")
+    return jax_team() if jax and jax.distributed.is_initialized() else Team()
+
+
+class FirstChoice:
+    """Lets the processes of a torch job agree without waiting for each other, since only some may be asking.
+
+    The first to ask leaves its choice in the job's store. Two calls are the same question if they come at the same
+    point of the program: after as many restarts, collectives and joint saves, and as many calls since.
+    """
+
+    joint_saves = 0
+
+    @classmethod
+    def of(cls, subject: str, own: str) -> str:
+        distributed = torch_distributed()
+        try:
+            store = distributed.distributed_c10d._get_default_store()
+            collectives = distributed.group.WORLD._get_sequence_number_for_group()
+        except (AttributeError, RuntimeError):
+            return own  # A backend that does not count cannot tell one question from the next.
+        point = f"shardscope/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}/{collectives}/{cls.joint_saves}/{subject!a}"
+        calls = store.add(f"{point}/rank-{distributed.get_rank()}", 1)
+        return os.fsdecode(store.compare_set(f"{point}/{calls}", "", os.fsencode(own)))
