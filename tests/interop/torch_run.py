@@ -89,6 +89,9 @@ def resume_ddp(rank):
     expect(errors.ConflictError, "different steps", lambda: run.save(20 + rank, training.state))
     expect(shardscope.Error, "'f'", lambda: run.save(20, {"f": print if rank else 0}))
     expect(errors.ConflictError, "extra", lambda: run.resume(training.state | ({"extra": 0} if rank else {})))
+    with warnings.catch_warnings(record=True, action="always") as caught, shardscope.Run("shards") as shards:
+        shards.save(1, {"flat": torch.full((1 << 16,), float(rank))})
+    assert rank != 0 or "'flat' differs between processes" in str(caught[0].message)
 
     # A step appears between the calls of the two ranks. One rank alone may restore too.
     if rank == 0:

@@ -1,3 +1,4 @@
+import collections
 import os
 import shutil
 import signal
@@ -90,6 +91,14 @@ def test_a_number_takes_the_saved_type(tmp_path):
         run.save(1, saved)
     state = {"best": 0, "since": None, "limit": 1.5, "log": [None, 2]}
     assert run.resume(state) == 1 and state == saved
+
+
+def test_what_is_skipped_keeps_its_value_in_any_container(tmp_path):
+    pair = collections.namedtuple("pair", "a b")
+    with Run(tmp_path) as run:
+        run.save(1, {"pair": pair(1, 2)})
+    state = {"pair": pair(8, 9)}
+    assert run.resume(state, skip="pair/a") == 1 and state == {"pair": pair(8, 2)}
 
 
 def test_resume_takes_the_rules_of_restore(tmp_path):

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _core
 from ._arrays import allocate
-from ._flatten import PLACEHOLDER, Flat, PerRank, key_text
+from ._flatten import Flat, PerRank, key_text
 from ._plans import Recipe
 from ._restore import Framework, as_tensor, nest
 from .errors import ConflictError
@@ -105,6 +105,7 @@ class FreshFlat(Flat):
         return as_tensor(allocate(leaf.dtype, shape), leaf.dtype, shape, framework)
 
     def walk(self, node: Any, path: str | None, per_rank: bool, in_state: bool) -> Callable[[], object]:
+        in_state = True  # A leaf that is skipped keeps its value.
         leaves = None if self.is_fitted else self.below.get(path or "")
         if leaves and not is_open_ended(node) and not is_retyped(node, leaves.get(path or "")):
             leaves = None
@@ -164,7 +165,7 @@ def is_sharded(leaf: _core.Leaf) -> bool:
 
 def updated(old: Any, new: Any) -> Any:
     """`new`, but in the dicts, lists and sets of `old`, which the program may hold under other names too."""
-    if new is PLACEHOLDER or new is old:
+    if new is old:
         return old
     if isinstance(old, PerRank) and isinstance(new, PerRank):
         old.value = updated(old.value, new.value)

@@ -16,6 +16,8 @@ from .errors import ConflictError, Error, UsageError
 
 #: Copies of a tensor up to this size are compared between processes: generator states and counters are that small.
 COMPARED_BYTES = 1 << 16
+#: Of a larger one, about this many bytes from all over it, which tells one process's shard from another's.
+SAMPLED_BYTES = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Spec:
 
     kind: str
     per_rank: bool
-    #: A value, an empty container's kind, or the digest of a small tensor that is held whole.
+    #: A value, an empty container's kind, or the digest of a tensor that is held whole.
     content: Any = None
     dtype: str = ""
     shape: tuple[int, ...] = ()
@@ -63,6 +65,12 @@ def rule_of(array: Array, boxes: dict[int, Box], world: World, builder: _core.Bu
     return rule
 
 
+def digest_of(memory: Bytes) -> bytes:
+    # An odd stride meets every byte of an element in turn.
+    stride = 1 if memory.size <= COMPARED_BYTES else memory.size // SAMPLED_BYTES | 1
+    return hashlib.sha256(memory[::stride].tobytes()).digest()
+
+
 def describe(flat: Flat, world: World, contents: dict[str, dict[Box, Bytes]]) -> Description:
     description = Description(world.mesh, flat.root, flat.containers, flat.keys)
     builder = _core.Builder(world.mesh, "")
@@ -80,7 +88,7 @@ def describe(flat: Flat, world: World, contents: dict[str, dict[Box, Bytes]]) ->
             if slot.per_rank and (rule is None or any(rule.axes)):
                 raise UsageError(f"'{_core.printable(slot.path)}' is sharded, so it cannot be PerRank too")
             whole = contents.get(slot.path, {}).get(Box.whole(array.shape)) if not any(array.rule().axes) else None
-            digest = hashlib.sha256(whole.data).digest() if whole is not None and whole.size <= COMPARED_BYTES else None
+            digest = None if whole is None else digest_of(whole)
             is_tieable = array.identity is not None and not slot.per_rank
             first = first_with.setdefault(array.identity, slot.path) if is_tieable else slot.path
             tied_to = first if first != slot.path else None

@@ -204,7 +204,8 @@ def open_agreed(path: StrPath, recipe: _core.Recipe, flat: Flat | None) -> _core
     if own == "." or not os.path.isdir(path):
         return source
     if torch_distributed():
-        agreed = FirstChoice.of(os.path.realpath(path), own)
+        opening = [rule for rule in recipe.options() if rule[0] in ("step", "merge")]
+        agreed = FirstChoice.of((os.path.realpath(path), opening), own)
     elif flat and flat.spans() == "jax":
         wait_for_saves()
         agreed = jax_team().first(lambda: own)

@@ -17,7 +17,7 @@ from ._restore import FILE_OPTIONS, LAYOUT_OPTIONS, plan_into, restore_into
 from ._run_folder import MARK, RunFolder
 from ._save import in_background, prepare, wait_for_saves
 from ._world import job_team
-from .errors import ConflictError, UnsupportedError, UsageError
+from .errors import ConflictError, Error, UnsupportedError, UsageError
 
 #: The saves whose outcome no program has been told yet, and their destinations.
 _untold: dict[Future[None], Path] = {}
@@ -82,7 +82,7 @@ class Run:
         def tidy() -> list[str]:
             try:
                 return self._folder.finish(number, self._keep)
-            except OSError as failure:
+            except (OSError, Error) as failure:
                 return [f"{path} is saved, but other steps could not be cleared away: {failure}"]
 
         def write_and_tidy() -> None:

@@ -149,15 +149,27 @@ class FirstChoice:
     """
 
     joint_saves = 0
+    #: A process that was forked from a rank, such as a loader's worker, must leave its connection to the store alone.
+    is_forked = False
 
     @classmethod
-    def of(cls, subject: str, own: str) -> str:
+    def after_fork(cls) -> None:
+        cls.is_forked = bool(torch_distributed())
+
+    @classmethod
+    def of(cls, subject: object, own: str) -> str:
+        if cls.is_forked:
+            return own
         distributed = torch_distributed()
         try:
             store = distributed.distributed_c10d._get_default_store()
             collectives = distributed.group.WORLD._get_sequence_number_for_group()
+            restarts = os.environ.get("TORCHELASTIC_RESTART_COUNT")
+            point = f"shardscope/{restarts}/{collectives}/{cls.joint_saves}/{subject!a}"
+            calls = store.add(f"{point}/rank-{distributed.get_rank()}", 1)
+            return os.fsdecode(store.compare_set(f"{point}/{calls}", "", os.fsencode(own)))
         except (AttributeError, RuntimeError):
-            return own  # A backend that does not count cannot tell one question from the next.
-        point = f"shardscope/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}/{collectives}/{cls.joint_saves}/{subject!a}"
-        calls = store.add(f"{point}/rank-{distributed.get_rank()}", 1)
-        return os.fsdecode(store.compare_set(f"{point}/{calls}", "", os.fsencode(own)))
+            return own  # The backend does not count its collectives, or the store's process has ended.
+
+
+os.register_at_fork(after_in_child=FirstChoice.after_fork)
