@@ -156,6 +156,13 @@ private slots:
         QCOMPARE(run({"diff", copy.path("checkpoint-2"), copy.beside("other"), "--step"}).status, 1);
     }
 
+    void aMemberThatIsWrittenIsNotCalledLeftBehind()
+    {
+        const CopiedRun copy("steps/trainer");
+        const std::string said = output_of({"restore", copy.path(), copy.beside("out"), "--step", "--json"});
+        QVERIFY2(contains(said, "config.json") && !contains(said, "optimizer.pt"), said.c_str());
+    }
+
     void whatDoesNotChangeIsCopied()
     {
         const CopiedRun copy("steps/trainer");

@@ -189,7 +189,10 @@ Neighbours neighbours_of(const Location& source, std::span<const std::string> fi
     if (is_one_file && files.empty() && !is_step && !is_loaded_by_name) {
         return found;
     }
-    NameSet accounted(files.begin(), files.end());
+    NameSet accounted;
+    for (const std::string& name : files) {
+        accounted.insert(name.substr(0, name.find('/')));
+    }
     for (const std::string& name : found.is_shared ? std::span<const std::string>() : found.companions) {
         accounted.insert(name.substr(0, name.find('/')));
     }

@@ -263,6 +263,9 @@ private:
             whole.metadata = model->checkpoint().metadata;
             whole.files = members_.front().member.files;
             std::ranges::stable_partition(whole.files, [](const std::string& name) { return name.ends_with(".json"); });
+            for (const OpenMember& each : std::span(members_).subspan(1)) {
+                std::ranges::copy(each.member.files, std::back_inserter(whole.files));
+            }
             if (const Message hollow = hollow_weights_fault(model->checkpoint(), step_); !hollow.empty()) {
                 builder.add_fault(hollow);
                 add_notice(whole, hollow, Notice::Level::Warning);

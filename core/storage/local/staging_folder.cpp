@@ -258,7 +258,10 @@ std::optional<fs::path> StagingFolder::find(const fs::path& destination, const s
 
 void StagingFolder::rehearse(const fs::path& destination, bool is_folder)
 {
-    const fs::path folder = hidden_folder(first_absent(destination));
+    // Not in the job's own hidden folder, which a program that watches the job would see come and go.
+    const fs::path first = first_absent(destination);
+    const fs::path folder = hidden_folder(
+        first.parent_path() / digest_text(digest_of(bytes_of(first.filename().native()))).insert(0, "trial"));
     make_hidden_folder(folder);
     const fs::path scrap = folder / ("scrap-" + random_id());
     // The folder has a file in it, since some mounts of buckets rename only empty ones.
@@ -269,8 +272,7 @@ void StagingFolder::rehearse(const fs::path& destination, bool is_folder)
                             ::rename((is_folder ? file.parent_path() : file).c_str(), (scrap / "b").c_str()) == 0;
     const int error = is_renamed ? 0 : errno;
     std::error_code ignored;
-    fs::remove_all(scrap, ignored);
-    ::rmdir(folder.c_str());
+    fs::remove_all(folder, ignored);     // With what a killed job left there.
     if (error == 0 || error == ENOENT) { // Another job may have cleared the scrap away.
         return;
     }
