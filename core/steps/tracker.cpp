@@ -88,6 +88,14 @@ std::vector<Notice> update_tracker(const StepContents& step, const Location& des
                          file, old, place.text)}};
         }
         replace_file(file, place.text);
+        // Where it exists, Megatron goes by this copy of a step's train_state.pt and not by the tracker.
+        if (const Location state = file.parent() / "latest_train_state.pt";
+            step.trainer == "Megatron" && is_file(state)) {
+            return {{Notice::Level::Warning,
+                     say("{} now names the new step, but Megatron goes by {} while that exists; remove it to resume "
+                         "from the new step",
+                         file, state)}};
+        }
         return {{Notice::Level::Note, say("{} now names the new step", file)}};
     } catch (const Error& error) {
         return {{Notice::Level::Warning, say("the step is whole, but its tracker was not updated ({}); put {} in {}",

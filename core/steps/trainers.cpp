@@ -61,6 +61,7 @@ constexpr auto megatron_members = std::to_array<MemberRule>({
     {.names = R"(common\.pt)", .key = "common", .needed_if = R"(metadata\.json)", .stand_in = "common_state%2F"},
     {R"(train_state\.pt)", "train_state"},
     {R"(metadata\.json)", "metadata.json", State, R"(common\.pt)", Marker, true},
+    {R"(run_config\.yaml)", "run_config.yaml", State, nullptr, Marker},
     {"tokenizer", nullptr},
 });
 

@@ -16,7 +16,8 @@ struct MemberRule {
         Each,     ///< Each name is a member, or with the group `rank` one rank's file of a member.
         Together, ///< The names are the files of one checkpoint.
         Nested,   ///< A folder whose own members join those of the step.
-        Marker,   ///< No checkpoint, but a file that the trainer reads. It must not be empty, and JSON must parse.
+        Marker,   ///< No checkpoint, but a file that the trainer reads. It must not be empty, and JSON or YAML must
+                  ///< parse.
     };
 
     /// A regular expression, which may have the groups `key`, `rank` and `world`.

@@ -15,6 +15,8 @@ struct Listing {
     bool with_shards = false;
     /// Whole paths in the saved order, instead of a tree.
     bool flat = false;
+    /// Those that chose the leaves.
+    std::vector<std::string> patterns;
 
     [[nodiscard]] std::string sha256_of(std::size_t leaf) const { return sha256.empty() ? "" : sha256[leaf]; }
 

@@ -17,7 +17,8 @@ int run_ls(const Invocation& call)
     Listing listing{.checkpoint = source->checkpoint(),
                     .leaves = select_leaves(source->checkpoint(), patterns),
                     .with_shards = arguments.has("shards"),
-                    .flat = arguments.has("flat")};
+                    .flat = arguments.has("flat"),
+                    .patterns = patterns};
     // Before any output, so that damage never leaves half a listing.
     if (arguments.has("sha256")) {
         ProgressBar bar(call.console);

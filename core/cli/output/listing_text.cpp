@@ -2,6 +2,7 @@
 #include "core/cli/output/text_table.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/text.hpp"
+#include "core/view/tree/bookkeeping.hpp"
 #include "core/view/tree/row_text.hpp"
 #include "core/view/wording.hpp"
 
@@ -18,6 +19,8 @@ constexpr std::size_t max_indent_levels = 40;
 struct Row {
     NodeId node = root_node;
     std::string name;
+    /// Whether the rows below it are left out.
+    bool is_folded = false;
 };
 
 Checkpoint chosen_part(const Listing& listing)
@@ -30,14 +33,25 @@ Checkpoint chosen_part(const Listing& listing)
     return part;
 }
 
-std::vector<Row> tree_rows(const Outline& outline)
+/// Bookkeeping is listed only if a pattern names it, or if something is asked of every leaf.
+bool stays_folded(const Listing& listing, const Outline& outline, NodeId node)
+{
+    const std::string_view key = bookkeeping_key(outline, node);
+    return !key.empty() && listing.sha256.empty() && !listing.with_shards &&
+           outline[node].leaves < outline[root_node].leaves &&
+           std::ranges::none_of(
+               listing.patterns, [&](const std::string& text) { return text.find(key) != std::string::npos; });
+}
+
+std::vector<Row> tree_rows(const Listing& listing, const Outline& outline)
 {
     std::vector<Row> rows;
     std::vector<std::size_t> depths(outline.size(), 0);
-    for (NodeId node = root_node + 1; node < outline.size(); ++node) {
+    for (NodeId node = root_node + 1; node < outline.size();
+         node = rows.back().is_folded ? outline[node].end : node + 1) {
         const std::size_t levels = std::min(depths[outline[node].parent], max_indent_levels);
         depths[node] = levels + 1;
-        rows.push_back({node, std::string(2 * levels, ' ') + outline[node].name});
+        rows.push_back({node, std::string(2 * levels, ' ') + outline[node].name, stays_folded(listing, outline, node)});
     }
     return rows;
 }
@@ -71,7 +85,8 @@ std::vector<std::string> cells_of(const Listing& listing, const Outline& outline
     const RowText text = row_text(outline, row.node);
     const Leaf* leaf = outline.leaf(row.node);
     if (leaf == nullptr) {
-        return {row.name, "", "", text.size, text.layout};
+        const std::string held = count_of(outline[row.node].leaves, "leaf", "leaves") + "; name it to list them";
+        return {row.name, "", "", text.size, text.layout, "", row.is_folded ? held : ""};
     }
     return {row.name,
             text.dtype,
@@ -112,7 +127,7 @@ void print_listing_text(Output& out, const Listing& listing)
     const Outline outline(part);
     print_heading(out, listing.checkpoint, outline);
 
-    const std::vector<Row> rows = listing.flat ? flat_rows(outline) : tree_rows(outline);
+    const std::vector<Row> rows = listing.flat ? flat_rows(outline) : tree_rows(listing, outline);
     Table table({{"NAME"}, {"TYPE"}, {"SHAPE"}, {"SIZE", true}, {"LAYOUT"}, {"SHA-256"}, {"NOTE"}});
     for (const Row& row : rows) {
         table.add(cells_of(listing, outline, row));

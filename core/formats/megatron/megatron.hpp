@@ -11,6 +11,9 @@ inline constexpr const char* format_name = "megatron";
 /// Throws for a folder of the zarr backend, and is otherwise null.
 SourcePtr refuse_zarr(const Probe& probe);
 
+/// Throws Corrupt unless the file is whole YAML. Megatron reads `run_config.yaml` before it resumes.
+void check_run_config(const Location& file);
+
 /// The `mp_rank` folders in `folder` as one model. Null if there are none, if their files do not say how they were
 /// cut, or if the model was on one rank. Throws Corrupt if a rank is missing.
 SourcePtr try_join_ranks(const Probe& folder);

@@ -15,8 +15,6 @@
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -43,17 +41,18 @@ bool is_taken_from_rank_0(std::string_view path)
 void add_optimizer_files(SourceBuilder& builder, const RankFolders& folders, Fingerprint& fingerprint,
                          std::vector<SourcePtr>& parts)
 {
-    const Checkpoint& first = folders.files.front()->checkpoint();
-    const auto* const is_distributed = std::get_if<bool>(value_at(first, "args/use_distributed_optimizer"));
-    const bool is_needed =
-        is_distributed != nullptr && *is_distributed &&
-        std::ranges::any_of(first.leaves, [](const Leaf& leaf) { return leaf.path.starts_with("optimizer/"); });
+    const auto* const is_distributed =
+        std::get_if<bool>(value_at(folders.files.front()->checkpoint(), "args/use_distributed_optimizer"));
+    const auto is_needed = [&](int rank) {
+        return is_distributed != nullptr && *is_distributed &&
+               std::ranges::any_of(folders.files[rank]->checkpoint().leaves,
+                                   [](const Leaf& leaf) { return leaf.path.starts_with("optimizer/"); });
+    };
     const std::string key = "distrib_optim";
     for (int rank = 0; rank < folders.grid.ranks(); ++rank) {
         const Location file = folders.folder / folders.grid.folder_name(rank) / (key + ".pt");
         try {
-            // With experts, only some ranks save one.
-            if (is_file(file) || (is_needed && folders.grid.expert_rank_of(rank) == 0)) {
+            if (is_file(file) || is_needed(rank)) {
                 parts.push_back(open_torch_file(file));
                 fingerprint.add(parts.back()->checkpoint().fingerprint);
                 graft_source(builder, parts.back(), key, rank);
@@ -288,23 +287,6 @@ private:
 };
 
 } // namespace
-
-SourcePtr refuse_zarr(const Probe& probe)
-{
-    constexpr std::uint64_t most_bytes = 4096;
-    const Location file = probe.path / "metadata.json";
-    if (!probe.is_folder() || !probe.holds("common.pt") || !probe.holds("metadata.json") || !is_file(file)) {
-        return nullptr;
-    }
-    const ByteSourcePtr bytes = open_input(file);
-    if (RE2::PartialMatch(bytes->read_string(0, std::min(bytes->size_bytes(), most_bytes)),
-                          RE2(R"("sharded_backend"\s*:\s*"zarr")", RE2::Latin1))) {
-        fail(Cause::Unsupported,
-             "{} was saved by Megatron's zarr backend, which is not supported; have Megatron save it as torch_dist",
-             probe.path);
-    }
-    return nullptr;
-}
 
 SourcePtr try_join_ranks(const Probe& folder)
 {

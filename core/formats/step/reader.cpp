@@ -1,6 +1,7 @@
 #include "core/formats/chunks/noted_source.hpp"
 #include "core/formats/joining/join.hpp"
 #include "core/formats/kit/grafting.hpp"
+#include "core/formats/megatron/megatron.hpp"
 #include "core/formats/orbax/python_json.hpp"
 #include "core/formats/step/step.hpp"
 #include "core/formats/table.hpp"
@@ -29,7 +30,7 @@ Message hollow_weights_fault(const Checkpoint& model, const Step& step)
                file_name(model.location), step.folder / zero->name);
 }
 
-/// A marker is JSON, or else the name of a folder beside it.
+/// A marker is JSON or YAML, or else the name of a folder beside it.
 Message marker_fault(const Location& file)
 {
     constexpr std::uint64_t max_name_bytes = 1024;
@@ -39,6 +40,8 @@ Message marker_fault(const Location& file)
         }
         if (file.extension() == ".json") {
             orbax::read_json_tree(file);
+        } else if (file.extension() == ".yaml") {
+            megatron::check_run_config(file);
         } else if (const std::string name(trim(read_all(*open_input(file), max_name_bytes)));
                    !examine(member_path(file.parent(), name.substr(0, name.find_first_of("\r\n"))))) {
             return say(Cause::Missing, "{} names '{}', which is missing", file, name);

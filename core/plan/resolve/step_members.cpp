@@ -6,6 +6,7 @@
 #include "core/model/same_value.hpp"
 #include "core/model/step_contents.hpp"
 #include "core/plan/messages.hpp"
+#include "core/plan/resolve/megatron_step.hpp"
 #include "core/plan/resolve/output_formats.hpp"
 
 #include <algorithm>
@@ -36,7 +37,8 @@ bool has_new_shape(const Draft* draft)
 class StepFitter {
 public:
     StepFitter(Resolution& resolution, const Checkpoint& source, const Recipe& recipe)
-        : resolution_(resolution), source_(source), step_(*source.step), by_member_(step_.members.size()),
+        : resolution_(resolution), source_(source), recipe_(recipe), step_(*source.step),
+          by_member_(step_.members.size()),
           changes_layouts_(recipe.mesh || recipe.cut || !recipe.shard_rules.empty() || !recipe.presets.empty() ||
                            !recipe.place_rules.empty() || !recipe.like.empty() || !recipe.merge.empty())
     {
@@ -52,6 +54,7 @@ public:
             fit_member(step_.members[i], by_member_[i]);
         }
         require_moments_to_follow();
+        fit_to_megatron(resolution_, step_, source_, recipe_);
         resolution_.frame.step = std::make_shared<const StepContents>(std::move(step_));
     }
 
@@ -171,6 +174,7 @@ private:
 
     Resolution& resolution_;
     const Checkpoint& source_;
+    const Recipe& recipe_;
     StepContents step_;
     std::vector<MemberDrafts> by_member_;
     bool changes_layouts_;

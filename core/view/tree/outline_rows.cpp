@@ -2,6 +2,7 @@
 
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
+#include "core/view/tree/bookkeeping.hpp"
 
 #include <algorithm>
 
@@ -94,7 +95,7 @@ std::vector<NodeId> OutlineRows::folders_open_at_first(const Outline& outline) c
         std::vector<NodeId> folders;
         std::size_t added = 0;
         for (const NodeId child : children(opened[next])) {
-            if (!children(child).empty()) {
+            if (!children(child).empty() && (filtered_ || bookkeeping_key(outline, child).empty())) {
                 folders.push_back(child);
                 added += children(child).size();
             }
