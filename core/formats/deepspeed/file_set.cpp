@@ -24,26 +24,6 @@ std::string_view prefix_of(std::string_view name)
     return name.substr(0, name.find(zero_word));
 }
 
-void refuse_other_parallelism(const Location& folder, const std::vector<std::string>& names)
-{
-    for (const std::string& name : names) {
-        if (name == "offloaded_tensors") {
-            refuse(folder, "NVMe-offloaded", "it has the folder " + name);
-        }
-        if (is_state_file(name) && (name.starts_with("expp_rank_") || name.find("expert_") != std::string::npos)) {
-            refuse(folder, "expert-parallel", "it has " + name);
-        }
-        if (is_state_file(name) && name.starts_with("layer_")) {
-            refuse(folder, "pipeline-parallel", "it has " + name);
-        }
-    }
-    for (const std::string& name : names) {
-        if (is_state_file(name) && number_after(name, model_parallel_word).value_or(0) != 0) {
-            refuse(folder, "model-parallel", "it has " + name);
-        }
-    }
-}
-
 } // namespace
 
 bool is_state_file(std::string_view name)
@@ -61,6 +41,11 @@ bool is_zero_file(std::string_view name)
     return is_state_file(name) && number_after(name, zero_word).has_value();
 }
 
+std::int64_t model_parallel_rank_of(std::string_view name)
+{
+    return is_state_file(name) ? number_after(name, model_parallel_word).value_or(0) : 0;
+}
+
 void refuse(const Location& folder, std::string_view kind, std::string_view sign)
 {
     fail(ErrorKind::Unsupported,
@@ -69,9 +54,9 @@ void refuse(const Location& folder, std::string_view kind, std::string_view sign
          folder, kind, sign);
 }
 
-FileSet::FileSet(Location folder, const std::vector<std::string>& names) : folder_(std::move(folder))
+FileSet::FileSet(Location folder, const std::vector<std::string>& names, int model_parallel_rank)
+    : folder_(std::move(folder)), model_parallel_rank_(model_parallel_rank)
 {
-    refuse_other_parallelism(folder_, names);
     const std::string* first = nullptr;
     for (const std::string& name : names) {
         if (!is_zero_file(name)) {
@@ -99,7 +84,13 @@ Location FileSet::optimizer_file(int rank) const
 
 std::string FileSet::optimizer_name(std::int64_t rank) const
 {
-    return fmt::format("{}{}{}_mp_rank_00{}", prefix_, zero_word, rank, optimizer_suffix);
+    return fmt::format("{}{}{}_mp_rank_{:02}{}", prefix_, zero_word, rank, model_parallel_rank_, optimizer_suffix);
+}
+
+std::string FileSet::model_name(int rank, bool is_stage_3) const
+{
+    return fmt::format("{}mp_rank_{:02}_model_states.pt", is_stage_3 ? fmt::format("{}{}_", zero_word, rank) : "",
+                       model_parallel_rank_);
 }
 
 void FileSet::name_lost_ranks(int ranks) const
@@ -121,7 +112,7 @@ void FileSet::name_lost_ranks(int ranks) const
 
 Location FileSet::model_file(int rank, bool is_stage_3) const
 {
-    return existing((is_stage_3 ? fmt::format("{}{}_", zero_word, rank) : "") + "mp_rank_00_model_states.pt", rank);
+    return existing(model_name(rank, is_stage_3), rank);
 }
 
 void FileSet::require_no_more_than(int ranks) const
@@ -135,7 +126,8 @@ void FileSet::require_no_more_than(int ranks) const
 Location FileSet::existing(const std::string& name, int rank) const
 {
     if (!is_file(folder_ / name)) {
-        fail(Cause::Missing, "{} is missing; copy it from the machine of rank {}", (folder_ / name), rank);
+        fail(Cause::Missing, "{} is missing; copy it from the machine of rank {}{}", (folder_ / name), rank,
+             model_parallel_rank_ > 0 ? fmt::format(" of part {} of the model", model_parallel_rank_) : "");
     }
     return folder_ / name;
 }

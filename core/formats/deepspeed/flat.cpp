@@ -69,13 +69,14 @@ Placement EvenCuts::place(const Shape& shape, std::int64_t base)
 
 void add_placed(PieceJoiner& joiner, Leaf leaf, const Placement& placement, const FlatBufferPtr& buffer)
 {
-    const PieceList& pieces = placement.cut->pieces;
+    PieceList pieces = placement.cut->pieces;
     leaf.type = TensorType{buffer->front().dtype, placement.shape};
     bool sequential = false;
     for (std::size_t piece = 0; piece < pieces.size(); ++piece) {
         const Partition& partition = (*buffer)[pieces.rank(piece)];
         sequential = sequential || partition.sequential;
         mark_damaged(leaf, partition.damage);
+        pieces.set_rank(piece, partition.rank.value_or(pieces.rank(piece)));
     }
     const auto open = [cut = placement.cut, base = placement.base, buffer](std::size_t piece, const TensorType& type) {
         const Partition& partition = (*buffer)[cut->pieces.rank(piece)];
@@ -89,7 +90,9 @@ void add_placed(PieceJoiner& joiner, Leaf leaf, const Placement& placement, cons
         }
         return chunk;
     };
-    joiner.add(std::move(leaf), pieces, buffer->size() > 1 ? Holders::Listed : Holders::UnlessWhole, open, sequential);
+    const bool has_peers = buffer->size() > 1 || buffer->front().rank;
+    joiner.add(std::move(leaf), std::move(pieces), has_peers ? Holders::Listed : Holders::UnlessWhole, open,
+               sequential);
 }
 
 } // namespace shardscope::deepspeed

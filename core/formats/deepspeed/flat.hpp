@@ -14,6 +14,8 @@ struct Partition {
     Chunk chunk;
     bool sequential = false;
     Message damage;
+    /// The holder's number among all ranks. If absent, that is its position in the FlatBuffer.
+    std::optional<int> rank;
 };
 
 /// Nothing if `node` is not a dense tensor of one dimension.

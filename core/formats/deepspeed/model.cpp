@@ -49,15 +49,22 @@ public:
     {
     }
 
-    void list(Node root)
+    void list(Node root, const Tag& tag)
     {
         read_names(root);
         const auto& nodes = tree_.checkpoint().nodes;
         if (const auto info = nodes.find(module_path_); info != nodes.end()) {
             builder_.checkpoint().nodes[model_path_] = info->second;
         }
-        for (const auto& [name, node] : named_entries(entry(root, module_path_))) {
+        for (const auto& [name, node] :
+             named_entries(tag.is_pipeline ? std::nullopt : std::optional(entry(root, module_path_)))) {
             add_entry(name);
+        }
+        for (const ModulePart& part : tag.parts) {
+            with_context(part.saved.file->name(), [&] { add_part(part); });
+        }
+        for (const auto& [layer, why] : tag.lost_layers) {
+            builder_.add(damaged({.path = child_path(&model_path_, std::to_string(layer))}, why));
         }
         // A module may leave parameters out of its state_dict, or rename them there.
         for (const auto& [name, weight] : weights_) {
@@ -125,6 +132,18 @@ private:
         // Otherwise it is another name for a parameter that exclude_frozen_parameters left out.
     }
 
+    void add_part(const ModulePart& part)
+    {
+        for (const auto& [key, node] : named_entries(part.saved.file->root())) {
+            const std::string name = part.prefix + std::string(key);
+            if (const auto weight = weights_.find(name); weight != weights_.end()) {
+                add_weight(weight->first, weight->second);
+            } else {
+                part.saved.tree->copy(builder_, escape_key(key), child_path(&model_path_, name));
+            }
+        }
+    }
+
     void add_weight(std::string_view name, const Weight& weight)
     {
         Leaf leaf{.path = child_path(&model_path_, name)};
@@ -177,10 +196,17 @@ Weights read_frozen(const FileSet& set, StateFiles& files, torch::SavedFile& fir
     return weights;
 }
 
-void add_model(SourceBuilder& builder, PieceJoiner& joiner, const torch::SavedFile& file, SavedTree& tree,
-               Weights weights, int stage)
+void add_model(SourceBuilder& builder, PieceJoiner& joiner, const Tag& tag)
 {
-    with_context(file.name(), [&] { ModelLister(builder, joiner, tree, std::move(weights), stage).list(file.root()); });
+    Weights weights;
+    for (const Stage& stage : tag.stages) {
+        weights.insert(stage.weights.begin(), stage.weights.end());
+    }
+    const Stage& first = tag.stages.front();
+    with_context(first.model.file->name(), [&] {
+        ModelLister(builder, joiner, *first.model.tree, std::move(weights), first.scheme.stage)
+            .list(first.model.file->root(), tag);
+    });
 }
 
 } // namespace shardscope::deepspeed

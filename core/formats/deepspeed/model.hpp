@@ -1,23 +1,18 @@
 #pragma once
 
-#include "core/formats/deepspeed/groups.hpp"
+#include "core/formats/deepspeed/tag.hpp"
 
 namespace shardscope::deepspeed {
-
-/// A parameter that is stored in partitions.
-struct Weight {
-    Placement placement;
-    FlatBufferPtr buffer;
-};
-
-using Weights = std::map<std::string, Weight, std::less<>>;
 
 /// Stage 3: the frozen parameters, of which each rank's model file holds a run. `first` is rank 0's.
 Weights read_frozen(const FileSet& set, StateFiles& files, torch::SavedFile& first, int ranks);
 
-/// Adds `model`, in the order of the module's state_dict. What no optimizer holds comes from `tree`, which is that of
-/// `file`, in the dtype that it was saved in.
-void add_model(SourceBuilder& builder, PieceJoiner& joiner, const torch::SavedFile& file, SavedTree& tree,
-               Weights weights, int stage);
+/// The top key, escaped, that a leaf of a ZeRO model file has in the tree. Nothing for the module, for what describes
+/// the layout, and for metadata.
+std::optional<std::string> key_in_tree(const Leaf& saved);
+
+/// Adds `model`, in the order of the module's state_dict and then of its parts. What no ZeRO optimizer holds has the
+/// dtype that it was saved in.
+void add_model(SourceBuilder& builder, PieceJoiner& joiner, const Tag& tag);
 
 } // namespace shardscope::deepspeed

@@ -11,7 +11,7 @@ std::vector<Message> model_file_faults(const Location& folder, const std::functi
 {
     std::vector<Message> faults;
     for (const std::string& name : list_folder(folder)) {
-        if (!is_state_file(name) || !name.ends_with("_model_states.pt")) {
+        if (!is_state_file(name) || !name.ends_with("model_states.pt")) {
             continue;
         }
         try {

@@ -31,13 +31,13 @@ void place_end_to_end(Group& group, const std::vector<std::int64_t>& paddings)
         fail(ErrorKind::Corrupt, "it has {}, but the optimizer's file has padding for {}",
              count_of(group.parameters.size(), "parameter"), paddings.size());
     }
-    std::vector<std::int64_t> begins;
-    begins.reserve(group.parameters.size());
+
     std::int64_t needed = 0;
     for (std::size_t i = 0; i < group.parameters.size(); ++i) {
-        begins.push_back(needed);
+        group.parameters[i].begin = needed;
+        group.parameters[i].padding = paddings.empty() ? 0 : paddings[i];
         advance(needed, element_count(group.parameters[i].placement.shape));
-        advance(needed, paddings.empty() ? 0 : paddings[i]);
+        advance(needed, group.parameters[i].padding);
     }
     // The whole is padded to a multiple of twice the ranks, and some optimizers save that padding.
     if (held < needed || held - needed >= 2 * std::ssize(ends)) {
@@ -47,9 +47,8 @@ void place_end_to_end(Group& group, const std::vector<std::int64_t>& paddings)
     if (!std::ranges::is_sorted(*group.weights, std::greater{}, &Partition::length)) {
         fail(ErrorKind::Corrupt, "a later rank holds more of it than an earlier one, so their files are out of order");
     }
-    for (std::size_t i = 0; i < group.parameters.size(); ++i) {
-        Placement& placement = group.parameters[i].placement;
-        placement = place_in_concatenation(placement.shape, begins[i], ends);
+    for (Parameter& parameter : group.parameters) {
+        parameter.placement = place_in_concatenation(parameter.placement.shape, parameter.begin, ends);
     }
 }
 
@@ -79,6 +78,38 @@ Shape shape_in(Node node)
     return type.shape;
 }
 
+void place_whole_momentum(Group& group)
+{
+    group.has_whole_momentum = true;
+    const auto state = std::ranges::find(group.states, momentum_key, &State::key);
+    if (state == group.states.end() || state->as_saved.empty()) {
+        return;
+    }
+    // Each element is taken from the rank that updates its weight.
+    std::vector<std::int64_t> lengths(state->as_saved.size());
+    std::vector<Placement> placements;
+    placements.reserve(group.parameters.size());
+    for (const Parameter& parameter : group.parameters) {
+        const Shape& shape = parameter.placement.shape;
+        Cut cut = *parameter.placement.cut;
+        for (std::size_t piece = 0; piece < cut.pieces.size(); ++piece) {
+            const int rank = cut.pieces.rank(piece);
+            cut.starts[piece] = lengths[rank] + Box::whole(shape).position_of(cut.pieces.box(piece).offset);
+            if (piece + 1 == cut.pieces.size() || cut.pieces.rank(piece + 1) != rank) {
+                lengths[rank] += element_count(shape);
+            }
+        }
+        placements.push_back({shape, std::make_shared<const Cut>(std::move(cut))});
+    }
+    const auto has_other_dtype = [&](const Partition& part) { return part.dtype != state->as_saved.front().dtype; };
+    if (std::ranges::equal(state->as_saved, lengths, {}, &Partition::length) &&
+        std::ranges::none_of(state->as_saved, has_other_dtype)) {
+        state->moment = std::make_shared<const FlatBuffer>(state->as_saved);
+        state->placements = std::move(placements);
+        state->damage = {};
+    }
+}
+
 void place_parameters(std::vector<Group>& groups, const torch::SavedFile& model_file,
                       const torch::SavedFile& optimizer_file, const Scheme& scheme)
 {
@@ -87,21 +118,23 @@ void place_parameters(std::vector<Group>& groups, const torch::SavedFile& model_
         fail(ErrorKind::Unsupported, "it does not list its parameters by group, as DeepSpeed 0.6 and later do with "
                                      "ZeRO; convert it with the zero_to_fp32.py that was saved with it");
     }
-    if (shapes->items().size() != groups.size()) {
+    const std::size_t saved_groups = groups.empty() ? 0 : groups.back().number + 1;
+    if (shapes->items().size() != saved_groups) {
         fail(ErrorKind::Corrupt, "it lists {} of parameters, but the optimizer's files hold {}; copy one whole save",
-             count_of(shapes->items().size(), "group"), groups.size());
+             count_of(shapes->items().size(), "group"), saved_groups);
     }
     const auto paddings = find_set(entry(optimizer_file.root(), zero_key), "param_alignment_paddings");
     EvenCuts cuts(scheme.ranks);
-    for (std::size_t i = 0; i < groups.size(); ++i) {
+    for (Group& group : groups) {
+        const std::size_t i = group.number;
         with_context(fmt::format("group {}", i), [&] {
             for (const auto& [name, shape] : named_entries(shapes->items()[i])) {
-                groups[i].parameters.push_back({std::string(name), {.shape = shape_in(shape)}});
+                group.parameters.push_back({std::string(name), {.shape = shape_in(shape)}});
             }
             if (scheme.stage == 3) {
-                place_evenly(groups[i], cuts);
+                place_evenly(group, cuts);
             } else {
-                place_end_to_end(groups[i], paddings ? paddings->items()[i].integers() : Shape{});
+                place_end_to_end(group, paddings ? paddings->items()[i].integers() : Shape{});
             }
         });
     }

@@ -24,86 +24,39 @@ constexpr auto consumed_keys = std::to_array<std::string_view>(
      "checkpoint_parallel_dimensions", "universal_checkpoint_info"});
 constexpr auto metadata_keys = std::to_array<std::string_view>({"ds_version", "dp_world_size", "mp_world_size"});
 
-/// Catches what the files' names do not show once some of them are lost.
-void require_data_parallel(const SavedTree& tree, const Location& folder)
+std::string_view top_key_of(const Leaf& leaf)
 {
-    const auto exceeds_one = [&](const std::string& path) {
-        const Leaf* leaf = tree.leaf(path);
-        const auto* number = leaf != nullptr ? std::get_if<std::int64_t>(&leaf->value) : nullptr;
-        return number != nullptr && *number > 1;
-    };
-    const Leaf* module = tree.leaf("module");
-    if (exceeds_one("checkpoint_parallel_dimensions/pp_degree") || (module != nullptr && module->value == Value{})) {
-        refuse(folder, "pipeline-parallel", "its layers are saved apart");
-    }
-    if (exceeds_one("mp_world_size") || exceeds_one("checkpoint_parallel_dimensions/tp_degree")) {
-        refuse(folder, "model-parallel", "its model file says so");
-    }
-    if (tree.leaf("ds_autoep_layers") != nullptr || tree.checkpoint().nodes.contains("ds_autoep_layers")) {
-        refuse(folder, "expert-parallel", "its model file says so");
-    }
+    return std::string_view(leaf.path).substr(0, leaf.path.find('/'));
 }
 
 /// The scheduler, the counters, the configuration, and the client state that was saved among them.
-void add_other_state(SourceBuilder& builder, SavedTree& tree)
+void add_other_state(SourceBuilder& builder, const Tag& tag)
 {
-    std::set<std::string_view> seen(consumed_keys.begin(), consumed_keys.end());
+    SavedTree& tree = *tag.stages.front().model.tree;
+    std::set<std::string_view> seen;
+    if (!tag.has_zero()) {
+        seen.insert("optimizer");
+    }
     for (const Leaf& leaf : tree.checkpoint().leaves) {
-        const std::string_view key = std::string_view(leaf.path).substr(0, leaf.path.find('/'));
-        const bool is_value = key == leaf.path && leaf.kind == LeafKind::Value;
-        if (!seen.insert(key).second || (key == "optimizer" && is_value && leaf.value == Value{})) {
+        const std::string_view key = top_key_of(leaf);
+        if (!seen.insert(key).second) {
             continue;
         }
-        const std::string name(key);
-        if (is_value && std::ranges::count(metadata_keys, key) > 0) {
-            builder.checkpoint().metadata.emplace_back(name, leaf.value);
-        } else {
-            tree.copy(builder, name, key == "model" || key == "optimizer" ? "client_" + name : name);
+        if (const auto name = key_in_tree(leaf)) {
+            tree.copy(builder, std::string(key), *name);
+        } else if (std::ranges::count(metadata_keys, key) > 0) {
+            builder.checkpoint().metadata.emplace_back(key, leaf.value);
         }
     }
 }
 
-/// Null unless `folder` holds a ZeRO checkpoint.
+/// Null unless `folder` holds a checkpoint of ZeRO, of a pipeline or of experts. Any other is one torch.save.
 SourcePtr open_tag(const Location& folder, const std::vector<std::string>& names)
 {
-    if (std::ranges::none_of(names, is_zero_file)) {
-        return nullptr;
-    }
-    const FileSet set(folder, names);
-    if (std::ranges::none_of(
-            names, [](const std::string& name) { return name.ends_with("_rank_0_mp_rank_00_optim_states.pt"); })) {
-        set.name_lost_ranks(1); // Only the file of rank 0 says how many there are.
-    }
-    StateFiles files;
-    const auto optimizer_file = files.open(set.optimizer_file(0));
-    const Scheme scheme = scheme_of(*optimizer_file, folder);
-    set.require_no_more_than(scheme.ranks);
-    set.name_lost_ranks(scheme.ranks);
-    const auto model_file = files.open(set.model_file(0, scheme.stage == 3));
-    SavedTree tree(*model_file);
-    require_data_parallel(tree, folder);
-
-    std::vector<Group> groups = read_groups(set, files, *optimizer_file, scheme);
-    with_context(model_file->name(), [&] { place_parameters(groups, *model_file, *optimizer_file, scheme); });
-    Weights weights = scheme.stage == 3 ? read_frozen(set, files, *model_file, scheme.ranks) : Weights();
-    for (const Group& group : groups) {
-        for (const Parameter& parameter : group.parameters) {
-            weights.insert_or_assign(parameter.name, Weight{parameter.placement, group.weights});
-        }
-    }
-
-    SourceBuilder builder("deepspeed", folder);
-    builder.checkpoint().mesh = Mesh::unnamed(scheme.ranks);
-    builder.checkpoint().metadata.emplace_back("zero_stage", std::int64_t{scheme.stage});
-    files.describe(builder.checkpoint());
-    if (builder.checkpoint().has_checksums) {
-        builder.set_data_check(std::bind_front(model_file_faults, folder));
-    }
-    PieceJoiner joiner(builder);
-    add_model(builder, joiner, *model_file, tree, std::move(weights), scheme.stage);
-    add_optimizer(builder, joiner, *optimizer_file, groups, scheme);
-    add_other_state(builder, tree);
-    return std::move(builder).build();
+    const auto is_part = [](const std::string& name) {
+        return is_zero_file(name) || is_layer_file(name) || is_expert_file(name);
+    };
+    return std::ranges::any_of(names, is_part) ? source_of(read_tag(folder, names), folder) : nullptr;
 }
 
 /// The folder that a `latest` file names, if its text can be a tag.
@@ -129,6 +82,34 @@ SourcePtr open_pointer(const Probe& pointer)
 
 } // namespace
 
+std::optional<std::string> key_in_tree(const Leaf& saved)
+{
+    const std::string key(top_key_of(saved));
+    const bool is_value = key == saved.path && saved.kind == LeafKind::Value;
+    if (std::ranges::count(consumed_keys, key) > 0 || (is_value && std::ranges::count(metadata_keys, key) > 0) ||
+        (key == "optimizer" && is_value && saved.value == Value{})) {
+        return std::nullopt;
+    }
+    return key == "model" || key == "optimizer" ? "client_" + key : key;
+}
+
+SourcePtr source_of(const Tag& tag, const Location& folder)
+{
+    const Scheme& scheme = tag.stages.front().scheme;
+    SourceBuilder builder("deepspeed", folder);
+    builder.checkpoint().mesh = Mesh::unnamed(tag.has_zero() ? scheme.ranks * static_cast<int>(tag.stages.size()) : 1);
+    builder.checkpoint().metadata.emplace_back("zero_stage", std::int64_t{scheme.stage});
+    tag.files.describe(builder.checkpoint());
+    if (builder.checkpoint().has_checksums) {
+        builder.set_data_check(std::bind_front(model_file_faults, folder));
+    }
+    PieceJoiner joiner(builder);
+    add_model(builder, joiner, tag);
+    add_optimizer(builder, joiner, tag);
+    add_other_state(builder, tag);
+    return std::move(builder).build();
+}
+
 SourcePtr try_open(const Probe& probe)
 {
     if (probe.is_folder()) {
@@ -147,8 +128,10 @@ SourcePtr try_open(const Probe& probe)
     }
     const Location folder = folder_of(probe.path);
     const std::vector<std::string> names = list_folder(folder);
-    // A file that was put somewhere by itself is an ordinary torch.save.
-    const SourcePtr source = std::ranges::count_if(names, is_state_file) > 1 ? open_tag(folder, names) : nullptr;
+    // A file that was put somewhere by itself is an ordinary torch.save. So is any without ZeRO, as it has whole
+    // tensors.
+    const bool is_part = std::ranges::count_if(names, is_state_file) > 1 && std::ranges::any_of(names, is_zero_file);
+    const SourcePtr source = is_part ? open_tag(folder, names) : nullptr;
     return source ? with_note(source, say("Opened all of {}, of which {} is a part", folder, name)) : nullptr;
 }
 

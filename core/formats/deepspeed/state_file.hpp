@@ -38,6 +38,15 @@ public:
     /// Null if `path` is not a leaf.
     [[nodiscard]] const Leaf* leaf(const std::string& path) const;
 
+    /// The value of that leaf, if it is one of that type.
+    template <typename Type>
+    [[nodiscard]] std::optional<Type> value(const std::string& path) const
+    {
+        const Leaf* found = leaf(path);
+        const Type* held = found != nullptr ? std::get_if<Type>(&found->value) : nullptr;
+        return held != nullptr ? std::optional(*held) : std::nullopt;
+    }
+
     /// Adds the leaf or branch at `from` as `to`. Ties are kept only within what was copied to other places before.
     void copy(SourceBuilder& builder, const std::string& from, const std::string& to);
 

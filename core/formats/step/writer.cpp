@@ -148,6 +148,15 @@ Step::Member as_written(const StepMember& member, const Location& folder, int ra
     return written;
 }
 
+/// The read_back of a format that is offered by itself knows nothing of the names in a step.
+SourcePtr reopen(const Checkpoint& tree, const Location& folder, const Step::Member& written)
+{
+    const OutputFormat* const output = can_be_written(written.format) ? &output_format(written.format) : nullptr;
+    return output != nullptr && !output->is_offered && output->read_back != nullptr && !written.is_copied
+               ? output->read_back(tree, (folder / written.name).without_trailing_slash())
+               : open_member(folder, written);
+}
+
 } // namespace
 
 std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
@@ -166,8 +175,9 @@ void rehearse(const Checkpoint& target)
     for (std::size_t i = 0; i < target.step->members.size(); ++i) {
         const StepMember& member = target.step->members[i];
         const auto own = traits_of(member.format).rehearse;
-        if (const MemberTree part = member.is_copied || own == nullptr ? MemberTree() : member_tree(target, i);
+        if (MemberTree part = member.is_copied || own == nullptr ? MemberTree() : member_tree(target, i);
             !part.positions.empty()) {
+            part.tree.location = (Location(target.step->folder) / member.name).without_trailing_slash().text();
             with_context(member.label(), [&] { own(part.tree); });
         }
     }
@@ -185,7 +195,7 @@ SourcePtr read_back(const Checkpoint& target, const Location& path)
         const bool opens_all = member.format == "orbax" && !member.key.empty();
         const Step::Member written =
             opens_all ? Step::Member{{.files = {"."}}} : as_written(member, folder, target.mesh.ranks());
-        const SourcePtr source = part.positions.empty() ? nullptr : open_member(folder, written);
+        const SourcePtr source = part.positions.empty() ? nullptr : reopen(part.tree, folder, written);
         std::map<std::pair<std::string_view, std::optional<int>>, std::size_t> found;
         for (const Leaf& leaf : source ? std::span(source->checkpoint().leaves) : std::span<const Leaf>()) {
             found.try_emplace({leaf.path, leaf.rank}, found.size());
