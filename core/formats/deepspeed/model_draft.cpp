@@ -20,7 +20,7 @@ public:
         : rewrite_(rewrite), cuts_(rewrite.partitioning()), rank_(rank), file_(*rewrite.saved().model.tree)
     {
         for (const auto& [name, weight] : rewrite.saved().weights) {
-            partitioned_.insert(rewrite.leaf(weight_path(name)).tied_to.value_or(weight_path(name)));
+            partitioned_.insert(rewrite.first_path_of(weight_path(name)));
         }
     }
 
@@ -51,6 +51,10 @@ private:
             if (done_.insert(top).second) {
                 add_param_shapes();
             }
+        } else if (top == "shared_params" && rank_ > 0) {
+            if (done_.insert(top).second) {
+                file_.begin(top, {}, true); // Only rank 0 lists them.
+            }
         } else if (top == "dp_world_size") {
             file_.add_value(top, std::int64_t{cuts_.ranks});
         } else if (const auto key = key_in_tree(saved); !key) {
@@ -63,8 +67,8 @@ private:
     /// In stage 3 the module has only a stand-in for each parameter.
     void add_to_module(const Leaf& saved, const std::string& path)
     {
-        const Leaf* const wanted = rewrite_.find(path);
-        const bool is_partitioned = wanted == nullptr || partitioned_.contains(wanted->tied_to.value_or(path));
+        const bool is_partitioned =
+            rewrite_.find(path) == nullptr || partitioned_.contains(rewrite_.first_path_of(path));
         if (cuts_.stage == 3 && saved.type && element_count(saved.type->shape) <= 1 && is_partitioned) {
             file_.add_tensor(saved.path, *saved.type);
         } else {

@@ -33,9 +33,7 @@ void require_resumable_change(const Leaf& saved, const Leaf& wanted)
     if (saved.type && saved.type->dtype != wanted.type->dtype) {
         fail_to_change(wanted, "cannot be cast, as DeepSpeed keeps each tensor in the dtype of its configuration");
     }
-    if (lies_in(saved.path, "model") && saved.tied_to != wanted.tied_to) {
-        fail_to_change(wanted, "must stay tied as it is in the model");
-    }
+
     // These follow from others, or stand for a whole group.
     const bool is_name =
         saved.path.starts_with("optimizer/param_groups/") && saved.path.find("/params/") != std::string::npos;
@@ -122,7 +120,9 @@ Rewrite::Rewrite(const Checkpoint& target, const Location& folder)
         }
     }
     require_plain_zero();
-    require_same_leaves(source_of(tag_, folder)->checkpoint());
+    const SourcePtr as_read = source_of(tag_, folder);
+    require_same_leaves(as_read->checkpoint());
+    record_ties(as_read->checkpoint());
     partitioning_ = partition_anew(saved(), target.mesh.ranks(),
                                    [&](const std::string& name) { return leaf(weight_path(name)).type->shape; });
     require_moments_to_fit();
@@ -167,10 +167,21 @@ void Rewrite::require_same_leaves(const Checkpoint& as_read) const
                  "another format with {}",
                  named(wanted), option_name("to"));
         }
-        if (const Leaf* const first = wanted.tied_to ? find(*wanted.tied_to) : nullptr;
-            first != nullptr && first->type != wanted.type) {
-            fail_to_change(wanted, "must stay tied as it is in the model");
+    }
+}
+
+void Rewrite::record_ties(const Checkpoint& as_read)
+{
+    for (const Leaf& own : as_read.leaves) {
+        if (!own.tied_to || !lies_in(own.path, "model")) {
+            continue;
         }
+        const Leaf& wanted = leaf(own.path);
+        if (wanted.type != leaf(*own.tied_to).type || (wanted.type == own.type && wanted.tied_to != own.tied_to)) {
+            fail(ErrorKind::Conflict, "{} must stay tied to {}, as it is in the model; change both alike",
+                 named(wanted), leaf_name(*own.tied_to));
+        }
+        ties_.emplace(own.path, *own.tied_to);
     }
 }
 

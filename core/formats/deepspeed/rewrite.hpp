@@ -55,18 +55,27 @@ public:
     [[nodiscard]] std::size_t position_of(const std::string& path) const;
     [[nodiscard]] const Leaf& leaf(const std::string& path) const { return target_.leaves[position_of(path)]; }
 
+    /// By the path of each later name of a tied weight, that of the first. A plan forgets the ties of what it resizes.
+    [[nodiscard]] const std::map<std::string, std::string>& ties() const { return ties_; }
+    [[nodiscard]] std::string first_path_of(const std::string& path) const
+    {
+        return ties_.contains(path) ? ties_.at(path) : path;
+    }
+
     /// Adds the target's leaf at `path` to `file`, in the place of `pattern`. A weight gets that one's dtype.
     void copy(FileDraft& file, const std::string& path, Leaf pattern) const;
 
 private:
     void require_plain_zero() const;
     void require_same_leaves(const Checkpoint& as_read) const;
+    void record_ties(const Checkpoint& as_read);
     void require_moments_to_fit() const;
 
     const Checkpoint& target_;
     std::unordered_map<std::string_view, std::size_t> positions_;
     Tag tag_;
     bool has_state_ = false;
+    std::map<std::string, std::string> ties_;
     Partitioning partitioning_;
 };
 

@@ -1,6 +1,9 @@
+#include "core/formats/codecs/zip_writer.hpp"
 #include "core/formats/deepspeed/deepspeed.hpp"
 #include "core/formats/deepspeed/rewrite.hpp"
 #include "core/formats/torch/saved_writer.hpp"
+#include "core/model/damage.hpp"
+#include "core/model/fail.hpp"
 #include "core/model/kernels/cast.hpp"
 #include "core/model/step_contents.hpp"
 #include "core/storage/files.hpp"
@@ -8,6 +11,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -110,6 +114,12 @@ public:
                 routes_[feed.from].emplace_back(&file, &feed);
             }
         }
+        for (const auto& [alias, first] : rewrite.ties()) {
+            if (!rewrite.leaf(alias).tied_to) {
+                const auto& tie = lost_ties_.emplace_back(rewrite.position_of(alias), rewrite.position_of(first));
+                crcs_.insert({{tie.first, 0}, {tie.second, 0}});
+            }
+        }
         boxes_.reserve(target.leaves.size());
         for (const Leaf& leaf : target.leaves) {
             boxes_.emplace_back(leaf.has_data() ? std::vector{Box::whole(leaf.type->shape)} : std::vector<Box>());
@@ -122,6 +132,9 @@ public:
                std::span<const std::byte> bytes) override
     {
         const DType dtype = target_.leaves[leaf].type->dtype;
+        if (const auto crc = crcs_.find(leaf); crc != crcs_.end()) {
+            add_to_crc(crc->second, target_.leaves[leaf].size_bytes(), offset_bytes, bytes);
+        }
         const std::size_t item = item_bytes(dtype);
         const auto first = static_cast<std::int64_t>(offset_bytes / item);
         const auto last = first + static_cast<std::int64_t>(bytes.size() / item);
@@ -136,6 +149,13 @@ public:
 
     void finish() override
     {
+        for (const auto& [alias, first] : lost_ties_) {
+            if (crcs_.at(alias) != crcs_.at(first)) {
+                fail(ErrorKind::Conflict,
+                     "{} is tied to {} in the model, but their new values differ; change both alike",
+                     named(target_.leaves[alias]), named(target_.leaves[first]));
+            }
+        }
         for (DraftedFile& file : files_) {
             poll_();
             file.finish();
@@ -149,6 +169,9 @@ private:
     /// Both by leaf of the target.
     std::vector<std::vector<std::pair<DraftedFile*, const Feed*>>> routes_;
     std::vector<BoxIndex> boxes_;
+    /// Weights that are stored once although the plan does not vouch that they are equal, and the CRC of each.
+    std::vector<std::pair<std::size_t, std::size_t>> lost_ties_;
+    std::map<std::size_t, std::uint32_t> crcs_;
 };
 
 } // namespace

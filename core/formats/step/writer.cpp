@@ -178,7 +178,8 @@ void rehearse(const Checkpoint& target)
         if (MemberTree part = member.is_copied || own == nullptr ? MemberTree() : member_tree(target, i);
             !part.positions.empty()) {
             part.tree.location = (Location(target.step->folder) / member.name).without_trailing_slash().text();
-            with_context(member.label(), [&] { own(part.tree); });
+            const std::string label = member.label();
+            with_context(label.empty() ? Location(part.tree.location).name() : label, [&] { own(part.tree); });
         }
     }
 }
