@@ -1,4 +1,4 @@
-"""DeepSpeed resumes on 3 ranks from a step that it saved on 2, as if uninterrupted, and then saves just what we wrote."""
+"""DeepSpeed resumes on 3 ranks from a step saved on 2, as if uninterrupted, and then saves just what we wrote."""
 
 import os
 import subprocess
