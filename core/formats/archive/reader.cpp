@@ -10,6 +10,7 @@
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace shardscope::archive {

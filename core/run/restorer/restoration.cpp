@@ -3,6 +3,8 @@
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 
+#include <algorithm>
+
 namespace shardscope {
 
 std::string some_of(const std::vector<std::string>& names)
