@@ -16,7 +16,7 @@ class Noise final : public ByteSource {
 public:
     explicit Noise(std::uint64_t seed) : seed_(seed) {}
 
-    [[nodiscard]] std::string name() const override { return "noise"; }
+    [[nodiscard]] Message name() const override { return "noise"; }
     [[nodiscard]] std::uint64_t size_bytes() const override { return max_tensor_bytes; }
 
     void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const override

@@ -150,7 +150,7 @@ private slots:
         VERIFY_CONTAINS(refusal("stage2", {"--skip", "model/up.bias"}), "cannot resume without 'model/up.bias'");
         VERIFY_CONTAINS(refusal("stage2", {"--skip", "lr_scheduler"}), "cannot resume without 'lr_scheduler");
         VERIFY_CONTAINS(refusal("stage2", {"--rename", "^epoch=round"}), "'round' has no place");
-        VERIFY_CONTAINS(refusal("stage2", {"--resize", "model/up.bias=9"}), "same shape rule");
+        VERIFY_CONTAINS(refusal("stage2", {"--reshape", "model/up.bias=7,1"}), "same shape rule");
         VERIFY_CONTAINS(refusal("stage3_bf16", {"--resize", "model/head.weight=13,-"}), "must stay tied");
         VERIFY_CONTAINS(refusal("pipeline_stage1", {}), "a pipeline can be copied");
         VERIFY_CONTAINS(refusal("experts_stage2", {}), "with experts can be copied");

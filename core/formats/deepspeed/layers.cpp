@@ -84,13 +84,14 @@ void read_layers(Tag& tag, const Location& folder, const std::vector<std::string
             tag.parts.emplace_back(ModulePart{OpenFile(tag.files.open(folder / name)), fmt::format("{}.", number)});
         found += with_context(part.saved.file->name(), [&] { return named_entries(part.saved.file->root()).size(); });
     }
+    const auto file_of = [&](std::int64_t number) {
+        const std::string& any = layers.empty() ? names.front() : layers.begin()->second;
+        return folder / fmt::format("layer_{:02}{}", number, any.substr(std::min(any.size(), any.find('-'))));
+    };
     const auto require = [&](std::int64_t number, std::string_view why) {
         if (!layers.contains(number)) {
-            const std::string& any = layers.empty() ? names.front() : layers.begin()->second;
-            const std::string name =
-                fmt::format("layer_{:02}{}", number, any.substr(std::min(any.size(), any.find('-'))));
             tag.lost_layers.try_emplace(
-                number, say(Cause::Missing, "{} is missing, although {}; copy it again", folder / name, why));
+                number, say(Cause::Missing, "{} is missing, although {}; copy it again", file_of(number), why));
         }
     };
     std::size_t expected = 0;
@@ -113,10 +114,11 @@ void read_layers(Tag& tag, const Location& folder, const std::vector<std::string
         while (layers.contains(gap)) {
             ++gap;
         }
-        tag.lost_layers.try_emplace(gap, say(Cause::Missing,
-                                             "the file of a layer, perhaps layer_{:02}, is missing from {}: the model "
-                                             "has {}, but the files hold {}; copy it again",
-                                             gap, folder, count_of(expected, "tensor"), found));
+        tag.lost_layers.try_emplace(
+            gap,
+            say(Cause::Missing,
+                "the file of a layer is missing, perhaps {}: the model has {}, but the files hold {}; copy it again",
+                file_of(gap), count_of(expected, "tensor"), found));
     }
 }
 
