@@ -44,6 +44,8 @@ def make_stand_ins(block):
         shardscope.save({"data": state}, f"state-{rank}")
         assert shell(f"shardscope restore state-{rank} saved/rank{rank}.pt --to torch").returncode == 0
     shutil.copytree(ROOT / "tests/fixtures/ranks/llama2/model", "llama-2-13b")
+    shutil.copytree(ROOT / "tests/fixtures/steps/trainer", "output")
+    shutil.copytree(ROOT / "tests/fixtures/steps/verl", "verl-run")
 
     script = ["shardscope demo run/step-900", "cp -r run/step-900 step-800", "mkdir runs", "cp -r run runs/7b"]
     if "demo step-900" not in block:
