@@ -10,7 +10,7 @@ set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libisal libzstd snappy yaml-cpp zlib)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp state/*.cpp storage/*.cpp steps/*.cpp formats/*.cpp plan/*.cpp
-     run/*.cpp demo/*.cpp inspect/*.cpp view/*.cpp session/*.cpp)
+     families/*.cpp run/*.cpp demo/*.cpp inspect/*.cpp view/*.cpp session/*.cpp)
 add_library(shardscope_core STATIC ${sources})
 add_library(shardscope::core ALIAS shardscope_core)
 compile_together(shardscope_core)
@@ -19,9 +19,13 @@ target_link_libraries(shardscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
     PRIVATE HDF5::HDF5 PkgConfig::xxhash PkgConfig::codecs PkgConfig::re2)
 
-# The recipe files of resources/presets are built in.
+# The presets, the families of models and their layouts are built in.
 file(GLOB presets CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/presets/*.json)
 embed_files(plan/spelling/layout_presets.cpp layout_presets.inc STEM ${presets})
+foreach(folder families layouts)
+    file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/${folder}/*.json)
+    embed_files(families/built_in.cpp ${folder}.inc STEM ${files})
+endforeach()
 
 # Their loops are written to be vectorised, which -O2 does not try. Naming them as sources makes it an error if one moves.
 set(kernels model/kernels/cast.cpp inspect/numbers.cpp inspect/statistics_kernel.cpp inspect/difference_kernel.cpp)

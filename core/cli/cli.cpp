@@ -13,9 +13,9 @@ namespace {
 
 std::vector<Command> all_commands()
 {
-    std::vector commands{ls_command(),      cat_command(),   stats_command(), diff_command(),   restore_command(),
-                         reshard_command(), check_command(), run_command(),   verify_command(), latest_command(),
-                         ids_command(),     serve_command(), demo_command()};
+    std::vector commands{ls_command(),      cat_command(),     stats_command(), diff_command(), convert_command(),
+                         restore_command(), reshard_command(), check_command(), run_command(),  verify_command(),
+                         latest_command(),  ids_command(),     serve_command(), demo_command()};
     for (Command& command : commands) {
         command.options.push_back({"json", "", "Print the result as JSON"});
         command.options.push_back({"help", "", "Show this help"});

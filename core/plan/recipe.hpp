@@ -63,7 +63,19 @@ struct CastRule {
 
 /// One change to the names or the shapes of a source's leaves, as its option spells it.
 struct Edit {
-    enum class Kind : std::uint8_t { Rename, Transpose, Reshape, Resize, Split, Concat, Unstack, Stack };
+    enum class Kind : std::uint8_t {
+        Rename,
+        Transpose,
+        Reshape,
+        Resize,
+        Split,
+        Concat,
+        Unstack,
+        Stack,
+        Drop,
+        Copy,
+        Tie
+    };
 
     Kind kind = Kind::Rename;
     std::string text;
@@ -139,6 +151,17 @@ struct Recipe {
     bool state_dict = false;
     /// For OpenOptions: the first source is a whole training step. The format "same" implies it.
     bool step = false;
+
+    /// The layout to convert the model to, and that of the source if it is not to be recognised: a name, or a layout's
+    /// file. prepare_plan replaces these four with the ordinary rules that they stand for; make_plan refuses them.
+    std::string to_layout;
+    std::string from_layout;
+    /// The model's config.json, or its folder.
+    std::string config;
+    /// The layers to keep, in their new order: "0-25,27".
+    std::string layers;
+    /// JSON that says which files go around the weights, as a conversion has worked it out.
+    std::string package;
 
     bool operator==(const Recipe&) const = default;
 };

@@ -1,4 +1,5 @@
 #include "core/formats/table.hpp"
+#include "core/inspect/as_models.hpp"
 #include "core/inspect/sound_step.hpp"
 #include "core/python/bindings.hpp"
 #include "core/view/values/diff_text.hpp"
@@ -66,6 +67,15 @@ auto latest(const std::filesystem::path& run, std::string_view prefix, bool fini
 
 void bind_checks(nb::module_& module)
 {
+    module.def(
+        "as_models",
+        [](const OpenSource& a, const OpenSource& b, const std::string& config, const Work& work) {
+            std::pair<SourcePtr, SourcePtr> models;
+            run_interruptibly(
+                work, [&](const WorkOptions& limits) { models = as_models(a.source, b.source, config, limits); });
+            return std::pair(OpenSource{models.first}, OpenSource{models.second});
+        },
+        "a"_a, "b"_a, "config"_a, "work"_a);
     module.def("diff", compare, "a"_a, "b"_a, "atol"_a, "rtol"_a, "structure"_a, "recipe"_a.none(), "work"_a);
     module.def("verify", verify, "source"_a, "finite"_a, "work"_a);
     module.def(

@@ -1,3 +1,4 @@
+#include "core/families/summary.hpp"
 #include "core/formats/kit/python_hints.hpp"
 #include "core/model/damage.hpp"
 #include "core/python/requests.hpp"
@@ -65,6 +66,11 @@ void bind_checkpoint(nb::module_& module)
                 return found == checkpoint.nodes.end() ? std::nullopt : std::optional(found->second);
             },
             "path"_a)
+        .def("model_json",
+             [](const Checkpoint& checkpoint) {
+                 const auto model = families::summarize_model(checkpoint);
+                 return model ? model->json : "null";
+             })
         .def("suggest", suggest_paths, "path"_a)
         .def(
             "shards",

@@ -12,15 +12,18 @@
 #include "core/run/write/checked_job.hpp"
 #include "core/run/write/copying.hpp"
 #include "core/run/write/destination.hpp"
+#include "core/run/write/packaging.hpp"
 #include "core/run/write/read_back.hpp"
 #include "core/run/write/team_setup.hpp"
 #include "core/run/write/team_steps.hpp"
 #include "core/steps/tracker.hpp"
 #include "core/storage/files.hpp"
+#include "core/storage/output_file.hpp"
 #include "core/storage/staging.hpp"
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 namespace shardscope {
 namespace {
@@ -116,6 +119,12 @@ public:
 private:
     [[nodiscard]] bool leads() const { return team_.member() == 0; }
 
+    /// Where the writer writes.
+    [[nodiscard]] Location weights() const
+    {
+        return package_ && !package_->within.empty() ? staged_ / package_->within : staged_;
+    }
+
     void begin(Phase phase, std::uint64_t total_bytes)
     {
         steps_.brief([&] { workers_->begin(phase, total_bytes); });
@@ -127,6 +136,7 @@ private:
         check_ = checked_ != nullptr ? *checked_ : check_plan(plan_, checkpoints_of(sources_));
         require_no_problems(check_.problems);
         format_ = &output_format(plan_.target.format);
+        package_ = package_of(plan_, destination_);
         workers_.emplace(steps_.work());
         (leads() ? examine_destination : require_replaceable)(plan_, destination_, options_.overwrite);
         check_owners(plan_, format_->division == Division::ByRank, team_.size(), owners_);
@@ -171,11 +181,20 @@ private:
         if (leads() || format_->division != Division::None) {
             WriterContext context = context_of(plan_, pointers_, *workers_);
             context.share = {leads(), id_, [this](std::span<const std::uint64_t> sizes) { return claim(sizes); }};
-            writer_ = format_->create(plan_.target, staged_, context);
+            // A package's weights have the usual names, whatever the source's are called.
+            const Neighbours source = package_ ? std::exchange(context.source, {}) : context.source;
+            if (package_ && !package_->objects.empty()) {
+                with_objects_ = with_objects(plan_.target, *package_);
+            }
+            if (weights() != staged_) {
+                create_folder(weights().parent());
+            }
+            writer_ = format_->create(with_objects_ ? *with_objects_ : plan_.target, weights(), context);
             own_bytes_ = team_.size() == 1 ? plan_.totals.written : own_bytes(plan_, *writer_);
             if (leads()) {
-                carried_ = plan_carrying(plan_, context.source, destination_);
+                carried_ = plan_carrying(plan_, source, destination_);
                 write_carried(carried_, staged_, context.poll);
+                write_saved(package_.value_or(families::Package()), staged_);
             }
         }
     }
@@ -220,7 +239,7 @@ private:
         for (const Location& written : leads() ? std::vector{staged_} : writer_->own_files()) {
             written.store().evict(written);
         }
-        require_result_matches(plan_, pointers_, *open_staged(*format_, plan_.target, staged_), *workers_,
+        require_result_matches(plan_, pointers_, *open_staged(*format_, plan_.target, weights()), *workers_,
                                [&](std::size_t leaf) { return own_regions(plan_, *writer_, leaf); });
     }
 
@@ -279,8 +298,10 @@ private:
     std::optional<Workers> workers_;
     std::unique_ptr<Staging> staging_;
     std::string id_;
-    /// Where the writer writes.
+    /// What becomes the destination.
     Location staged_;
+    std::optional<families::Package> package_;
+    std::optional<Checkpoint> with_objects_;
     /// Null on a member that has no part in a format that cannot be divided.
     std::unique_ptr<CheckpointWriter> writer_;
     /// How many data files there are to divide.

@@ -1,5 +1,6 @@
 #include "core/run/prepared_plan.hpp"
 
+#include "core/families/expansion.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/plan/check/capacity.hpp"
@@ -37,6 +38,19 @@ void recover_facts(Plan& plan, std::span<const Checkpoint* const> sources)
             problem.details = found->second;
         }
     }
+}
+
+void put_first(Plan& plan, const std::vector<Notice>& notices, const std::vector<Problem>& problems)
+{
+    const std::vector<Notice> own = notices_of(plan);
+    plan.notices.clear();
+    plan.warnings.clear();
+    for (const auto* list : {&notices, &own}) {
+        for (const auto& [level, message] : *list) {
+            add_notice(plan, message, level);
+        }
+    }
+    plan.problems.insert(plan.problems.begin(), problems.begin(), problems.end());
 }
 
 } // namespace
@@ -143,13 +157,19 @@ PreparedPlan prepare_plan(SourcePtr first, Recipe recipe, const Preparation& how
     if (how.like) {
         recipe.like = how.like->checkpoint().location;
     }
+    if (families::needs_llama_join(recipe, first->checkpoint())) {
+        recipe.merge = {parse_merge_rule("llama")};
+        first = open_checkpoint(first->checkpoint().location, open_options_of(recipe));
+    }
     PlanSources fresh;
     std::vector<SourcePtr> sources =
         (how.sources != nullptr ? *how.sources : fresh).gather(std::move(first), recipe, how.like);
-    Plan plan = make_plan(checkpoints_of(sources), recipe);
+    const families::Expansion expansion = families::expand(std::move(recipe), checkpoints_of(sources));
+    Plan plan = make_plan(checkpoints_of(sources), expansion.recipe);
     if (how.revise) {
         plan = how.revise(std::move(plan), sources);
     }
+    put_first(plan, expansion.notices, expansion.problems);
     return {std::move(plan), std::move(sources)};
 }
 

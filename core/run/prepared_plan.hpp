@@ -66,7 +66,8 @@ struct Preparation {
     std::function<Plan(Plan, const std::vector<SourcePtr>&)> revise;
 };
 
-/// Opens the recipe's further sources, reroutes id tables, plans and checks. `first` is joined as the recipe says.
+/// Opens the recipe's further sources, reroutes id tables, turns what the recipe says of the model into rules,
+/// plans and checks. `first` is joined as the recipe says.
 /// Throws as open_checkpoint and make_plan do.
 PreparedPlan prepare_plan(SourcePtr first, Recipe recipe, const Preparation& how = {});
 

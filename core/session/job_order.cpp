@@ -1,5 +1,6 @@
 #include "core/session/job_order.hpp"
 
+#include "core/families/expansion.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/format_traits.hpp"
 #include "core/model/step_contents.hpp"
@@ -42,7 +43,28 @@ Recipe settings_of(const Snapshot& state, const JobForm& form)
     return settings;
 }
 
+Recipe with_conversion(Recipe recipe, const JobForm& form)
+{
+    for (const auto& [option, value] :
+         {std::pair("as", form.layout), std::pair("config", form.config), std::pair("dtype", form.dtype)}) {
+        if (!form.layout.empty() && !value.empty()) {
+            apply_option(recipe, option, value);
+        }
+    }
+    return recipe;
+}
+
 } // namespace
+
+std::vector<std::string_view> layout_choices()
+{
+    return families::layout_names();
+}
+
+std::vector<std::string_view> dtype_choices()
+{
+    return {name_of(DType::BFloat16), name_of(DType::Float16), name_of(DType::Float32)};
+}
 
 std::vector<std::string_view> format_choices()
 {
@@ -69,7 +91,7 @@ JobOrder order_job(const Snapshot& state, const JobForm& form)
     JobOrder order{.opened = state.maker.opened, .form = form, .settings = settings_of(state, form)};
     const Location destination = absolute_destination(form.destination);
     order.form.destination = destination.text();
-    order.recipe = with_format_for(with_marks_first(order.settings, state.selection->marks()),
+    order.recipe = with_format_for(with_conversion(with_marks_first(order.settings, state.selection->marks()), form),
                                    order.opened->source->checkpoint(), destination);
     const bool is_named = !destination.empty();
     const auto preview = std::make_shared<PlanPreview>(*state.maker.preview(order.recipe));
@@ -86,6 +108,14 @@ JobOrder order_job(const Snapshot& state, const JobForm& form)
         order.refusal = error;
     }
     return order;
+}
+
+const char* JobOrder::verb() const
+{
+    if (!recipe.to_layout.empty()) {
+        return "Convert";
+    }
+    return recipe.mesh ? "Reshard" : "Restore";
 }
 
 Task::Work JobOrder::work() const

@@ -10,6 +10,10 @@ namespace shardscope {
 /// What JobForm::format may be, in the order of a menu.
 std::vector<std::string_view> format_choices();
 
+/// The same for JobForm::layout, and for JobForm::dtype beside none.
+std::vector<std::string_view> layout_choices();
+std::vector<std::string_view> dtype_choices();
+
 /// What a job's dialog asks for, on top of a session's choices.
 struct JobForm {
     /// A restore leaves out the session's mesh and the rules that go with it.
@@ -24,6 +28,10 @@ struct JobForm {
     bool overwrite = false;
     bool verify = false;
     std::optional<std::uint64_t> rank_memory_bytes;
+    /// If not empty, the job converts the model to this layout. The two after it may be empty, and count only then.
+    std::string layout;
+    std::string config;
+    std::string dtype;
 };
 
 /// The form, with `fields`, that changes nothing of the session's choices.
@@ -33,7 +41,7 @@ JobForm job_form(const Snapshot& state, bool reshards);
 struct JobOrder {
     OpenCheckpointPtr opened;
     JobForm form;
-    /// `recipe` without the marks of the tree, and without a format that only the destination chose.
+    /// `recipe` without the marks of the tree, a format that only the destination chose, and the form's conversion.
     Recipe settings;
     Recipe recipe;
     PlanPreviewPtr preview;
@@ -41,8 +49,8 @@ struct JobOrder {
     std::optional<Error> refusal;
 
     [[nodiscard]] bool can_start() const { return !refusal && preview->check().passed(); }
-    /// "Restore" or "Reshard"
-    [[nodiscard]] const char* verb() const { return recipe.mesh ? "Reshard" : "Restore"; }
+    /// "Restore", "Reshard" or "Convert"
+    [[nodiscard]] const char* verb() const;
     /// Throws the reason unless it can start.
     [[nodiscard]] Task::Work work() const;
 };

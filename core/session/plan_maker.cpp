@@ -1,5 +1,6 @@
 #include "core/session/plan_maker.hpp"
 
+#include "core/families/summary.hpp"
 #include "core/formats/discover/folder_search.hpp"
 #include "core/formats/joining/join.hpp"
 #include "core/formats/open.hpp"
@@ -52,7 +53,8 @@ OpenCheckpoint::OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules)
       can_join(apart->checkpoint().mesh.ranks() > 1 &&
                std::ranges::any_of(apart->checkpoint().leaves, [](const Leaf& leaf) { return leaf.rank.has_value(); })),
       around(whereabouts_of(apart->checkpoint().location)), source(merge.empty() ? apart : ranks::join(apart, merge)),
-      outline(source->checkpoint()), rows(outline)
+      outline(source->checkpoint()), rows(outline),
+      model(families::summarize_model(source->checkpoint()).value_or(families::ModelSummary()).line)
 {
 }
 
@@ -61,12 +63,11 @@ bool OpenCheckpoint::is_whole_step() const
     return source->checkpoint().format == step_format;
 }
 
-std::string OpenCheckpoint::suggested_name(bool reshards) const
+std::string OpenCheckpoint::suggested_name(const char* ending) const
 {
     const std::string& name = around.title;
     const std::string suffix = "." + outline.checkpoint().format;
-    return name.substr(0, name.size() - (name.ends_with(suffix) ? suffix.size() : 0)) +
-           (reshards ? "-resharded" : "-restored");
+    return name.substr(0, name.size() - (name.ends_with(suffix) ? suffix.size() : 0)) + '-' + ending;
 }
 
 OpenCheckpointPtr open_checkpoint_or_plan(const Location& path)

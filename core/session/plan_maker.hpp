@@ -28,7 +28,11 @@ struct OpenCheckpoint {
     [[nodiscard]] bool is_whole_step() const;
 
     /// For the result of a job: "step-900-restored".
-    [[nodiscard]] std::string suggested_name(bool reshards) const;
+    [[nodiscard]] std::string suggested_name(bool reshards) const
+    {
+        return suggested_name(reshards ? "resharded" : "restored");
+    }
+    [[nodiscard]] std::string suggested_name(const char* ending) const;
 
     /// As it was before `merge` joined anything.
     SourcePtr apart;
@@ -38,6 +42,8 @@ struct OpenCheckpoint {
     SourcePtr source;
     Outline outline;
     OutlineRows rows;
+    /// One line on the model that it holds, or nothing.
+    std::string model;
     /// Set if it was opened through a plan.
     std::shared_ptr<const PlanFile> plan_file;
 };

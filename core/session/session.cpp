@@ -26,8 +26,8 @@ Recipe for_whole_step(Recipe recipe, const Checkpoint& step)
 } // namespace
 
 Session::Session(OpenCheckpointPtr opened, Face face)
-    : opened_(std::move(opened)),
-      now_{.maker = {opened_, face, opened_->plan_file}, .survey = std::make_shared<const Survey>(outline(), face)}
+    : opened_(std::move(opened)), now_{.maker = {opened_, face, opened_->plan_file},
+                                       .survey = std::make_shared<const Survey>(outline(), face, opened_->model)}
 {
     const Choices first = opened_->plan_file ? opened_->plan_file->choices : Choices{};
     now_.selection = std::make_shared<const Selection>(outline(), first.skipped);

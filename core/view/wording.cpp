@@ -52,7 +52,16 @@ constexpr auto controls = std::to_array<Control>({
     {"concat"},
     {"unstack"},
     {"stack"},
+    {"drop"},
+    {"copy"},
+    {"tie"},
+    {"package"},
+    {"as", "Convert to"},
+    {"from"},
+    {"config", "Config"},
+    {"layers"},
     {"cast"},
+    {"dtype"},
     {"tied", "Keep tied tensors once", in_rules},
     {"to", "Format"},
     {"max-shard-size"},
@@ -93,7 +102,8 @@ bool is_option_part(const MessagePart& part)
 
 bool changes_model(const Recipe& recipe)
 {
-    return !recipe.like.empty() || !recipe.fallbacks.empty() || !recipe.edits.empty();
+    return !recipe.like.empty() || !recipe.fallbacks.empty() || !recipe.edits.empty() || !recipe.to_layout.empty() ||
+           !recipe.layers.empty();
 }
 
 bool has_wording(std::string_view option)

@@ -97,6 +97,7 @@ QWidget* MainWindow::make_header()
     row->addSpacing(6);
     row->addWidget(headline_);
     row->addStretch();
+    row->addWidget(button_for(actions_.convert));
     row->addWidget(button_for(actions_.restore));
     row->addWidget(button_for(actions_.reshard));
     return header;
@@ -239,7 +240,11 @@ QString MainWindow::suggested_destination(bool reshards) const
 
 void MainWindow::ask_for_job(JobDialog::Kind kind)
 {
-    auto* dialog = new JobDialog(kind, *document_, suggested_destination(kind == JobDialog::Kind::Reshard), this);
+    const QString suggested =
+        kind == JobDialog::Kind::Convert
+            ? QDir(preferences_.output_folder()).filePath(to_qt(document_->opened()->suggested_name("converted")))
+            : suggested_destination(kind == JobDialog::Kind::Reshard);
+    auto* dialog = new JobDialog(kind, *document_, suggested, this);
     connect(dialog, &JobDialog::ordered, this, &MainWindow::start_job);
     connect(dialog, &JobDialog::save_requested, document_.get(), [this](const JobOrder& order, const QString& file) {
         document_->save_plan(order.recipe, to_qt(order.form.destination), file);

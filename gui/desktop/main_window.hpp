@@ -42,6 +42,7 @@ private:
         QAction* join_ranks = nullptr;
         QAction* restore = nullptr;
         QAction* reshard = nullptr;
+        QAction* convert = nullptr;
         QAction* copy_command = nullptr;
         QAction* copy_python = nullptr;
         QAction* undo = nullptr;

@@ -68,7 +68,9 @@ void MainWindow::add_file_menu()
         add(menu, "restore", tr("&Restore…"), tr("Ctrl+R"), [this] { ask_for_job(JobDialog::Kind::Restore); });
     actions_.reshard =
         add(menu, "reshard", tr("Res&hard…"), tr("Ctrl+Shift+R"), [this] { ask_for_job(JobDialog::Kind::Reshard); });
-    actions_.need_document << actions_.restore << actions_.reshard;
+    actions_.convert =
+        add(menu, "convert", tr("Con&vert…"), tr("Ctrl+Shift+M"), [this] { ask_for_job(JobDialog::Kind::Convert); });
+    actions_.need_document << actions_.restore << actions_.reshard << actions_.convert;
     menu->addSeparator();
     add(menu, "quit", tr("&Quit"), tr("Ctrl+Q"), [this] { close(); });
 }

@@ -1,5 +1,7 @@
 #include "gui/web/workspace.hpp"
 
+#include "core/families/expansion.hpp"
+#include "core/families/package.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/run/write/destination.hpp"
@@ -72,6 +74,19 @@ Recipe Workspace::confined(Recipe recipe) const
     }
     for (Fallback& fallback : recipe.fallbacks) {
         confine(fallback.location);
+    }
+    if (!recipe.config.empty()) {
+        confine(recipe.config);
+    }
+    for (const std::string& layout : {recipe.to_layout, recipe.from_layout}) {
+        if (!layout.empty() && std::ranges::count(families::layout_names(), layout) == 0) {
+            throw Refusal(403, fmt::format("'{}' is not a built-in layout, and this server reads no layout's file",
+                                           printable(layout)));
+        }
+    }
+    if (std::string folder = recipe.package.empty() ? "" : families::Package::parse(recipe.package).tokenizer;
+        !folder.empty()) {
+        confine(folder);
     }
     return recipe;
 }

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from .project import Project, code_of, outside_includes, text_of
 
-PIPELINE = ["core/model", "core/storage", "core/steps", "core/formats", "core/state", "core/plan", "core/run"]
+PIPELINE = ["core/model", "core/storage", "core/steps", "core/formats", "core/state", "core/plan"]
+PIPELINE += ["core/families", "core/run"]
 LIBRARY = [*PIPELINE, "core/inspect", "core/view", "core/session", "core/demo"]
 # The folders that each may include from, beside itself.
 MAY_USE = {
@@ -16,6 +17,7 @@ MAY_USE = {
     "core/formats": ["core/model", "core/storage", "core/steps"],
     "core/state": ["core/model"],
     "core/plan": ["core/model", "core/state"],
+    "core/families": ["core/model", "core/storage", "core/steps", "core/formats", "core/plan"],
     "core/run": PIPELINE,
     "core/demo": PIPELINE,
     "core/inspect": PIPELINE,

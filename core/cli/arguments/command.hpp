@@ -72,6 +72,7 @@ void report_some(const Console& console, const std::vector<std::string>& sentenc
 
 Command ls_command();
 Command cat_command();
+Command convert_command();
 Command restore_command();
 Command reshard_command();
 Command check_command();

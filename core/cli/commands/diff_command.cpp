@@ -5,6 +5,7 @@
 #include "core/cli/output/progress_bar.hpp"
 #include "core/cli/output/text_table.hpp"
 #include "core/formats/open.hpp"
+#include "core/inspect/as_models.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
@@ -120,7 +121,8 @@ std::string command_of(const Arguments& arguments)
     }
     for (const auto& [name, value] : arguments.options) {
         if (name != report_option.name && name != "json") {
-            line += " --" + name + (name == "structure" || name == "step" ? "" : " " + shell_quote(value));
+            line += " --" + name +
+                    (name == "structure" || name == "step" || name == "convert" ? "" : " " + shell_quote(value));
         }
     }
     return line;
@@ -136,11 +138,18 @@ int run_diff(const Invocation& call)
     if (const auto file = arguments.value("recipe")) {
         options.recipe = load_recipe(*file);
     }
-    const auto [a, b] = open_both(call, options.recipe);
-    check_report_file(call, {a, b});
+    if (arguments.has("convert") ? arguments.has("recipe") : arguments.has("config")) {
+        fail(ErrorKind::Usage, "--config goes with --convert, and --recipe does not");
+    }
+    const auto saved = open_both(call, options.recipe);
+    check_report_file(call, {saved.first, saved.second});
     const Diff diff = [&] {
         ProgressBar bar(call.console);
-        return Diff(a, b, options, bar.watching(work_options(arguments)));
+        const WorkOptions work = bar.watching(work_options(arguments));
+        const auto sides = arguments.has("convert")
+                               ? as_models(saved.first, saved.second, arguments.value("config").value_or(""), work)
+                               : saved;
+        return Diff(sides.first, sides.second, options, work);
     }();
     write_report(call, [&](const Browser& browser) { return browser.diff_report(diff, command_of(arguments)); });
     (call.wants_json() ? print_diff_json : print_diff_text)(call.out, diff);
@@ -169,6 +178,8 @@ Command diff_command()
                     {"rtol", "NUMBER", "Allow this part of |b| more, as numpy.isclose does; 0 by default"},
                     {"structure", "", "Compare only names, dtypes and shapes, and read no tensor"},
                     {"recipe", "FILE", "Apply this recipe to A first, which proves a conversion"},
+                    {"convert", "", "Compare the models that they hold, whatever their layouts"},
+                    {"config", "FILE", "With --convert: the config.json for one that has none; by default the other's"},
                     merge_option,
                     step_option,
                     report_option,
@@ -176,7 +187,8 @@ Command diff_command()
                     threads_option},
         .examples = {{"Prove that a reshard changed no weight", "diff step-900 on-3 model"},
                      {"See what moved in one layer", "diff step-800 step-900 '*layers.0' --rtol 1e-3"},
-                     {"Prove a conversion", "diff step-900 model --recipe export.json"}},
+                     {"Compare two layouts of one model", "diff megatron-run model --convert"},
+                     {"Prove an export", "diff step-900 model --recipe export.json"}},
         .run = run_diff,
     };
 }

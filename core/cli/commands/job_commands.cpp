@@ -2,6 +2,7 @@
 #include "core/cli/commands/report_file.hpp"
 #include "core/cli/launch/launch.hpp"
 #include "core/cli/output/progress_bar.hpp"
+#include "core/families/expansion.hpp"
 #include "core/inspect/salvage.hpp"
 #include "core/model/fail.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
@@ -38,7 +39,10 @@ int plan_and_run(const Invocation& call, const Recipe& recipe)
     const std::string& destination = call.arguments.operands[1];
     const bool overwrite = job_options(call.arguments).overwrite;
     const SourcePtr source = open_source(call, recipe);
-    report_notes(call, source->checkpoint());
+    // A conversion joins Meta's files by itself, so the advice to do so would mislead.
+    if (!families::needs_llama_join(recipe, source->checkpoint())) {
+        report_notes(call, source->checkpoint());
+    }
     const auto revise = [&](Plan plan, const std::vector<SourcePtr>& sources) {
         // A rehearsal makes files. A job that starts at once does it itself, when interrupts no longer end the process.
         const bool rehearses = call.arguments.has("dry-run") || call.arguments.has("skip-damaged");
@@ -67,7 +71,7 @@ int plan_and_run(const Invocation& call, const Recipe& recipe)
 int run_restore(const Invocation& call)
 {
     const Recipe recipe = recipe_of(call.arguments);
-    if (recipe.mesh) {
+    if (recipe.mesh && recipe.package.empty()) {
         fail(ErrorKind::Usage, "restore keeps the saved mesh; to move to {}, use 'shardscope reshard'",
              describe(*recipe.mesh));
     }
@@ -79,6 +83,16 @@ int run_reshard(const Invocation& call)
     const Recipe recipe = recipe_of(call.arguments);
     if (!recipe.mesh) {
         fail(ErrorKind::Usage, "reshard needs a new mesh: give --ranks N, or --mesh as in --mesh dp=4,tp=2");
+    }
+    return plan_and_run(call, recipe);
+}
+
+int run_convert(const Invocation& call)
+{
+    Recipe recipe = recipe_of(call.arguments);
+    // A recipe that a conversion has saved holds its rules already.
+    if (recipe.to_layout.empty() && recipe.package.empty()) {
+        recipe.to_layout = families::layout_names().front();
     }
     return plan_and_run(call, recipe);
 }
@@ -111,6 +125,22 @@ std::vector<Option> job_option_list()
 }
 
 } // namespace
+
+Command convert_command()
+{
+    return {
+        .name = "convert",
+        .summary = "Write the model in a checkpoint so that transformers, or another framework, loads it",
+        .operands = {{"SRC", "A model, a training step or a run; it is never changed"},
+                     {"DST", "The folder to create"}},
+        .options = job_option_list(),
+        .examples = {{"From the newest step of a run to Hugging Face", "convert run model --dtype bf16"},
+                     {"From a trainer that records no config", "convert step-900 model --config base/config.json"},
+                     {"To Megatron", "convert model megatron-run --as megatron"},
+                     {"Drop layers, and number the rest anew", "convert model shorter --layers 0-25,27"}},
+        .run = run_convert,
+    };
+}
 
 Command restore_command()
 {

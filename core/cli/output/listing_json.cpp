@@ -1,6 +1,7 @@
 #include "core/cli/commands/listing.hpp"
 #include "core/cli/output/leaf_json.hpp"
 #include "core/cli/output/message_json.hpp"
+#include "core/families/summary.hpp"
 #include "core/model/damage.hpp"
 
 namespace shardscope::cli {
@@ -50,6 +51,9 @@ void print_listing_json(Output& out, const Listing& listing)
     json.begin_object().key("format").string(checkpoint.format).key("location").string(checkpoint.location);
     write_mesh(json, checkpoint.mesh);
     write_notices(json.key("notes").strings(checkpoint.notes), notices_of(checkpoint));
+    if (const auto model = families::summarize_model(checkpoint)) {
+        json.key("model").literal(model->json);
+    }
     json.key("metadata").begin_object();
     for (const auto& [key, value] : checkpoint.metadata) {
         json.key(key).value(value);

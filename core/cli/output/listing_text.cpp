@@ -1,5 +1,6 @@
 #include "core/cli/commands/listing.hpp"
 #include "core/cli/output/text_table.hpp"
+#include "core/families/summary.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/text.hpp"
 #include "core/view/tree/bookkeeping.hpp"
@@ -102,6 +103,9 @@ void print_heading(Output& out, const Checkpoint& checkpoint, const Outline& cho
     out.line(checkpoint.location);
     const bool partial = chosen[root_node].leaves < checkpoint.leaves.size();
     out.line(headline(chosen) + (partial ? " (of " + count_of(checkpoint.leaves.size(), "leaf", "leaves") + ")" : ""));
+    if (const auto model = families::summarize_model(checkpoint)) {
+        out.line("Model: " + model->line);
+    }
     for (const auto& [key, value] : checkpoint.metadata) {
         out.line(fmt::format("Metadata: {} = {}", key, describe(value)));
     }

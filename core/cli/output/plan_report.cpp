@@ -143,7 +143,7 @@ void print_check(Output& out, const PreparedPlan& prepared)
 {
     const CheckReport& check = prepared.check();
     out.line(describe(traffic_of(prepared.plan(), prepared.checkpoints())));
-    out.line(describe_load(check));
+    out.line(describe_load(prepared.plan(), check));
     out.line(describe_disk(check));
     out.line(verdict_of(check));
 }
@@ -172,6 +172,8 @@ void print_plan_json(Output& out, const PreparedPlan& prepared, const std::optio
     }
     json.end().key("ok").boolean(check.passed());
     json.key("rank_bytes").integers(Shape(check.rank_bytes.begin(), check.rank_bytes.end()));
+    const std::vector<std::uint64_t> weight_bytes = rank_weight_bytes(plan, check);
+    json.key("rank_weight_bytes").integers(Shape(weight_bytes.begin(), weight_bytes.end()));
     json.key("imbalance").real(check.imbalance());
     if (check.limits.free_disk_bytes) {
         json.key("free_disk_bytes").integer(*check.limits.free_disk_bytes);

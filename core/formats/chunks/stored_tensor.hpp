@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/formats/chunks/tensor_computer.hpp"
 #include "core/model/box.hpp"
 #include "core/storage/byte_source.hpp"
 
@@ -28,6 +29,8 @@ struct StoredTensor {
     std::function<Chunk(std::size_t i)> open;
     /// Set if a chunk is cheap only when one cursor reads it from start to end, as a compressed one is.
     bool sequential = false;
+    /// If set, it gives the elements, and `open` is empty.
+    std::shared_ptr<const TensorComputer> computer;
 };
 
 /// A tensor that lies in one chunk.

@@ -3,6 +3,7 @@
 #include "core/formats/chunks/chunk_read.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/kernels/strided_copy.hpp"
 
 #include <algorithm>
 
@@ -79,6 +80,9 @@ const Chunk& TensorReader::chunk(std::size_t i) const
 
 bool TensorReader::is_transposed(const Box& box) const
 {
+    if (stored_.computer) {
+        return stored_.computer->is_transposed();
+    }
     const auto hits = index_.overlapping(box);
     if (hits.empty()) {
         return false;
@@ -96,6 +100,9 @@ bool TensorReader::is_transposed(const Box& box) const
 
 void TensorReader::finish() const
 {
+    if (stored_.computer) {
+        stored_.computer->finish();
+    }
     const std::scoped_lock lock(mutex_);
     naming_leaf([&] {
         for (const auto& [i, chunk] : opened_) {
@@ -126,8 +133,31 @@ void TensorCursor::read(const Box& box, std::span<std::byte> out)
     read(box, out.data(), dense_strides(box.shape));
 }
 
+void TensorCursor::compute(const Box& box, std::byte* out, const Shape& out_strides)
+{
+    if (box.empty()) {
+        return;
+    }
+    if (!computing_) {
+        computing_ = reader_.stored_.computer->open_cursor(cache_bytes_);
+    }
+    const Shape dense = dense_strides(box.shape);
+    if (out_strides == dense) {
+        computing_->read(box, out);
+        return;
+    }
+    const std::size_t item = item_bytes(reader_.type().dtype);
+    std::byte* const elements = scratch_.take(box.element_count() * item).data();
+    computing_->read(box, elements);
+    copy_strided(box.shape, item, elements, dense, out, out_strides);
+}
+
 void TensorCursor::read(const Box& box, std::byte* out, const Shape& out_strides)
 {
+    if (reader_.stored_.computer) { // An error names the saved leaf at fault already.
+        compute(box, out, out_strides);
+        return;
+    }
     const std::size_t item = item_bytes(reader_.type().dtype);
     decltype(cursors_) kept;
     std::size_t kept_bytes = 0;

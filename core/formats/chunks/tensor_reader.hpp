@@ -78,10 +78,13 @@ public:
     void read(const Box& box, std::byte* out, const Shape& out_strides);
 
 private:
+    void compute(const Box& box, std::byte* out, const Shape& out_strides);
+
     const TensorReader& reader_;
     Buffer& scratch_;
     std::size_t cache_bytes_;
     std::map<std::size_t, std::unique_ptr<ByteSource>> cursors_;
+    std::unique_ptr<TensorComputer::Cursor> computing_;
 };
 
 /// Throws Usage, naming the leaf, unless `box` lies within it.

@@ -4,6 +4,7 @@
 #include "core/formats/chunks/stored_source.hpp"
 #include "core/formats/joining/along.hpp"
 #include "core/formats/joining/copies.hpp"
+#include "core/formats/joining/llama.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"
@@ -29,6 +30,9 @@ public:
                  file_name(apart_.location), option_name("merge"));
         }
         joinings_ = joinings_of(apart_, paths_, rules);
+        if (std::ranges::any_of(rules, &MergeRule::is_llama_preset)) {
+            preset_fused_ = llama_rules(apart_, paths_).fused;
+        }
         for (std::size_t i = 0; i < paths_.size(); ++i) {
             position_of_.emplace(apart_.leaves[paths_[i].front()].path, i);
         }
@@ -80,8 +84,10 @@ private:
     [[nodiscard]] Shape fused_parts_of(std::string_view path, std::size_t dimension) const
     {
         Shape parts;
-        for (const FusedRule& rule : fused_) {
-            parts = rule.dimension == dimension && Pattern(rule.pattern).matches(path) ? rule.parts : parts;
+        for (const std::span<const FusedRule> rules : {std::span<const FusedRule>(preset_fused_), fused_}) {
+            for (const FusedRule& rule : rules) {
+                parts = rule.dimension == dimension && Pattern(rule.pattern).matches(path) ? rule.parts : parts;
+            }
         }
         return parts;
     }
@@ -131,6 +137,7 @@ private:
 
     SourcePtr source_;
     std::span<const FusedRule> fused_;
+    std::vector<FusedRule> preset_fused_;
     const Checkpoint& apart_;
     std::vector<Pieces> paths_;
     std::vector<Joining> joinings_;

@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/json.hpp"
 #include "core/model/pattern.hpp"
+#include "core/model/tensor_parallel.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"
 
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 namespace shardscope::ranks {
 namespace {
@@ -86,10 +88,84 @@ Joining by_width(const Checkpoint& checkpoint, const Pieces& pieces, std::int64_
     return columns;
 }
 
+/// Each rank's piece of the weight of `projection`, beside the one that `cut` is about. Null if there is none.
+const Pieces* weight_beside(const Checkpoint& checkpoint, std::span<const Pieces> paths, const ProjectionCut& cut,
+                            std::string_view projection)
+{
+    const std::string wanted =
+        fmt::format("{}{}{}weight", cut.before, projection, cut.before.ends_with('/') ? '/' : '.');
+    const auto found = std::ranges::find(paths, wanted, [&](const Pieces& pieces) -> const std::string& {
+        return checkpoint.leaves[pieces.front()].path;
+    });
+    return found != paths.end() ? &*found : nullptr;
+}
+
+std::int64_t joined_size(const Checkpoint& checkpoint, const Pieces& pieces, std::size_t dimension)
+{
+    std::int64_t size = 0;
+    for (const std::size_t i : pieces) {
+        const auto& type = checkpoint.leaves[i].type;
+        size += type && dimension < type->shape.size() ? type->shape[dimension] : 0;
+    }
+    return size;
+}
+
+/// Undoes the preset llama-tp under Hugging Face's names. What a piece's shape leaves in doubt stays per-rank state.
+LlamaRules hugging_face_rules(const Checkpoint& checkpoint, std::span<const Pieces> paths)
+{
+    LlamaRules rules;
+    // Those of the model's width, which no rank has a part of.
+    std::set<std::int64_t> widths;
+    for (const Pieces& pieces : paths) {
+        const Leaf& leaf = checkpoint.leaves[pieces.front()];
+        const Shape shape = leaf.type ? leaf.type->shape : Shape{};
+        const auto cut = projection_cut(leaf.path, shape);
+        const std::string pattern = Pattern::literal(leaf.path, true);
+        if (!cut) {
+            if (is_named(leaf.path, "weight") || is_named(leaf.path, "bias")) {
+                rules.merge.push_back({pattern, replicated});
+            }
+            continue;
+        }
+        const bool is_weight = cut->kind == ProjectionCut::Kind::Weight;
+        const Pieces* const output = cut->parts == ProjectionCut::Parts::QueryKeyValue && is_weight
+                                         ? weight_beside(checkpoint, paths, *cut, "o_proj")
+                                         : nullptr;
+        if (cut->kind == ProjectionCut::Kind::Unknown ||
+            (cut->kind == ProjectionCut::Kind::Scales && !cut->dimension) ||
+            (cut->dimension && cut->parts == ProjectionCut::Parts::QueryKeyValue && output == nullptr)) {
+            continue;
+        }
+        rules.merge.push_back({pattern, cut->dimension ? Joining{Joining::Kind::Along, *cut->dimension} : replicated});
+        if (cut->dimension && cut->parts != ProjectionCut::Parts::One) {
+            const std::int64_t size = joined_size(checkpoint, pieces, *cut->dimension);
+            const std::int64_t query = output != nullptr ? joined_size(checkpoint, *output, 1) : 0;
+            rules.fused.push_back(
+                {pattern, *cut->dimension,
+                 output != nullptr ? Shape{query, (size - query) / 2, (size - query) / 2} : Shape{size / 2, size / 2}});
+        }
+        if (is_weight && cut->cuts_heads && shape.size() == 2 && cut->dimension) {
+            widths.insert(shape[1 - *cut->dimension]);
+        }
+    }
+    if (widths.size() > 1) {
+        fail(ErrorKind::Usage,
+             "{} was not cut for tensor parallelism: its projections give the model's width as {} and {}",
+             checkpoint.location, *widths.begin(), *widths.rbegin());
+    }
+    return rules;
+}
+
 } // namespace
 
-std::vector<MergeRule> llama_rules(const Checkpoint& checkpoint, std::span<const Pieces> paths)
+LlamaRules llama_rules(const Checkpoint& checkpoint, std::span<const Pieces> paths)
 {
+    if (std::ranges::any_of(paths, [&](const Pieces& pieces) {
+            const std::string& path = checkpoint.leaves[pieces.front()].path;
+            return path.find("self_attn.") != std::string::npos && path.find("_proj.") != std::string::npos;
+        })) {
+        return hugging_face_rules(checkpoint, paths);
+    }
     std::vector<MergeRule> rules;
     std::optional<std::int64_t> width;
     for (const Pieces& pieces : paths) {
@@ -109,7 +185,7 @@ std::vector<MergeRule> llama_rules(const Checkpoint& checkpoint, std::span<const
         fail(ErrorKind::Usage, "{} is not in the Llama layout: it has no tok_embeddings.weight or attention.wo.weight",
              checkpoint.location);
     }
-    return rules;
+    return {rules};
 }
 
 } // namespace shardscope::ranks

@@ -59,7 +59,8 @@ std::vector<Joining> joinings_of(const Checkpoint& checkpoint, std::span<const P
     std::vector<std::string> patterns;
     std::vector<Joining> settings;
     for (const MergeRule& given : rules) {
-        for (const MergeRule& rule : given.is_llama_preset ? llama_rules(checkpoint, paths) : std::vector{given}) {
+        for (const MergeRule& rule :
+             given.is_llama_preset ? llama_rules(checkpoint, paths).merge : std::vector{given}) {
             patterns.push_back(rule.pattern);
             settings.push_back(rule.joining);
         }

@@ -73,6 +73,9 @@ public:
         case Concat:
         case Stack: gather(); break;
         case Resize: resize_with_moments(); break;
+        case Drop: drop(); break;
+        case Copy: copy(); break;
+        case Tie: tie(); break;
         default: change_shapes();
         }
         return matched_;
@@ -94,6 +97,57 @@ private:
                 set_path(draft, is_utf8(path) ? std::move(path) : printable(path));
             }
         }
+    }
+
+    void drop()
+    {
+        const Renamer finder(terms_.subject, "");
+        for (Draft& draft : drafts_) {
+            if (std::string path = draft.leaf.path; draft.verdict != Verdict::Unused && finder.apply(path)) {
+                matched_ = true;
+                draft.leave_unused("dropped");
+            }
+        }
+    }
+
+    [[nodiscard]] std::vector<Draft>::iterator tensor_at(const std::string& path) const
+    {
+        return std::ranges::find_if(drafts_, [&](const Draft& draft) {
+            return has_shape(draft) && !draft.leaf.rank && draft.leaf.path == path;
+        });
+    }
+
+    void copy()
+    {
+        if (const auto original = tensor_at(terms_.subject); original != drafts_.end()) {
+            Draft twin = *original;
+            twin.equal_copies.clear();
+            twin.changes.emplace_back("copied");
+            set_path(twin, terms_.names.front());
+            drafts_.push_back(std::move(twin));
+        }
+    }
+
+    /// Leaves the subject out in favour of its twin, to which the job must find it equal.
+    void tie()
+    {
+        const auto spare = tensor_at(terms_.subject);
+        const auto kept = tensor_at(terms_.names.front());
+        if (spare == drafts_.end() || kept == drafts_.end()) {
+            return;
+        }
+        matched_ = true;
+        const bool is_one_memory =
+            spare->saved->tied_to.value_or(spare->saved->path) == kept->saved->tied_to.value_or(kept->saved->path);
+        if (spare->problem) {
+            kept->conflict(spare->problem->details, spare->problem->kind);
+        } else if (spare->saved->type != kept->saved->type) {
+            kept->conflict(say("{} cannot be tied to {}, as they were saved with different types", named(*spare->saved),
+                               named(*kept->saved)));
+        } else if (!is_one_memory && spare->verdict == Verdict::Load && kept->verdict == Verdict::Load) {
+            kept->equal_copies.push_back(*spare->origin);
+        }
+        spare->leave_unused(fmt::format("tied to '{}'", kept->saved->path));
     }
 
     void change_shapes()

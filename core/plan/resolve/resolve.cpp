@@ -81,6 +81,10 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
         fail(ErrorKind::Usage, "the recipe needs its source, each {} and its {}, but {} checkpoints were given",
              option_name("fallback"), option_name("like"), sources.size());
     }
+    if (!recipe.to_layout.empty() || !recipe.from_layout.empty() || !recipe.config.empty() || !recipe.layers.empty()) {
+        fail(ErrorKind::Usage, "{}, {}, {} and {} need the model's files, so plan this recipe with prepare_plan",
+             option_name("as"), option_name("from"), option_name("config"), option_name("layers"));
+    }
     const auto roles = roles_of(sources, recipe);
     const Checkpoint& source = *roles.saved.front();
     Resolution resolution{{.format = std::string(result_traits(source, recipe).name),

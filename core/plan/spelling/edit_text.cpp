@@ -26,6 +26,9 @@ constexpr auto spellings = std::to_array<Spelling>({
     {"concat", "'qkv=0:q,k,v'"},
     {"unstack", "'layers=0:layers.{}'"},
     {"stack", "'layers=0:layers.{}'"},
+    {"drop", "'^optimizer'"},
+    {"copy", "'embed.weight=head.weight'"},
+    {"tie", "'head.weight=embed.weight'"},
 });
 
 class Parser {
@@ -35,11 +38,19 @@ public:
     EditTerms parse()
     {
         using enum Edit::Kind;
+        if (edit_.kind == Drop) {
+            require(!edit_.text.empty());
+            static_cast<void>(Renamer(edit_.text, ""));
+            return {.subject = edit_.text};
+        }
         const auto [subject, setting] = split_rule(edit_.text, example_);
         terms_.subject = subject;
         if (edit_.kind == Rename) {
             terms_.names = {edit_.text.substr(subject.size() + 1)};
             static_cast<void>(Renamer(subject, terms_.names.front()));
+        } else if (edit_.kind == Copy || edit_.kind == Tie) {
+            require(!setting.empty() && setting != subject);
+            terms_.names = {std::string(setting)};
         } else if (edit_.kind == Resize && keyword_of(setting) == "like") {
             terms_.to_like = true;
         } else if (edit_.kind == Transpose || edit_.kind == Reshape || edit_.kind == Resize) {

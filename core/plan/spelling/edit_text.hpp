@@ -10,7 +10,8 @@ std::string_view name_of(Edit::Kind kind);
 
 /// The parts of an Edit's text.
 struct EditTerms {
-    /// A regular expression for a rename; a name for a split, concat, stack or unstack; else a pattern.
+    /// A regular expression for a rename or a drop; a name for a split, concat, stack or unstack; a whole path for a
+    /// copy or a tie; else a pattern.
     std::string subject;
     /// A rename's replacement, the names of the parts, or one name that holds `{}`.
     std::vector<std::string> names;

@@ -6,7 +6,7 @@
 
 namespace shardscope {
 
-/// A recipe file of resources/presets, built in.
+/// A recipe file of resources/presets, built in. core/families adds the rules that depend on the model.
 struct LayoutPreset {
     std::string_view name;
     std::string_view json;

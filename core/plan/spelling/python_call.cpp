@@ -43,7 +43,7 @@ std::string python_call(const Recipe& recipe, std::string_view source, std::stri
     for (const auto& [name, value] : options_of(recipe)) {
         rules += "\n    (" + literal(name) + ", " + literal(value) + "),";
     }
-    const std::string call = recipe.mesh || !recipe.format.empty()
+    const std::string call = recipe.mesh || !recipe.format.empty() || !recipe.to_layout.empty()
                                  ? "shardscope.reshard(" + literal(source) + ", " + literal(destination)
                                  : "state = shardscope.restore(" + literal(source);
     return "import shardscope\n\n" + call + (rules.empty() ? "" : ", recipe=shardscope.Recipe([" + rules + "\n])") +

@@ -129,7 +129,23 @@ void set_max_shard_size(Recipe& recipe, std::string_view text)
     }
 }
 
+template <auto Text>
+void set_recipe_text(Recipe& recipe, std::string_view text)
+{
+    if (trim(text).empty()) {
+        fail(ErrorKind::Usage, "its value is empty");
+    }
+    recipe.*Text = text;
+}
+
 constexpr auto options = std::to_array<RecipeOption>({
+    {"as", "LAYOUT", "Convert the model: hf, megatron, torchtitan, torchtitan-fused, meta, or a layout's file", false,
+     set_recipe_text<&Recipe::to_layout>},
+    {"from", "LAYOUT", "The layout that the model is in, if it is not to be recognised", false,
+     set_recipe_text<&Recipe::from_layout>},
+    {"config", "FILE", "The model's config.json, or its folder", false, set_recipe_text<&Recipe::config>},
+    {"layers", "N,N-N,...", "Keep these layers of the model, and number them anew", false,
+     set_recipe_text<&Recipe::layers>},
     {"merge", "RULE", merge_help, true, add_rule<&Recipe::merge, parse_merge_rule>},
     {"step", "", step_help, false, set_recipe_flag<&Recipe::step>},
     {"skip", "PATTERN", "Make the matching leaves Placeholders", true, add_mark<Mark::Action::Skip>},
@@ -140,7 +156,7 @@ constexpr auto options = std::to_array<RecipeOption>({
      [](Recipe& recipe, std::string_view text) { recipe.mesh = Mesh::parse(text); }},
     {"shard", "PATTERN=AXES", "For each dimension a mesh axis, a+b nested, or - uncut", true,
      add_rule<&Recipe::shard_rules, parse_shard_rule>},
-    {"preset", "NAME", "Built-in shard rules: fsdp, llama-tp or llama-fsdp-tp", true,
+    {"preset", "NAME", "Built-in shard rules: fsdp, llama-tp, llama-fsdp-tp, pipeline or experts", true,
      [](Recipe& recipe, std::string_view text) { recipe.presets.emplace_back(keyword_of(text)); }},
     {"fused", "PATTERN=DIM:N,N,...", "That dimension holds parts of these sizes, each cut on its own", true,
      add_rule<&Recipe::fused_rules, parse_fused_rule>},
@@ -180,8 +196,15 @@ constexpr auto options = std::to_array<RecipeOption>({
      add_edit<Edit::Kind::Unstack>},
     {"stack", "NAME=DIM:PART", "One tensor of numbered ones, as in layers=0:layers.{}", true,
      add_edit<Edit::Kind::Stack>},
+    {"drop", "REGEX", "Leave out the paths that match by then, with no Placeholder", true, add_edit<Edit::Kind::Drop>},
+    {"copy", "PATH=NEW", "Write a tensor under a second path too", true, add_edit<Edit::Kind::Copy>},
+    {"tie", "PATH=OTHER", "Leave a tensor out, provided that it equals the other", true, add_edit<Edit::Kind::Tie>},
+    {"package", "JSON", "The files that go around the weights, as convert saves them in a recipe", false,
+     set_recipe_text<&Recipe::package>},
     {"cast", "PATTERN=DTYPE", "Change the dtype; a cast to a float type touches only floats", true,
      add_rule<&Recipe::casts, parse_cast_rule>},
+    {"dtype", "DTYPE", "Short for --cast '*=DTYPE'", false,
+     [](Recipe& recipe, std::string_view text) { recipe.casts.push_back(parse_cast_rule(fmt::format("*={}", text))); }},
     {"tied", "both|one", "Write all of a set of tied tensors (the default), or only the first", false, set_tied},
     {"to", "FORMAT", {} /* See recipe_options(). */, false, set_format},
     {"max-shard-size", "SIZE", "The largest file of a Hugging Face folder; 5GB by default", false, set_max_shard_size},
@@ -283,6 +306,13 @@ std::vector<OptionValue> options_of(const Recipe& recipe)
     if (recipe.max_shard_bytes) {
         values.push_back({"max-shard-size", std::to_string(*recipe.max_shard_bytes)});
     }
+    for (const auto& [name, text] : {std::pair("as", &recipe.to_layout), std::pair("from", &recipe.from_layout),
+                                     std::pair("config", &recipe.config), std::pair("layers", &recipe.layers),
+                                     std::pair("package", &recipe.package)}) {
+        if (!text->empty()) {
+            values.push_back({name, *text});
+        }
+    }
     if (!recipe.format.empty()) {
         values.push_back({"to", recipe.format});
     }
@@ -294,8 +324,9 @@ std::string command_line(const Recipe& recipe, std::string_view source, std::str
     const auto file_word = [](std::string_view file) {
         return shell_quote(fmt::format("{}{}", file.starts_with('-') ? "./" : "", file));
     };
-    std::string line = fmt::format("shardscope {} {} {}", recipe.mesh ? "reshard" : "restore", file_word(source),
-                                   file_word(destination));
+    const bool converts = !recipe.to_layout.empty() || !recipe.package.empty();
+    std::string line = fmt::format("shardscope {} {} {}", converts ? "convert" : (recipe.mesh ? "reshard" : "restore"),
+                                   file_word(source), file_word(destination));
     for (const auto& [name, value] : options_of(recipe)) {
         line += " --" + name;
         if (!std::ranges::find(options, name, &RecipeOption::name)->value_name.empty()) {

@@ -33,7 +33,7 @@ struct OptionValue {
 /// Options that, applied in order to an empty recipe, give `recipe`.
 std::vector<OptionValue> options_of(const Recipe& recipe);
 
-/// The `shardscope restore` or `shardscope reshard` line that does the same, quoted for a POSIX shell.
+/// The `shardscope restore`, `reshard` or `convert` line that does the same, quoted for a POSIX shell.
 std::string command_line(const Recipe& recipe, std::string_view source, std::string_view destination);
 
 } // namespace shardscope

@@ -4,7 +4,7 @@ from ._checks import Diff, Health, diff, latest, verify
 from ._core import VERSION as __version__
 from ._flatten import PLACEHOLDER, PerRank
 from ._id_tables import IdTable
-from ._plans import Plan, Recipe, plan, reshard
+from ._plans import Plan, Recipe, convert, plan, reshard
 from ._restore import Opaque, restore
 from ._restorer import Restoration, Restorer
 from ._run import Run
@@ -30,6 +30,7 @@ __all__ = [
     "Tensor",
     "Tree",
     "__version__",
+    "convert",
     "diff",
     "latest",
     "open",

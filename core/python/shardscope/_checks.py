@@ -1,5 +1,6 @@
 """Compares checkpoints, and tells which can be relied on."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,16 +50,21 @@ def diff(
     structure: bool = False,
     step: bool = False,
     recipe: Recipe | StrPath | None = None,
+    convert: bool = False,
+    config: StrPath = "",
     progress: Progress | None = None,
 ) -> Diff:
     """Compares as numpy.isclose does, after applying `recipe` to `a`. With `structure`, no tensor is read.
 
-    `step` compares all the members of two training steps, and not only their models.
+    `step` compares all the members of two training steps, and not only their models. `convert` compares the models
+    whatever their layouts; one that has no config.json takes `config`, or else the other's.
     """
     rules = None if recipe is None else recipe_of(recipe, {})
     writes_a_step = rules is not None and ("to", "same") in rules.rules
     sources = open_source(a, recipe_of(rules, {"step": step})), open_source(b, Recipe(step=step or writes_a_step))
     work = _core.Work(progress=progress)
+    if convert:
+        sources = _core.as_models(*sources, os.fspath(config), work)
     same, summary, rows = _core.diff(*sources, str(atol), str(rtol), structure, rules._core if rules else None, work)
     lines = [summary, *("  ".join(filter(None, row[1:])) for row in rows)]
     return Diff({row[0]: row[1] for row in rows}, lines, conclusive=same or bool(rows))

@@ -19,13 +19,14 @@ class Recipe:
 
     `Recipe(skip="optimizer", cast={"*": "bfloat16"})`, or `Recipe([("skip", "model"), ("keep", "model/head")])`.
     A list repeats an option, and a dict gives `PATTERN=VALUE` for each entry.
+    The options that are words of Python are `as_` and `from_`.
     """
 
     def __init__(self, rules: Iterable[tuple[str, Option]] = (), /, **options: Option) -> None:
         self._core = _core.Recipe()
         for name, option in (*rules, *options.items()):
             for text in _texts_of(option):
-                self._core.apply(name.replace("_", "-"), text)
+                self._core.apply(name.rstrip("_").replace("_", "-"), text)
 
     @classmethod
     def load(cls, file: StrPath) -> Self:
@@ -172,3 +173,23 @@ def reshard(
     whole = recipe_of(recipe, options)._core
     made = Plan(_core.Plan.make(_core.open_source(source, whole), whole, None, destination))
     return made.run(destination, overwrite=overwrite, verify=verify, progress=progress)
+
+
+def convert(
+    source: StrPath,
+    destination: StrPath,
+    layout: StrPath = "hf",
+    *,
+    overwrite: bool = False,
+    verify: bool = False,
+    progress: Progress | None = None,
+    **options: Option,
+) -> _core.JobResult:
+    """Writes the model in a checkpoint, a step or a run for a framework to load: `convert(run, b, dtype="bf16")`.
+
+    `layout` is "hf", "megatron", "torchtitan", "torchtitan-fused", "meta" or a layout's file. `options` are a Recipe's.
+    """
+    whole = Recipe([("as", os.fspath(layout))], **options)._core
+    made = _core.Plan.make(_core.open_source(source, whole), whole, None, destination)
+    warn_all(made.risks)
+    return Plan(made).run(destination, overwrite=overwrite, verify=verify, progress=progress)

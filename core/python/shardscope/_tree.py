@@ -2,6 +2,7 @@
 
 import html
 import itertools
+import json
 import math
 import operator
 from collections.abc import Iterator, Mapping
@@ -168,6 +169,12 @@ class Tree(Mapping[str, Any]):
     def notes(self) -> list[str]:
         """What was chosen in opening it, such as which step of a run."""
         return self._source.checkpoint.notes
+
+    @property
+    def model(self) -> dict[str, Any] | None:
+        """What is known of the model that it holds: family, layout, layers, heads and so on, as in `ls --json`."""
+        model: dict[str, Any] | None = json.loads(self._source.checkpoint.model_json())
+        return model
 
     def leaves(self) -> dict[str, Any]:
         """Everything below, by its path from here."""

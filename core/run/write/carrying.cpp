@@ -2,6 +2,7 @@
 
 #include "core/formats/table.hpp"
 #include "core/model/fail.hpp"
+#include "core/run/write/packaging.hpp"
 #include "core/steps/tracker.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
@@ -14,7 +15,8 @@ namespace {
 
 bool takes_companions(const Plan& plan, const Location& destination)
 {
-    return output_format(plan.target.format).carry != nullptr && !writes_one_file(plan, destination);
+    return package_of(plan, destination) ||
+           (output_format(plan.target.format).carry != nullptr && !writes_one_file(plan, destination));
 }
 
 Message some_files(std::span<const std::string> names)
@@ -45,7 +47,7 @@ void add_kept(const Location& folder, const std::string& name, CarriedFiles& kep
 bool writes_one_file(const Plan& plan, const Location& destination)
 {
     const OutputFormat& format = output_format(plan.target.format);
-    return format.is_one_file != nullptr &&
+    return format.is_one_file != nullptr && !package_of(plan, destination) &&
            format.is_one_file(plan.target, destination.empty() ? destination : resolved_path(destination));
 }
 
@@ -56,8 +58,13 @@ CarriedFiles plan_carrying(const Plan& plan, const Neighbours& source, const Loc
         return {.notices = plan.target.step ? place_of(*plan.target.step, destination).notices : std::vector<Notice>()};
     }
     CarriedFiles carried;
-    if (takes_companions(plan, destination)) {
+    if (const auto package = package_of(plan, destination)) {
+        carried = packaged_files(*package, plan);
+    } else if (takes_companions(plan, destination)) {
         carried = output_format(plan.target.format).carry(plan.target, source, plan.recipe.max_shard_bytes);
+        if (!source.is_adapter) {
+            keep_config_in_step(carried, plan);
+        }
     } else if (!source.companions.empty()) {
         carried.notices.push_back(
             {source.is_shared ? Notice::Level::Note : Notice::Level::Warning,
@@ -76,9 +83,9 @@ void require_no_companion_lost(const Plan& plan, const Location& destination)
     if (!takes_companions(plan, destination)) {
         return;
     }
-    const std::vector<std::string> coming = neighbours_of(plan.sources.at(0).location).companions;
+    const auto coming = plan_carrying(plan, neighbours_of(plan.sources.at(0).location), destination).files;
     for (const std::string& name : companions_in(destination)) {
-        if (!std::ranges::binary_search(coming, name)) {
+        if (std::ranges::none_of(coming, [&](const auto& file) { return file.first == name; })) {
             fail(ErrorKind::Usage,
                  "{} will not be overwritten, because its '{}' would be lost; move that file, or choose another "
                  "destination",

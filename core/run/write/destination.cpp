@@ -4,6 +4,7 @@
 #include "core/model/format_traits.hpp"
 #include "core/model/text.hpp"
 #include "core/run/write/carrying.hpp"
+#include "core/run/write/packaging.hpp"
 #include "core/storage/files.hpp"
 
 #include <re2/re2.h>
@@ -51,6 +52,13 @@ Recipe with_format_for(Recipe recipe, const Checkpoint& source, const Location& 
     return recipe;
 }
 
+bool names_one_file(const Plan& plan, const Location& destination)
+{
+    const OutputFormat& format = output_format(plan.target.format);
+    return format_named_by(destination, false) == plan.target.format && format.is_one_file != nullptr &&
+           format.is_one_file(plan.target, resolved_path(destination));
+}
+
 std::vector<Notice> notices_on_name(const Plan& plan, const Location& destination)
 {
     const std::string_view named = format_named_by(destination, false);
@@ -82,7 +90,10 @@ std::vector<Notice> require_replaceable(const Plan& plan, const Location& destin
              remedy("overwrite"));
     }
     if (!is_folder(resolved) || !list_folder(resolved).empty()) {
-        if (const auto objection = output_format(plan.target.format).overwrite_objection(Probe::of(resolved))) {
+        const auto package = package_of(plan, destination);
+        if (const auto objection = package
+                                       ? package_objection(*package, plan, resolved)
+                                       : output_format(plan.target.format).overwrite_objection(Probe::of(resolved))) {
             fail(ErrorKind::Usage, "{} will not be overwritten, because {}; choose another destination", destination,
                  *objection);
         }

@@ -14,6 +14,9 @@ Location absolute_destination(const Location& destination);
 /// share counts only for a result on one rank, and not for a folder that is there already.
 Recipe with_format_for(Recipe recipe, const Checkpoint& source, const Location& destination);
 
+/// Whether the destination's suffix asks for one file of the plan's format.
+bool names_one_file(const Plan& plan, const Location& destination);
+
 /// Says so if the destination's suffix is that of another format than the plan's.
 std::vector<Notice> notices_on_name(const Plan& plan, const Location& destination);
 

@@ -91,6 +91,12 @@ void require_equal_copies(const Plan& plan, std::span<const Source* const> sourc
         const auto [origin, copy] = *next++;
         LeafWalk walk = whole_leaf(sources[copy.source]->checkpoint(), copy);
         compare_with(walk, origin, [&first = leaf_at(origin), &other = leaf_at(copy)](const std::string& index) {
+            if (!first.rank || !other.rank) {
+                fail(ErrorKind::Conflict,
+                     "{} differs from {} at {}, so the two are not tied; to keep both, give a {} whose "
+                     "tie_word_embeddings is false",
+                     named(other), named(first), index, remedy("config"));
+            }
             fail(ErrorKind::Conflict,
                  "{} differs between ranks {} and {} at {}, so it is not replicated; use {} with keep or copy:RANK",
                  leaf_name(first.path), *first.rank, *other.rank, index, option_name("per-rank"));

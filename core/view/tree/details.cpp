@@ -69,6 +69,7 @@ DetailSection node_section(const Survey& survey, const Selection& selection, Nod
         add_leaf_facts(section, *leaf, row_text(outline, node));
         section.facts.emplace_back("Shared with", tied_followers(outline.checkpoint(), *leaf));
     } else {
+        section.facts.emplace_back("Model", node == root_node ? survey.model() : "");
         section.facts.emplace_back("Holds", count_of(sums.leaves, "leaf", "leaves"));
         for (const auto& [state, count] : {std::pair("Damaged", survey.damaged(node) - sums.unsupported),
                                            std::pair("Unsupported", sums.unsupported)}) {

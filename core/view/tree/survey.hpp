@@ -10,7 +10,10 @@ namespace shardscope {
 class Survey {
 public:
     /// Knows only what the metadata says. `outline` must outlive this, and be that of each source given below.
-    explicit Survey(const Outline& outline, Face face = Face::CommandLine) : outline_(&outline), face_(face) {}
+    explicit Survey(const Outline& outline, Face face = Face::CommandLine, std::string model = {})
+        : outline_(&outline), face_(face), model_(std::move(model))
+    {
+    }
 
     /// With the statistics of every tensor. Damage is noted, not thrown, and is added to what was known.
     [[nodiscard]] Survey scanned(const Source& source, const WorkOptions& options = {}) const;
@@ -20,6 +23,8 @@ public:
     [[nodiscard]] const Outline& outline() const { return *outline_; }
     /// For whom its sentences are worded.
     [[nodiscard]] Face face() const { return face_; }
+    /// One line on the model that the checkpoint holds, or nothing.
+    [[nodiscard]] const std::string& model() const { return model_; }
     [[nodiscard]] bool is_scanned() const { return scan_ != nullptr; }
 
     /// Of all the numbers at or below a node; empty before a scan.
@@ -52,6 +57,7 @@ private:
 
     const Outline* outline_;
     Face face_;
+    std::string model_;
     std::shared_ptr<const Scan> scan_;
     /// By position in Checkpoint::leaves.
     std::map<std::size_t, std::string> damage_;

@@ -26,14 +26,19 @@ JobDialog::JobDialog(Kind kind, const Document& document, const QString& destina
       verify_(new QCheckBox(tr("&Verify: read the result back before publishing it"))),
       plan_(new PlanPage(document.opened()))
 {
-    const QString verb = kind == Kind::Restore ? tr("Restore") : tr("Reshard");
+    const QString verb = QStringList{tr("Restore"), tr("Reshard"), tr("Convert")}.at(static_cast<int>(kind));
     setWindowTitle(verb);
     setAttribute(Qt::WA_DeleteOnClose);
     auto* column = new QVBoxLayout(this);
     auto* form = new QFormLayout;
-    add_format_fields(form);
+    if (kind == Kind::Convert) {
+        add_conversion_fields(form);
+    } else {
+        add_format_fields(form);
+    }
     column->addWidget(make_editor());
-    if (kind == Kind::Restore) {
+    editor_->setVisible(kind != Kind::Convert);
+    if (kind != Kind::Reshard) {
         plan_->show_leaves();
     }
     column->addLayout(form);
@@ -48,8 +53,8 @@ JobDialog::JobDialog(Kind kind, const Document& document, const QString& destina
     column->addWidget(plan_, 1);
     column->addLayout(make_buttons(verb));
     start_->setDefault(true); // Only once it is in the dialog; before that, Enter would go to Cancel.
-    (kind == Kind::Restore ? static_cast<QWidget*>(destination_) : editor_)->setFocus();
-    resize(880, kind == Kind::Restore ? 640 : 680);
+    (kind != Kind::Reshard ? static_cast<QWidget*>(destination_) : editor_)->setFocus();
+    resize(880, kind != Kind::Reshard ? 640 : 680);
     update_order();
 }
 
@@ -103,6 +108,42 @@ void JobDialog::add_format_fields(QFormLayout* form)
     form->addRow(label, row);
     connect(format_, &QComboBox::currentIndexChanged, this, &JobDialog::update_order);
     connect(one_of_tied_, &QCheckBox::toggled, this, &JobDialog::update_order);
+}
+
+void JobDialog::add_conversion_fields(QFormLayout* form)
+{
+    layout_ = new QComboBox;
+    layout_->setObjectName("layout");
+    for (const std::string_view name : layout_choices()) {
+        layout_->addItem(to_qt(name));
+    }
+    form->addRow(tr("Convert &to"), layout_);
+    dtype_ = new QComboBox;
+    dtype_->setObjectName("dtype");
+    dtype_->addItem(tr("as saved"), QString(""));
+    for (const std::string_view name : dtype_choices()) {
+        dtype_->addItem(to_qt(name), to_qt(name));
+    }
+    form->addRow(tr("Dt&ype"), dtype_);
+    config_ = new QLineEdit;
+    config_->setObjectName("config");
+    config_->setPlaceholderText(
+        tr("The model's config.json, if the checkpoint has none. A tokenizer beside it comes along"));
+    auto* browse = new QPushButton(tr("Choos&e…"));
+    browse->setAutoDefault(false);
+    connect(browse, &QPushButton::clicked, this, [this] {
+        choose_path(this, Choose::File, tr("The model's config.json"),
+                    [this](const QString& file) { config_->setText(file); });
+    });
+    auto* row = new QHBoxLayout;
+    row->addWidget(config_, 1);
+    row->addWidget(browse);
+    auto* label = new QLabel(tr("Confi&g"));
+    label->setBuddy(config_);
+    form->addRow(label, row);
+    connect(layout_, &QComboBox::currentIndexChanged, this, &JobDialog::update_order);
+    connect(dtype_, &QComboBox::currentIndexChanged, this, &JobDialog::update_order);
+    connect(config_, &QLineEdit::textChanged, this, &JobDialog::update_order);
 }
 
 QWidget* JobDialog::make_editor()
@@ -170,8 +211,15 @@ void JobDialog::update_order()
     save_->setEnabled(false);
     JobForm form = form_;
     form.fields = editor_->fields();
-    form.one_of_tied = one_of_tied_->isChecked();
-    form.format = format_->currentData().toString().toStdString();
+    if (layout_ != nullptr) {
+        form.format.clear();
+        form.layout = layout_->currentText().toStdString();
+        form.dtype = dtype_->currentData().toString().toStdString();
+        form.config = config_->text().trimmed().toStdString();
+    } else {
+        form.one_of_tied = one_of_tied_->isChecked();
+        form.format = format_->currentData().toString().toStdString();
+    }
     form.destination = to_path(destination());
     form.overwrite = overwrite_->isChecked();
     form.verify = verify_->isChecked();

@@ -16,12 +16,13 @@ namespace shardscope::desktop {
 class PlanPage;
 class RecipeEditor;
 
-/// Asks where a restore or a reshard goes and how it is cut, and shows the plan of what has been typed so far.
+/// Asks where a restore, a reshard or a conversion goes and how it is cut, and shows the plan of what has been typed so
+/// far.
 class JobDialog : public QDialog {
     Q_OBJECT
 
 public:
-    enum class Kind : std::uint8_t { Restore, Reshard };
+    enum class Kind : std::uint8_t { Restore, Reshard, Convert };
 
     JobDialog(Kind kind, const Document& document, const QString& destination, QWidget* parent);
 
@@ -32,6 +33,7 @@ signals:
 private:
     void add_destination_fields(QFormLayout* form);
     void add_format_fields(QFormLayout* form);
+    void add_conversion_fields(QFormLayout* form);
     QWidget* make_editor();
     QLayout* make_buttons(const QString& verb);
     [[nodiscard]] QString destination() const;
@@ -45,8 +47,12 @@ private:
     QLineEdit* destination_;
     QCheckBox* overwrite_;
     QCheckBox* verify_;
+    /// A conversion has the last three of these, and any other job the first two.
     QComboBox* format_ = nullptr;
     QCheckBox* one_of_tied_ = nullptr;
+    QComboBox* layout_ = nullptr;
+    QComboBox* dtype_ = nullptr;
+    QLineEdit* config_ = nullptr;
     RecipeEditor* editor_ = nullptr;
     PlanPage* plan_;
     QPushButton* start_ = nullptr;

@@ -82,7 +82,7 @@ void MovesPage::show_plan(const PlanPreview& preview)
 {
     traffic_->show_traffic(preview.traffic);
     loads_->show_loads(preview.check());
-    totals_->setText(to_qt(describe(preview.traffic) + "\n" + describe_load(preview.check())));
+    totals_->setText(to_qt(describe(preview.traffic) + "\n" + describe_load(preview.plan(), preview.check())));
 }
 
 void MovesPage::show_entry(const PlanPreviewPtr& preview, std::optional<std::size_t> entry,

@@ -6,9 +6,9 @@
  * @typedef {{revision: number, can_undo: boolean, can_redo: boolean, damaged: number, fields: Fields,
  *   alarms: {node: number, sentence: string}[]}} State
  * @typedef {{title: string, location: string, headline: string, mesh: string, restore_name: string,
- *   reshard_name: string}} Served
+ *   reshard_name: string, convert_name: string}} Served
  * @typedef {{checkpoints: Served[], output_dir: string | null, presets: string[], layout_presets: string[],
- *   formats: string[], rules_help: string}} About
+ *   formats: string[], layouts: string[], dtypes: string[], rules_help: string}} About
  * @typedef {{node: number, depth: number, parent_row: number, name: string, path: string, tick: string,
  *   status: string, alarming: boolean, share: number, cells: string[], open: boolean | null}} Row
  * @typedef {{column: number, descending: boolean}} Order

@@ -121,7 +121,7 @@ Element totals_panel(const PlanPreview& preview)
 {
     Element panel("div");
     panel.add(Element("p", {}, describe(preview.traffic)));
-    panel.add(Element("p", {}, describe_load(preview.check())));
+    panel.add(Element("p", {}, describe_load(preview.plan(), preview.check())));
     return panel;
 }
 

@@ -37,12 +37,14 @@ Json answer_about(const Call& call)
                                {"headline", headline(session.outline())},
                                {"mesh", printable(describe(checkpoint.mesh))},
                                {"restore_name", session.opened().suggested_name(false)},
-                               {"reshard_name", session.opened().suggested_name(true)}});
+                               {"reshard_name", session.opened().suggested_name(true)},
+                               {"convert_name", session.opened().suggested_name("converted")}});
     }
     const auto& output_dir = call.workspace.output_dir();
     return {{"checkpoints", std::move(checkpoints)}, {"output_dir", output_dir ? Json(output_dir->string()) : Json()},
             {"presets", names_of(presets())},        {"layout_presets", names_of(layout_presets())},
-            {"formats", format_choices()},           {"rules_help", rules_help()}};
+            {"formats", format_choices()},           {"rules_help", rules_help()},
+            {"layouts", layout_choices()},           {"dtypes", dtype_choices()}};
 }
 
 Json answer_state(const Call& call)

@@ -42,12 +42,17 @@ Json answer_verify(const Call& call)
 Json answer_job(const Call& call)
 {
     const Fields& given = call.given;
+    const Recipe conversion =
+        call.workspace.confined({.to_layout = given.text("layout"), .config = given.text("config")});
     const JobForm form{.reshards = given.flag("reshard"),
                        .format = given.text("format"),
                        .destination = call.workspace.destination(given.text("name")),
                        .overwrite = given.flag("overwrite"),
                        .verify = given.flag("verify"),
-                       .rank_memory_bytes = call.rank_memory_bytes()};
+                       .rank_memory_bytes = call.rank_memory_bytes(),
+                       .layout = conversion.to_layout,
+                       .config = conversion.config,
+                       .dtype = given.text("dtype")};
     const Snapshot state = call.session().now();
     if (given.integer("revision", 0, any_number) != state.revision) {
         throw Refusal(409, "the choices were changed, perhaps in another tab; reload the page and look at them");

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/formats/source.hpp"
+#include "core/run/progress.hpp"
+
+#include <string>
+#include <utility>
+
+namespace shardscope {
+
+/// The models in two checkpoints, each in Hugging Face's layout, to be compared. One that has no config takes the file
+/// or folder `config` or, if that is empty, the other's. Throws as a conversion does.
+std::pair<SourcePtr, SourcePtr> as_models(const SourcePtr& a, const SourcePtr& b, const std::string& config,
+                                          const WorkOptions& work);
+
+} // namespace shardscope

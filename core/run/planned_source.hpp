@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/run/prepared_plan.hpp"
+
+namespace shardscope {
+
+/// What the plan would write, read straight from its sources. Throws as a job would before it writes anything.
+SourcePtr planned_source(const PreparedPlan& prepared, const WorkOptions& work);
+
+} // namespace shardscope
