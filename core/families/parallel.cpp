@@ -50,7 +50,8 @@ void cut_for_layout(Recipe& recipe, const Model& model, const ModelLayout& targe
     for (const Row* row : rows_to_write(model, target)) {
         const std::vector<const char*> leading = model.leading_axes(*row);
         const std::size_t cut = leading.size() + row->tp.value_or(0);
-        ShardRule& rule = rules.emplace_back(ShardRule{row->name.with("*", "*") + '$', {cut + 1, {}}});
+        ShardRule& rule = rules.emplace_back(ShardRule{row->name.with("*", "*") + '$'});
+        rule.axes.resize(cut + 1);
         if (row->tp && mesh.find(tp)) {
             rule.axes[cut].push_back(tp);
         }

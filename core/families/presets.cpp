@@ -7,6 +7,7 @@
 #include "core/model/tensor_parallel.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/messages.hpp"
+#include "core/plan/spelling/rule_text.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -59,7 +60,7 @@ public:
             std::erase_if(recipe_.presets,
                           [](const std::string& name) { return name == "pipeline" || name == "experts"; });
             if (recipe_.presets.empty()) {
-                put_first(recipe_.shard_rules, {{"*", {{}}}});
+                put_first(recipe_.shard_rules, {parse_shard_rule("*=-")});
             }
         }
     }
@@ -133,7 +134,8 @@ private:
             !patterns_.insert(pattern).second) {
             return;
         }
-        ShardRule& rule = shards_.emplace_back(ShardRule{pattern, {cut.dimension.value_or(0) + 1, {}}});
+        ShardRule& rule = shards_.emplace_back(ShardRule{pattern});
+        rule.axes.resize(cut.dimension.value_or(0) + 1);
         if (has_experts && ep_ != nullptr) {
             rule.axes.front().push_back(ep_->name);
         }

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from small_llama import write_llama
 
 import shardscope
 
@@ -50,6 +51,10 @@ def make_stand_ins(block):
     script = ["shardscope demo run/step-900", "cp -r run/step-900 step-800", "mkdir runs", "cp -r run runs/7b"]
     if "demo step-900" not in block:
         script.append("cp -r run/step-900 step-900")
+    if "shardscope convert" in block or "--preset pipeline" in block:
+        write_llama(Path("base"))
+        shardscope.convert("base", "megatron-run", "megatron")
+        shardscope.convert("base", "titan/step-500", "torchtitan")
     if "--merge" in block:
         shardscope.save({"up.weight": ones(4, 2), "down.weight": ones(2, 4), "norm": ones(2)}, "piece")
         script += [f"shardscope restore piece model/rank{rank}.pt --to torch" for rank in (0, 1)]
