@@ -70,8 +70,10 @@ public:
         for (std::size_t axis = 0; axis < model_.leading_axes(row).size(); ++axis) {
             add(Kind::Unstack, "{0}=0:{0}.{{}}", whole);
         }
-        if (row.is_padded && has_padding(row)) {
-            add(Kind::Resize, "{}={}", whole, shape(row.roles.front()).front());
+        if (const std::int64_t padding = row.is_padded ? padding_of(row) : 0; padding > 0) {
+            add(Kind::Split, "{0}=0:{0}@{1},padding-of-{2}@{3}", whole, shape(row.roles.front()).front(),
+                row.roles.front(), padding);
+            add(Kind::Drop, "^padding-of-");
         }
         if (row.join == Row::Join::None) {
             return;
@@ -139,12 +141,13 @@ private:
     [[nodiscard]] std::int64_t number(const char* key) const { return count_in(model_.numbers, key).value(); }
     [[nodiscard]] Shape shape(const std::string& id) const { return model_.shape_of(model_.role(id)).value(); }
 
-    [[nodiscard]] bool has_padding(const Row& row) const
+    /// How many more rows the tensors of `row` have than their role.
+    [[nodiscard]] std::int64_t padding_of(const Row& row) const
     {
-        return std::ranges::any_of(model_.weights.tensors, [&](const Weight& tensor) {
-            return tensor.row && &model_.weights.layout.rows[*tensor.row] == &row &&
-                   tensor.leaf->type.value().shape != shape(row.roles.front());
+        const auto first = std::ranges::find_if(model_.weights.tensors, [&](const Weight& tensor) {
+            return tensor.row && &model_.weights.layout.rows[*tensor.row] == &row;
         });
+        return first->leaf->type.value().shape[model_.leading_axes(row).size()] - shape(row.roles.front()).front();
     }
 
     /// Gives `name` the sizes `rows` in place of the first dimension of the role `id`.

@@ -5,6 +5,8 @@
 #include "core/model/fail.hpp"
 #include "core/storage/files.hpp"
 
+#include <yaml-cpp/yaml.h>
+
 #include <algorithm>
 #include <array>
 #include <string_view>
@@ -13,6 +15,8 @@
 namespace shardscope::families {
 
 namespace {
+
+constexpr std::string_view changes_the_model = "which changes the model in a way that none of the known families has";
 
 /// A framework's name for a number, and that of config.json.
 using Spelling = std::pair<const char*, const char*>;
@@ -90,6 +94,39 @@ Json args_in(const Checkpoint& tree)
     return args;
 }
 
+Json plain_value(const YAML::Node& node)
+{
+    if (!node.IsScalar()) {
+        return node.IsNull() ? Json() : Json(YAML::Dump(node));
+    }
+    const Json value = Json::parse(node.Scalar(), nullptr, false);
+    return value.is_discarded() ? Json(node.Scalar()) : value;
+}
+
+/// Megatron-Bridge and NeMo save no args, but the same settings as YAML. Those that change the model are still checked.
+void require_plain_run_config(const Location& step, const ModelLayout& layout)
+{
+    for (const Location& file : {step / "run_config.yaml", step.parent() / "context/model.yaml"}) {
+        if (!is_file(file)) {
+            continue;
+        }
+        Json settings = Json::object();
+        try {
+            const YAML::Node top = YAML::Load(config_text(file));
+            const YAML::Node model = top["model"] ? top["model"] : top["config"];
+            for (const YAML::Node& part : {model, model ? model["transformer"] : model}) {
+                for (const auto& item : part&& part.IsMap() ? part : YAML::Node()) {
+                    settings[item.first.Scalar()] = plain_value(item.second);
+                }
+            }
+        } catch (const YAML::Exception& error) {
+            fail(Cause::Malformed, "{} is not a run's YAML (see its line {}); copy it again", file,
+                 error.mark.line + 1);
+        }
+        require_values(settings, layout.required_settings, as_message(file), changes_the_model);
+    }
+}
+
 std::optional<Settings> megatron_settings(const Checkpoint& source, const ModelLayout& layout)
 {
     const Location own = source.location;
@@ -97,11 +134,13 @@ std::optional<Settings> megatron_settings(const Checkpoint& source, const ModelL
                           ? args_in(open_checkpoint((own / "common.pt").text())->checkpoint())
                           : args_in(source);
     if (!args.contains(heads_key)) {
+        if (is_folder(own)) {
+            require_plain_run_config(own, layout);
+        }
         return std::nullopt;
     }
     Settings settings{.owner = say("the args of {}", own)};
-    require_values(args, layout.required_settings, say("the training run of {}", own),
-                   "which changes the model in a way that none of the known families has");
+    require_values(args, layout.required_settings, say("the training run of {}", own), changes_the_model);
     Json& numbers = settings.recorded;
     take_numbers(numbers, args, megatron_spellings);
     // Megatron fills in num_query_groups even where it does not use it.

@@ -32,8 +32,19 @@ std::string summarize(const Plan& plan)
         fmt::format("Restores {} of {} · reads {} · skips {}", loaded, count_of(counted, "leaf", "leaves"),
                     format_bytes(plan.totals.read), format_bytes(plan.totals.skipped));
     for (const bool of_fallbacks : {false, true}) {
-        if (const auto paths = paths_left_out(plan, of_fallbacks); !paths.empty()) {
-            summary += fmt::format(" · {}without {}", of_fallbacks ? "fallbacks " : "", subtrees_of(paths));
+        std::vector<std::string_view> paths = paths_left_out(plan, of_fallbacks);
+        // Megatron has one beside each layer's every matrix, and their names would hide all others.
+        const std::size_t extra =
+            std::erase_if(paths, [](auto path) { return path.find("._extra_state%2F") != std::string_view::npos; });
+        std::vector<std::string> parts;
+        if (!paths.empty()) {
+            parts.push_back(subtrees_of(paths).text());
+        }
+        if (extra > 0) {
+            parts.push_back(count_of(extra, "leaf", "leaves") + " in '*._extra_state'");
+        }
+        if (!parts.empty()) {
+            summary += fmt::format(" · {}without {}", of_fallbacks ? "fallbacks " : "", join(parts, ", "));
         }
     }
     return summary;

@@ -232,6 +232,43 @@ private slots:
         output_of({"convert", scratch / "more", out, "--as", "megatron", "--skip", "v_head"});
     }
 
+    void megatronsArgsGiveTheConfigAndItsPaddingIsCut()
+    {
+        const Scratch scratch;
+        output_of({"convert", write_model(scratch / "in"), scratch / "plain", "--as", "megatron"});
+        const std::string step = scratch / "iter_0000001";
+        output_of({"restore", scratch / "plain", step, "--to", "dcp", "--resize", "embedding=16,-", "--resize",
+                   "output_layer=16,-"});
+        fs::copy(scratch / "plain/release/metadata.json", step);
+        const auto convert_with = [&](const std::string& setting, const Value& value) {
+            std::map<std::string, Value> args{{"num_attention_heads", std::int64_t{4}},
+                                              {"kv_channels", std::int64_t{4}},
+                                              {"group_query_attention", true},
+                                              {"num_query_groups", std::int64_t{2}},
+                                              {"norm_epsilon", 1e-5},
+                                              {"rotary_base", std::int64_t{5000}},
+                                              {"vocab_size", std::int64_t{10}},
+                                              {"untie_embeddings_and_output_weights", true}};
+            args[setting] = value;
+            CheckpointBuilder common;
+            for (const auto& [name, given] : args) {
+                common.value("args/" + name, given);
+            }
+            run_recipe(common.build(), step + "/common.pt", {"--to", "torch"}, {.overwrite = true});
+            return run({"convert", step, scratch / "out"});
+        };
+        VERIFY_REFUSAL(convert_with("rotary_interleaved", true), 1, "rotary_interleaved");
+        VERIFY_REFUSAL(convert_with("group_query_attention", false), 1, "linear_qkv");
+        VERIFY_REFUSAL(convert_with("vocab_size", Value()), 2, "vocab_size", "--config");
+        VERIFY_CONTAINS(convert_with("swiglu", true).out, "'padding-of-embedding'");
+        QVERIFY(read_numbers(scratch / "out") == small_model());
+        QCOMPARE(read_config(scratch / "out")["model_type"], "llama");
+
+        write_file(scratch / "plain/release/run_config.yaml", "model:\n  layernorm_zero_centered_gamma: true\n");
+        VERIFY_REFUSAL(run({"convert", scratch / "plain/release", scratch / "more"}), 1, "run_config.yaml",
+                       "zero_centered");
+    }
+
     void overwritingKeepsARunsOtherSteps()
     {
         const Scratch scratch;
@@ -286,3 +323,5 @@ SHARDSCOPE_SUITE(ConvertTest)
 } // namespace shardscope::test
 
 #include "convert_test.moc"
+#include "core/formats/memory_source.hpp"
+#include "tests/support/tensors.hpp"

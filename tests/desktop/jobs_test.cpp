@@ -58,6 +58,25 @@ class JobsTest : public QObject {
     Q_OBJECT
 
 private slots:
+    void converts_a_model_and_asks_for_its_config()
+    {
+        Driver user;
+        const std::string base = write_model(user.scratch / "base");
+        user.open(open_checkpoint(base));
+        user.photograph("model");
+        user.open(open_checkpoint(write_numbers(user.scratch / "bare", small_model())));
+        user.click("convert");
+        user.find<QComboBox>("layout")->setCurrentText("meta");
+        user.type("destination", (user.scratch / "out").c_str());
+        QVERIFY(!can_start(user));
+        user.photograph("convert-asks");
+        user.type("config", base.c_str());
+        user.photograph("convert");
+        user.click("start");
+        QTRY_VERIFY(!jobs_of(user).is_busy());
+        QVERIFY(read_numbers(user.scratch / "out").at("output.weight") == small_model().at("lm_head.weight"));
+    }
+
     void reshards_the_ticked_leaves_and_opens_the_result()
     {
         Driver user;
@@ -235,3 +254,4 @@ SHARDSCOPE_SUITE(JobsTest)
 } // namespace shardscope::test
 
 #include "jobs_test.moc"
+#include "tests/support/models.hpp"

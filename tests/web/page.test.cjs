@@ -116,6 +116,28 @@ test('the name chooses the format, and what stays behind is shown', async (t) =>
   assert.equal(JSON.parse(output('ls', at('out/weights.pt'), '--json')).format, 'torch');
 });
 
+test('a model is named, and converted by clicking', async (t) => {
+  const at = scratch(t);
+  const ones = (...shape) => [shape, Array(shape.reduce((a, b) => a * b)).fill(1)];
+  const matrices = [...'qkvo'].map((name) => `self_attn.${name}_proj`).concat(['gate', 'up', 'down'].map((name) => `mlp.${name}_proj`));
+  fs.mkdirSync(at('model'));
+  writeSafetensors(at('model/model.safetensors'), Object.fromEntries([
+    ['model.embed_tokens.weight', ones(3, 4)], ['model.norm.weight', ones(4)], ['lm_head.weight', ones(3, 4)],
+    ...matrices.map((name) => [`model.layers.0.${name}.weight`, ones(4, 4)]),
+    ...['input', 'post_attention'].map((name) => [`model.layers.0.${name}_layernorm.weight`, ones(4)]),
+  ]));
+  fs.writeFileSync(at('model/config.json'), JSON.stringify({ model_type: 'llama', hidden_size: 4, num_attention_heads: 2 }));
+  const user = await open(t, (await serve(t, at('model'), '--output-dir', at('out'))).url);
+  await user.press('Convert…');
+  await user.page.getByLabel('Convert to').selectOption('megatron');
+  await user.page.getByLabel('Dtype').selectOption('bfloat16');
+  await user.sees('#job-verdict', /found Llama .*layout of Megatron/s);
+  await user.press('Convert');
+  await user.sees('#tasks', 'Wrote');
+  const { model, leaves } = JSON.parse(output('ls', at('out/model-converted'), '--json'));
+  assert.deepEqual([model.layout, leaves[0].dtype], ['megatron', 'bfloat16']);
+});
+
 test('values, statistics and a single NaN', async (t) => {
   const at = scratch(t);
   const ramp = Array.from({ length: 600 * 900 }, (_, i) => Math.sin(i % 900 / 40) * Math.floor(i / 900));

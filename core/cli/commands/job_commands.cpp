@@ -39,9 +39,14 @@ int plan_and_run(const Invocation& call, const Recipe& recipe)
     const std::string& destination = call.arguments.operands[1];
     const bool overwrite = job_options(call.arguments).overwrite;
     const SourcePtr source = open_source(call, recipe);
-    // A conversion joins Meta's files by itself, so the advice to do so would mislead.
-    if (!families::needs_llama_join(recipe, source->checkpoint())) {
-        report_notes(call, source->checkpoint());
+    for (const auto& [level, message] : notices_of(source->checkpoint())) {
+        // A conversion wants only the model of a step, and joins Meta's files by itself.
+        const auto advises = [remedies = message.remedies()](const char* option) {
+            return std::ranges::count(remedies, option, &Remedy::option) > 0;
+        };
+        if (recipe.to_layout.empty() || level != Notice::Level::Note || (!advises("step") && !advises("merge"))) {
+            report(call.console, fmt::format("{}: {}", name_of(level), message));
+        }
     }
     const auto revise = [&](Plan plan, const std::vector<SourcePtr>& sources) {
         // A rehearsal makes files. A job that starts at once does it itself, when interrupts no longer end the process.
