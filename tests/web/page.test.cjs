@@ -119,14 +119,16 @@ test('the name chooses the format, and what stays behind is shown', async (t) =>
 test('a model is named, and converted by clicking', async (t) => {
   const at = scratch(t);
   const ones = (...shape) => [shape, Array(shape.reduce((a, b) => a * b)).fill(1)];
-  const matrices = [...'qkvo'].map((name) => `self_attn.${name}_proj`).concat(['gate', 'up', 'down'].map((name) => `mlp.${name}_proj`));
+  const matrices = [...'qkvo'].map((name) => `self_attn.${name}_proj`)
+    .concat(['gate', 'up', 'down'].map((name) => `mlp.${name}_proj`));
   fs.mkdirSync(at('model'));
   writeSafetensors(at('model/model.safetensors'), Object.fromEntries([
     ['model.embed_tokens.weight', ones(3, 4)], ['model.norm.weight', ones(4)], ['lm_head.weight', ones(3, 4)],
     ...matrices.map((name) => [`model.layers.0.${name}.weight`, ones(4, 4)]),
     ...['input', 'post_attention'].map((name) => [`model.layers.0.${name}_layernorm.weight`, ones(4)]),
   ]));
-  fs.writeFileSync(at('model/config.json'), JSON.stringify({ model_type: 'llama', hidden_size: 4, num_attention_heads: 2 }));
+  const config = { model_type: 'llama', hidden_size: 4, num_attention_heads: 2 };
+  fs.writeFileSync(at('model/config.json'), JSON.stringify(config));
   const user = await open(t, (await serve(t, at('model'), '--output-dir', at('out'))).url);
   await user.press('Convert…');
   await user.page.getByLabel('Convert to').selectOption('megatron');

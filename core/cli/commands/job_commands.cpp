@@ -4,6 +4,7 @@
 #include "core/cli/output/progress_bar.hpp"
 #include "core/families/expansion.hpp"
 #include "core/inspect/salvage.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
 #include "core/run/plan_file.hpp"

@@ -11,7 +11,8 @@ import { watchTasks } from './tasks.js';
 export function setUpJobs(about, served) {
   let reshard = false;
   const conversion = () => part('job-conversion').hidden ? {} : {
-    format: '', layout: select('job-layout').value, dtype: select('job-dtype').value, config: select('job-config').value,
+    format: '', layout: select('job-layout').value, dtype: select('job-dtype').value,
+    config: select('job-config').value,
   };
   const order = async () => ({
     revision: await settled(), reshard, name: input('job-name').value.trim(), format: select('job-format').value,

@@ -1,4 +1,4 @@
-"""The frameworks' way to Hugging Face: load all, convert, `save_pretrained`. `LAYOUT SOURCE OUT` prints its own time."""
+"""The frameworks' way to Hugging Face: load all, convert, `save_pretrained`. `LAYOUT SOURCE OUT` prints its time."""
 
 import os
 import sys
