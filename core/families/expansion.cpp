@@ -79,9 +79,10 @@ Expansion expand(Recipe recipe, std::span<const Checkpoint* const> sources)
     const Checkpoint& source = *sources.front();
     Expansion expansion;
     std::optional<Json> numbers;
+    const bool has_preset = std::ranges::any_of(recipe.presets, is_model_preset);
     // With a preset, a config may be there only to count the heads.
     if (!recipe.to_layout.empty() || !recipe.from_layout.empty() || !recipe.layers.empty() ||
-        (!recipe.config.empty() && recipe.presets.empty())) {
+        (!recipe.config.empty() && !has_preset)) {
         const auto tree = tree_after(recipe, sources);
         Conversion conversion = convert(std::move(recipe), tree ? *tree : source, source);
         recipe = std::move(conversion.recipe);
@@ -89,7 +90,7 @@ Expansion expand(Recipe recipe, std::span<const Checkpoint* const> sources)
         numbers = std::move(conversion.numbers);
     }
     expansion.recipe = without_model_options(recipe);
-    if (std::ranges::any_of(recipe.presets, is_model_preset)) {
+    if (has_preset) {
         const auto tree = tree_after(recipe, sources);
         fit_presets(expansion, tree ? *tree : source,
                     numbers ? *numbers : recorded_numbers(recipe, recipe.like.empty() ? source : *sources.back()));

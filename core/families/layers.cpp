@@ -102,7 +102,8 @@ std::vector<std::int64_t> parse_layers(std::string_view text, std::int64_t count
 std::vector<Edit> rules_to_keep_layers(std::string_view stem, std::int64_t count, std::span<const std::int64_t> kept)
 {
     // A role's name ends with its layer, and may have an expert's number before that.
-    const std::string_view end = stem.starts_with("^~") ? "$" : "[./]";
+    const bool has_roles = stem.starts_with("^~");
+    const std::string_view end = has_roles ? "$" : "[./]";
     std::vector<Edit> edits;
     std::vector<std::int64_t> dropped;
     for (std::int64_t layer = 0; layer < count; ++layer) {
@@ -110,7 +111,10 @@ std::vector<Edit> rules_to_keep_layers(std::string_view stem, std::int64_t count
             dropped.push_back(layer);
         }
     }
-    if (!dropped.empty()) {
+    if (!dropped.empty() && has_roles) { // The summary names them as they are called by then.
+        edits.push_back({Edit::Kind::Rename, fmt::format(R"(^~(.*)\.({})$=layers.\2.\1)", join(dropped, "|"))});
+        edits.push_back({Edit::Kind::Drop, R"(^layers\.)"});
+    } else if (!dropped.empty()) {
         edits.push_back({Edit::Kind::Drop, fmt::format("{}(?:{}){}", stem, join(dropped, "|"), end)});
     }
     // A new number is marked until all have moved, since it may be another layer's old one.

@@ -153,7 +153,7 @@ struct Recipe {
     bool step = false;
 
     /// The layout to convert the model to, and that of the source if it is not to be recognised: a name, or a layout's
-    /// file. prepare_plan replaces these four with the ordinary rules that they stand for; make_plan refuses them.
+    /// file. with_model_rules replaces these four with the ordinary rules that they stand for; make_plan refuses them.
     std::string to_layout;
     std::string from_layout;
     /// The model's config.json, or its folder.

@@ -24,7 +24,12 @@ std::vector<SourcePtr> open_sources(const Plan& plan);
 /// `first`, and after it the recipe's fallbacks and wanted tree: the sources to plan with.
 std::vector<SourcePtr> with_further_sources(SourcePtr first, const Recipe& recipe);
 
-/// Sources as they were opened, with their id tables rerouted as the recipe says. The two functions above do this.
+/// `recipe` with the ordinary rules that its layouts, layers, config and presets stand for in this model: the recipe to
+/// plan with. Throws Conflict for a model that cannot be converted or cut rightly, and Usage for what must be given.
+Recipe with_model_rules(Recipe recipe, const std::vector<SourcePtr>& sources);
+
+/// Sources as they were opened, with their id tables rerouted as the recipe says. open_sources and
+/// with_further_sources do this.
 std::vector<SourcePtr> rerouted_for(std::vector<SourcePtr> sources, const Recipe& recipe);
 
 std::vector<const Checkpoint*> checkpoints_of(const std::vector<SourcePtr>& sources);

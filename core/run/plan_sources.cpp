@@ -1,5 +1,6 @@
 #include "core/run/plan_sources.hpp"
 
+#include "core/families/expansion.hpp"
 #include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/step_contents.hpp"
@@ -88,6 +89,13 @@ std::vector<SourcePtr> open_sources(const Plan& plan)
 std::vector<SourcePtr> with_further_sources(SourcePtr first, const Recipe& recipe)
 {
     return PlanSources().gather(std::move(first), recipe);
+}
+
+Recipe with_model_rules(Recipe recipe, const std::vector<SourcePtr>& sources)
+{
+    families::Expansion expansion = families::expand(std::move(recipe), checkpoints_of(sources));
+    require_no_problems(expansion.problems);
+    return std::move(expansion.recipe);
 }
 
 std::vector<SourcePtr> rerouted_for(std::vector<SourcePtr> sources, const Recipe& recipe)

@@ -183,6 +183,20 @@ private slots:
         }
     }
 
+    void theLibraryConvertsSomeLayers()
+    {
+        const Scratch scratch;
+        const SourcePtr source = open_checkpoint(write_model(scratch / "in"));
+        const Recipe asked{.to_layout = "torchtitan", .layers = "1"};
+        QVERIFY_THROWS_EXCEPTION(Error, make_plan(source->checkpoint(), asked));
+        const Plan plan = make_plan(source->checkpoint(), with_model_rules(asked, {source}));
+        VERIFY_CONTAINS(summarize(plan), "without 9 leaves in 'layers.0'");
+        run_job(plan, {source}, scratch / "out");
+        QVERIFY(read_numbers(scratch / "out").at("layers.0.attention.wv.weight") ==
+                of_layer(small_model(), 1, "self_attn.v_proj"));
+        QCOMPARE(read_config(scratch / "out")["num_hidden_layers"].toInt(), 1);
+    }
+
     void aUsersOwnLayoutRunsBothWays()
     {
         const Scratch scratch;
@@ -323,5 +337,5 @@ SHARDSCOPE_SUITE(ConvertTest)
 } // namespace shardscope::test
 
 #include "convert_test.moc"
-#include "core/formats/memory_source.hpp"
+#include "core/shardscope.hpp"
 #include "tests/support/tensors.hpp"

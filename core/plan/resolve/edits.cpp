@@ -147,6 +147,7 @@ private:
         } else if (!is_one_memory && spare->verdict == Verdict::Load && kept->verdict == Verdict::Load) {
             kept->equal_copies.push_back(*spare->origin);
         }
+        spare->leaf.path = spare->saved->path;
         spare->leave_unused(fmt::format("tied to '{}'", kept->saved->path));
     }
 

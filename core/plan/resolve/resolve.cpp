@@ -82,7 +82,8 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
              option_name("fallback"), option_name("like"), sources.size());
     }
     if (!recipe.to_layout.empty() || !recipe.from_layout.empty() || !recipe.config.empty() || !recipe.layers.empty()) {
-        fail(ErrorKind::Usage, "{}, {}, {} and {} need the model's files, so plan this recipe with prepare_plan",
+        fail(ErrorKind::Usage,
+             "{}, {}, {} and {} need the model's files, so plan what with_model_rules makes of this recipe",
              option_name("as"), option_name("from"), option_name("config"), option_name("layers"));
     }
     const auto roles = roles_of(sources, recipe);
