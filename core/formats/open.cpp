@@ -1,5 +1,6 @@
 #include "core/formats/open.hpp"
 
+#include "core/formats/archive/archive.hpp"
 #include "core/formats/chunks/noted_source.hpp"
 #include "core/formats/discover/folder_search.hpp"
 #include "core/formats/discover/whereabouts.hpp"
@@ -8,6 +9,7 @@
 #include "core/formats/torch/sharded_ranks.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/storage/archive/archive_store.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 #include <algorithm>
@@ -34,9 +36,15 @@ SourcePtr open_probed(const Probe& probe, Steps steps)
     fail(ErrorKind::Unsupported, "{} is not a checkpoint of a known format", name);
 }
 
-/// A step that was reached through one of its files, or through a file that names it.
-SourcePtr with_its_step(const SourcePtr& source)
+/// A step that was reached through one of its files, through a file that names it, or through an archive that holds it.
+SourcePtr with_its_step(const SourcePtr& source, const Location& opened)
 {
+    if (archive_around(source->checkpoint().location) && !archive_around(opened)) {
+        const SourcePtr whole = open_probed(Probe::of(archive::content_of(opened)), Steps::Whole);
+        if (whole->checkpoint().step) {
+            return with_note(whole, say("Opened {}, in the archive", file_name(whole->checkpoint().location)));
+        }
+    }
     const auto step = source->checkpoint().step ? std::nullopt : step_at(source->checkpoint().location);
     const SourcePtr whole = step ? step::open_whole(*step, source) : nullptr;
     return whole ? whole : source;
@@ -77,7 +85,7 @@ SourcePtr open_checkpoint(const std::filesystem::path& path, const OpenOptions& 
                         : options.merge.empty()                          ? Steps::Model
                                                                          : Steps::ToMerge;
     const SourcePtr found = open_probed(probe, steps);
-    const SourcePtr source = steps == Steps::Whole ? with_its_step(found) : found;
+    const SourcePtr source = steps == Steps::Whole ? with_its_step(found, probe.path) : found;
     const auto whole = whole_of(source->checkpoint().location);
     const bool is_one_rank = whole && whole->is_per_rank;
     if (!options.merge.empty()) {

@@ -159,7 +159,7 @@ constexpr auto format_rows = std::to_array<FormatRow>({
                 .overwrite_objection = torch::overwrite_objection,
                 .read_back = torch::read_back,
                 .is_one_file = [](const Checkpoint& target, const Location&) { return target.mesh.ranks() == 1; },
-                .suffixes = "pt|pth|bin",
+                .suffixes = R"(pt|pth|bin|pth\.tar)",
                 .shared_suffixes = "ckpt",
                 .menu_position = 3}},
     {.traits = {.name = "npz",

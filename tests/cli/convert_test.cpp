@@ -1,5 +1,7 @@
+#include "core/shardscope.hpp"
 #include "tests/cli/harness.hpp"
 #include "tests/support/models.hpp"
+#include "tests/support/tensors.hpp"
 
 #include <QJsonDocument>
 
@@ -337,5 +339,3 @@ SHARDSCOPE_SUITE(ConvertTest)
 } // namespace shardscope::test
 
 #include "convert_test.moc"
-#include "core/shardscope.hpp"
-#include "tests/support/tensors.hpp"

@@ -52,6 +52,55 @@ class StepsTest : public QObject {
     Q_OBJECT
 
 private slots:
+    void aStepInAnArchiveIsStillWhole()
+    {
+        const CopiedRun saved("steps/trainer");
+        const auto pack = [&] {
+            return in_shell(R"(tar -cf "$1" -C "$2" checkpoint-2)", {saved.beside("step.tar"), saved.path()}).status;
+        };
+        QCOMPARE(pack(), 0);
+        output_of({"restore", saved.beside("step.tar"), saved.beside("out"), "--to", "same"});
+        QCOMPARE(files_below(saved.beside("out")), files_below(saved.path("checkpoint-2")));
+        fs::resize_file(saved.path("checkpoint-2/optimizer.pt"), 100);
+        QCOMPARE(pack(), 0);
+        QCOMPARE(run({"verify", saved.beside("step.tar")}).status, 1);
+    }
+
+    void anOrbaxStepNeedsItsRandomKey()
+    {
+        const CopiedRun saved("steps/orbax");
+        const std::string file = saved.path("2/_CHECKPOINT_METADATA");
+        std::string text = read_file(file);
+        write_file(file,
+                   text.insert(text.find(R"("progress")"), R"("rng": "handlers.JaxRandomKeyCheckpointHandler", )"));
+        QCOMPARE(saved.latest(), "1");
+        fs::create_directories(saved.path("2/rng/jax_random_key_metadata"));
+        write_file(saved.path("2/rng/jax_random_key_metadata/metadata"), "{}");
+        QCOMPARE(saved.latest(), "1");
+    }
+
+    void whatWouldStopTrainingFromResumingIsSaid()
+    {
+        const CopiedRun saved("steps/trainer");
+        const auto planned = [&](const std::string& option, const std::string& rule) {
+            return output_of({"restore", saved.path(), saved.beside("out"), "--to", "same", "--dry-run", option, rule});
+        };
+        VERIFY_CONTAINS(planned("--cast", "*=bf16"), "counts an optimizer's steps");
+        QVERIFY(!contains(planned("--cast", "model=bf16"), "Warning"));
+        VERIFY_CONTAINS(planned("--skip", "model/*norm"), "keeps the state of every parameter");
+    }
+
+    void aProgramIsNotWrittenAsItsWeightsUnasked()
+    {
+        const Scratch scratch;
+        for (const std::string file : {"script/saved.pt", "exported/saved.pt2"}) {
+            const Outcome outcome =
+                run({"restore", project_file("tests/fixtures/torch/" + file), scratch / "out", "--to", "same"});
+            QCOMPARE(outcome.status, 2);
+            VERIFY_CONTAINS(outcome.err, "is not read whole");
+        }
+    }
+
     void latestPassesOverAStepWithAnyFileHarmed_data()
     {
         QTest::addColumn<QString>("trainer");

@@ -3,6 +3,7 @@
 #include "gui/desktop/jobs/job_list.hpp"
 #include "tests/desktop/driver.hpp"
 #include "tests/support/letter_files.hpp"
+#include "tests/support/models.hpp"
 #include "tests/support/suite.hpp"
 
 #include <QAbstractItemModelTester>
@@ -254,4 +255,3 @@ SHARDSCOPE_SUITE(JobsTest)
 } // namespace shardscope::test
 
 #include "jobs_test.moc"
-#include "tests/support/models.hpp"

@@ -9,4 +9,7 @@ namespace shardscope::archive {
 /// subtree under its name. Refuses a compressed file, which has no ranges to read.
 SourcePtr try_open(const Probe& probe);
 
+/// The folder in the archive `file` that holds everything, as most have one, or else its top.
+Location content_of(const Location& file);
+
 } // namespace shardscope::archive

@@ -142,6 +142,11 @@ private:
 
 } // namespace
 
+Location content_of(const Location& file)
+{
+    return content_folder(top_of_archive(file));
+}
+
 SourcePtr try_open(const Probe& probe)
 {
     // An archive may hold itself, so those within one are not entered.
@@ -152,7 +157,7 @@ SourcePtr try_open(const Probe& probe)
     if (!is_archive(probe.head)) {
         return nullptr;
     }
-    const Location content = content_folder(top_of_archive(probe.path));
+    const Location content = content_of(probe.path);
     if (const SourcePtr source = open_as_folder(content)) {
         return with_note(source, say("Opened {}, in the archive", file_name(source->checkpoint().location)));
     }

@@ -117,22 +117,36 @@ private:
         }
     }
 
-    /// Trees and JSON always leave files. Another handler may write none, and an empty folder is easily lost.
+    /// Trees, JSON and random keys always leave files. Another handler may write none, and an empty folder is easily
+    /// lost.
     void add_absent_items(const Tree& handlers, std::vector<std::string>& names)
     {
         for (const Tree& handler : handlers.children) {
             const std::string name = handler.key_text();
             const std::string type = plain_json(handler.value);
             const auto is_named = [&](const char* word) { return type.find(word) != std::string::npos; };
-            const bool leaves_files = is_named(".PyTree") || is_named(".Standard") || is_named(".Json");
+            const bool leaves_files =
+                is_named(".PyTree") || is_named(".Standard") || is_named(".Json") || is_named("RandomKey");
             if (const Location item = member_path(folder_, name); is_folder(item)) {
                 if (leaves_files && content_of(item).empty()) {
                     emptied_.insert(item);
+                } else if (is_named(".JaxRandomKey")) {
+                    require_files(item, {"jax_random_key/_sharding", "jax_random_key_metadata/metadata"});
                 }
             } else if (leaves_files) {
                 names.push_back(name);
             } else {
                 add_notice(checkpoint(), say("The item '{}' was saved, but has no folder.", printable(name)));
+            }
+        }
+    }
+
+    void require_files(const Location& item, std::initializer_list<const char*> names)
+    {
+        for (const char* name : names) {
+            if (!is_file(item / name)) {
+                collected_.builder.add_fault(
+                    say(Cause::Missing, "{} is missing; copy the whole step again", item / name));
             }
         }
     }

@@ -70,7 +70,8 @@ public:
         }
         checkpoint.has_checksums = true;
         checkpoint.fingerprint = Fingerprint().add_file(path_).text();
-        add_notice(checkpoint, "Only the weights and constants of the exported program are read, not its graph.");
+        add_notice(checkpoint, say(Cause::Unsupported,
+                                   "Only the weights and constants of the exported program are read, not its graph."));
         return std::move(builder_).build();
     }
 

@@ -29,7 +29,8 @@ SourcePtr open_file(const Location& path)
     builder.checkpoint().has_checksums = saved.has_checksums();
     graft(builder, saved, std::nullopt, std::nullopt);
     if (saved.is_torchscript()) {
-        add_notice(builder.checkpoint(), "Only the attributes of the TorchScript program are read, not its code.");
+        add_notice(builder.checkpoint(),
+                   say(Cause::Unsupported, "Only the attributes of the TorchScript program are read, not its code."));
         SavedFile constants(file, "constants"); // Freezing a program moves its weights there.
         graft_if_it_has_data(builder, constants, "CONSTANTS");
     }

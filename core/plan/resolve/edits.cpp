@@ -185,8 +185,23 @@ private:
         }
         matched_ = !chosen.empty();
         const auto parameters = parameters_of_moments(source_);
+        // If all the parameters of a shape are resized, it does not matter which of them a numbered moment belongs to.
+        std::map<Shape, std::size_t> all_of_shape;
+        for (const auto& [leaf, shape] : resized) {
+            if (!is_numbered_state(source_.leaves[leaf].path)) {
+                all_of_shape.emplace(shape, leaf);
+            }
+        }
+        for (const Draft* draft : others) {
+            if (all_of_shape.contains(draft->leaf.type->shape) && !is_numbered_state(draft->saved->path)) {
+                all_of_shape.erase(draft->leaf.type->shape);
+            }
+        }
         for (Draft* draft : others) {
-            const auto parameter = parameters[draft->origin->leaf];
+            auto parameter = parameters[draft->origin->leaf];
+            if (const auto any = all_of_shape.find(draft->leaf.type->shape); !parameter && any != all_of_shape.end()) {
+                parameter = any->second;
+            }
             if (parameter && resized.contains({*parameter, draft->leaf.type->shape}) &&
                 (marker_ == nullptr || !marker_->is_marked(*draft))) {
                 draft->changes.push_back(fmt::format("resized with '{}'", source_.leaves[*parameter].path));

@@ -37,6 +37,13 @@ bool is_state(const Words& words, std::string_view path)
            std::ranges::count(slot_names, words.back()) > 0 || path.find(slot_marker) != std::string_view::npos;
 }
 
+std::optional<std::int64_t> parameter_number(const Words& words)
+{
+    const bool has_form =
+        words.size() >= 3 && words[words.size() - 3] == "state" && words.back() != "weight" && words.back() != "bias";
+    return has_form ? parse_integer(words[words.size() - 2]) : std::nullopt;
+}
+
 class Parameters {
 public:
     explicit Parameters(const std::vector<Leaf>& leaves) : leaves_(leaves) {}
@@ -112,6 +119,11 @@ private:
 
 } // namespace
 
+bool is_numbered_state(std::string_view path)
+{
+    return parameter_number(words_of(path)).has_value();
+}
+
 std::vector<std::optional<std::size_t>> parameters_of_moments(const Checkpoint& checkpoint)
 {
     const std::vector<Leaf>& leaves = checkpoint.leaves;
@@ -136,10 +148,7 @@ std::vector<std::optional<std::size_t>> parameters_of_moments(const Checkpoint& 
     // By optimizer, then by parameter number.
     std::map<std::string, std::map<std::int64_t, std::vector<std::size_t>>> numbered;
     for (const auto& [moment, words] : moments) {
-        const auto number = words.size() >= 3 && words[words.size() - 3] == "state"
-                                ? parse_integer(words[words.size() - 2])
-                                : std::nullopt;
-        if (number && words.back() != "weight" && words.back() != "bias") {
+        if (const auto number = parameter_number(words)) {
             numbered[join(std::span(words).first(words.size() - 2), "/")][*number].push_back(moment);
         } else {
             found[moment] = parameters.find(moment, words);

@@ -321,6 +321,14 @@ const FormatTraits& result_traits(const Checkpoint& source, const Recipe& recipe
         fail(ErrorKind::Usage, "{} is {}, which cannot be written; choose another format with {}",
              file_name(source.location), source.format, option_name("to"));
     }
+    for (const Notice& notice : notices_of(source)) {
+        if (notice.message.facts().cause == Cause::Unsupported) {
+            fail(ErrorKind::Usage,
+                 "{} is not read whole, so it cannot be written as it was saved; choose a format for its tensors with "
+                 "{}",
+                 file_name(source.location), option_name("to"));
+        }
+    }
     const FormatTraits& format = output_traits(source.format);
     if (format.ranks != FormatTraits::Ranks::AsSaved && recipe.mesh && recipe.mesh->ranks() > 1) {
         fail(ErrorKind::Usage,

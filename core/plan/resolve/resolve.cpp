@@ -13,6 +13,7 @@
 #include "core/plan/resolve/per_rank.hpp"
 #include "core/plan/resolve/quantised.hpp"
 #include "core/plan/resolve/root.hpp"
+#include "core/plan/resolve/side_effects.hpp"
 #include "core/plan/resolve/state_dict.hpp"
 #include "core/plan/resolve/ties.hpp"
 #include "core/plan/source_roles.hpp"
@@ -114,6 +115,7 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
     apply_casts(resolution.drafts, source, recipe.casts);
     guard_quantised_weights(resolution, roles.saved);
     settle_ties(resolution, recipe.one_of_tied);
+    warn_of_side_effects(resolution, recipe);
     fit_to_format(resolution, source, recipe);
     choose_layouts(resolution, source, *roles.basis(), recipe);
     return resolution;

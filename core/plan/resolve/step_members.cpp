@@ -54,6 +54,7 @@ public:
             fit_member(step_.members[i], by_member_[i]);
         }
         require_moments_to_follow();
+        warn_of_moments_left_over();
         fit_to_megatron(resolution_, step_, source_, recipe_);
         resolution_.frame.step = std::make_shared<const StepContents>(std::move(step_));
     }
@@ -95,7 +96,8 @@ private:
         if (std::ranges::none_of(drafts, is_loaded)) {
             if (std::ranges::count(drafts, Verdict::Conflict, &Draft::verdict) == 0) {
                 resolution_.notices.push_back(
-                    {Notice::Level::Note, say("the step is written without {}, so {} will start that afresh or must be "
+                    {Notice::Level::Note, say("the step is written without {}, so {} will start that afresh, with what "
+                                              "depends on it, or must be "
                                               "told to do without it",
                                               member.label(), step_.trainer)});
             }
@@ -168,6 +170,28 @@ private:
                     say("{} gets a new shape, but no moment in {} does, so training could not resume; give "
                         "its moments a rule too, or start the optimizer afresh with {}",
                         named(reshaped->leaf), member.label(), skip_remedy(member.key)));
+            }
+        }
+    }
+
+    void warn_of_moments_left_over() const
+    {
+        const auto is_lost = [](const Draft* draft) {
+            return draft->saved != nullptr && draft->saved->has_data() && !draft->saved->tied_to &&
+                   (draft->verdict == Verdict::Placeholder || draft->verdict == Verdict::Unused);
+        };
+        const Draft* lost = nullptr;
+        for (std::size_t i = 0; i < by_member_.size(); ++i) {
+            const StepMember& member = step_.members[i];
+            const auto first = std::ranges::find_if(by_member_[i], is_lost);
+            if (member.role == StepMember::Role::Model && first != by_member_[i].end()) {
+                lost = std::ranges::any_of(by_member_[i], is_loaded) ? *first : lost;
+            } else if (member.role == StepMember::Role::Optimizer && lost != nullptr && first == by_member_[i].end()) {
+                resolution_.notices.push_back(
+                    {Notice::Level::Warning, say("{} is left out, but {} keeps the state of every parameter, so only "
+                                                 "the whole model can resume "
+                                                 "from it; for a smaller one, add {}",
+                                                 named(*lost->saved), member.label(), skip_remedy(member.key))});
             }
         }
     }

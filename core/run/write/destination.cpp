@@ -61,7 +61,9 @@ bool names_one_file(const Plan& plan, const Location& destination)
 
 std::vector<Notice> notices_on_name(const Plan& plan, const Location& destination)
 {
-    const std::string_view named = format_named_by(destination, false);
+    static const RE2 only_read(R"((?is).*\.(onnx|gguf|npy|keras|msgpack))", RE2::Latin1);
+    std::string named(format_named_by(destination, false));
+    RE2::FullMatch(destination.name(), only_read, &named);
     if (named.empty() || named == plan.target.format) {
         return {};
     }
