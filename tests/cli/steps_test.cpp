@@ -87,7 +87,7 @@ private slots:
         };
         VERIFY_CONTAINS(planned("--cast", "*=bf16"), "counts an optimizer's steps");
         QVERIFY(!contains(planned("--cast", "model=bf16"), "Warning"));
-        VERIFY_CONTAINS(planned("--skip", "model/*norm"), "keeps the state of every parameter");
+        VERIFY_CONTAINS(planned("--skip", "model/*ln_f"), "keeps the state of every parameter");
     }
 
     void aProgramIsNotWrittenAsItsWeightsUnasked()

@@ -110,15 +110,21 @@ void read_layers(Tag& tag, const Location& folder, const std::vector<std::string
         require(number, "the step before has it");
     }
     if (found < expected && tag.lost_layers.empty()) {
-        std::int64_t gap = 0;
-        while (layers.contains(gap)) {
-            ++gap;
+        constexpr std::size_t most_named = 8;
+        std::vector<std::int64_t> gaps;
+        std::vector<Message> files;
+        for (std::int64_t number = 0;
+             gaps.size() < most_named && number <= (layers.empty() ? 0 : layers.rbegin()->first + 1); ++number) {
+            if (!layers.contains(number)) {
+                gaps.push_back(number);
+                files.emplace_back(file_of(number).name());
+            }
         }
-        tag.lost_layers.try_emplace(
-            gap,
-            say(Cause::Missing,
-                "the file of a layer is missing, perhaps {}: the model has {}, but the files hold {}; copy it again",
-                file_of(gap), count_of(expected, "tensor"), found));
+        tag.lost_layers.try_emplace(gaps.front(),
+                                    say(Cause::Missing,
+                                        "the file of a layer is missing from {}, perhaps {}: the model has {}, but the "
+                                        "files hold {}; copy it again",
+                                        folder, listed(files, 0, " or "), count_of(expected, "tensor"), found));
     }
 }
 
