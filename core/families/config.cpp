@@ -199,6 +199,20 @@ const Family* family_of(const Json& config, std::span<const Family> more)
     return nullptr;
 }
 
+bool has_only_roles(const Json& config, const Family& family)
+{
+    const Json numbers = numbers_of(config, &family);
+    for (const char* key :
+         {"quantization_config", "attention_bias", "mlp_bias", "mlp_only_layers", "decoder_sparse_step"}) {
+        const Json allowed = family.required.value(key, Json::array({nullptr, false}));
+        if (numbers.contains(key) && std::find(allowed.begin(), allowed.end(), numbers[key]) == allowed.end()) {
+            return false;
+        }
+    }
+    const Json own = Json::array({family.architecture});
+    return config.value("architectures", own) == own;
+}
+
 void require_values(const Json& values, const Json& required, const Message& owner, std::string_view consequence)
 {
     for (const auto& [key, allowed] : required.items()) {

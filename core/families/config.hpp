@@ -57,6 +57,9 @@ std::optional<std::int64_t> size_in(const Json& numbers, std::string_view produc
 /// Null if there is none of that model type. Those in `more` come first.
 const Family* family_of(const Json& config, std::span<const Family> more = {});
 
+/// Whether the roles of `family` are all the tensors that the model of `config` has.
+bool has_only_roles(const Json& config, const Family& family);
+
 /// Throws Conflict for the first member of `values` that `required` does not allow. `owner` is where they come from.
 void require_values(const Json& values, const Json& required, const Message& owner, std::string_view consequence);
 

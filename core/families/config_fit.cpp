@@ -90,18 +90,6 @@ std::vector<std::string> skipped_weights(const Plan& plan)
     return skipped;
 }
 
-/// Whether the family's roles are all there is to the model.
-bool is_plain(const Json& config, const Family& family, const Json& numbers)
-{
-    for (const char* key : {"quantization_config", "mlp_only_layers", "decoder_sparse_step"}) {
-        const Json allowed = family.required.value(key, Json::array({nullptr}));
-        if (numbers.contains(key) && std::find(allowed.begin(), allowed.end(), numbers[key]) == allowed.end()) {
-            return false;
-        }
-    }
-    return config.value("architectures", Json()) == Json::array({family.architecture});
-}
-
 } // namespace
 
 void fit_config(Json& config, const Plan& plan, std::vector<Notice>& notices)
@@ -111,7 +99,7 @@ void fit_config(Json& config, const Plan& plan, std::vector<Notice>& notices)
     }
     const Family* const family = family_of(config);
     const Json numbers = numbers_of(config, family);
-    const std::vector<std::string> unmet = family != nullptr && is_plain(config, *family, numbers)
+    const std::vector<std::string> unmet = family != nullptr && has_only_roles(config, *family)
                                                ? unmet_by(plan.target, *family, numbers)
                                                : skipped_weights(plan);
     if (!unmet.empty()) {

@@ -125,17 +125,20 @@ private:
     {
         const auto& tensors = model_.weights.tensors;
         if (model_.family && converts_) {
-            const Json architectures = model_.config.json.value("architectures", Json());
-            if (architectures == Json::array({model_.family->architecture}) &&
-                std::ranges::none_of(tensors, [](const Weight& tensor) { return tensor.row.has_value(); })) {
+            // transformers discards a tensor that its model lacks, as it would under the config of another family.
+            if (has_only_roles(model_.config.json, *model_.family) &&
+                std::ranges::any_of(tensors, [](const Weight& tensor) { return !tensor.row; })) {
                 require_whole(model_, source_);
             }
             require_numbers(true);
             add(rules_to_tidy(model_));
-        } else if (converts_ && model_.weights.is_unconfirmed && source_.format != target_.format) {
-            note(say("the family is not a known one, so nothing has checked that transformers reads names such as {}",
-                     leaf_name(tensors.at(0).name)),
-                 Notice::Level::Warning);
+        } else if (converts_ && (source_.format != target_.format || !recipe_.config.empty()) &&
+                   model_.config.json.is_object()) {
+            note(
+                say("the family is not a known one, so nothing has checked that its config goes with names such as {}; "
+                    "if a trainer has put a prefix before them, strip it with {}",
+                    leaf_name(tensors.at(0).name), remedy("rename")),
+                Notice::Level::Warning);
         }
         if (!layers_.empty()) {
             // A restore keeps the prefixes, and the optimizer's moments under the same names.
@@ -181,6 +184,14 @@ private:
         require_numbers(false);
         add(rules_to_convert(model_, target_, layers_));
         cut_for_layout(recipe_, model_, target_, source_);
+        const bool has_window =
+            count_in(model_.numbers, "sliding_window") && model_.numbers.value("use_sliding_window", Json()) != false;
+        if (target_.settings == "args" && (has_window || model_.numbers.at(rope_key).at("rope_type") != "default")) {
+            note(say("{} takes its settings from its command line, so give it the model's {} there; config.json has "
+                     "them",
+                     target_.title, has_window ? "sliding window" : "RoPE scaling"),
+                 Notice::Level::Warning);
+        }
         note(say("converting it to the layout of {}", target_.title));
     }
 

@@ -140,6 +140,7 @@ private:
             if (!size_in(model_.numbers, first) && first.find('*') == std::string::npos && !is_padded &&
                 std::ranges::count(terms[d], first) == std::ssize(terms[d])) {
                 model_.numbers[first] = shape[d] / std::ssize(terms[d]);
+                shown_by_.emplace(first, tensor.leaf);
             }
             std::int64_t wanted = 0;
             bool is_known = true;
@@ -149,6 +150,10 @@ private:
                 is_known = is_known && size;
             }
             if (is_known && (is_padded ? shape[d] < wanted : shape[d] != wanted)) {
+                if (const auto other = shown_by_.find(first); other != shown_by_.end()) {
+                    fail(ErrorKind::Conflict, "{} is {}, but by {} the model's {} is {}", named(*tensor.leaf),
+                         describe(shape), named(*other->second), first, model_.numbers[first].dump());
+                }
                 fail(ErrorKind::Conflict, "{} is {}, but by {} its dimension {} is {} ({}); give the right {}",
                      named(*tensor.leaf), describe(shape), origin(), d, wanted, join(terms[d], " + "),
                      remedy("config"));
@@ -160,6 +165,8 @@ private:
     const std::vector<Row>& rows_;
     /// By row, a shape that has passed.
     std::map<std::size_t, Shape> shapes_;
+    /// The tensor that has given each number that nothing records.
+    std::map<std::string, const Leaf*> shown_by_;
 };
 
 bool holds_role(const Weights& weights, std::string_view id)

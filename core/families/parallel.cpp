@@ -33,9 +33,9 @@ void cut_for_layout(Recipe& recipe, const Model& model, const ModelLayout& targe
     // A file for each rank holds what that rank computes with, so it is cut for tensor parallelism alone, and evenly.
     const Mesh& mesh = *recipe.mesh;
     const bool has_rank_files = format.ranks == FormatTraits::Ranks::IfAsked;
-    if (has_rank_files && mesh.axes().size() > 1) {
-        fail(ErrorKind::Usage, "the layout of {} has only tensor parallelism; give one axis, as in {}", target.title,
-             remedy("mesh", "tp=2"));
+    if (has_rank_files && (mesh.axes().size() > 1 || (!mesh.find("tp") && !mesh.find("ranks")))) {
+        fail(ErrorKind::Usage, "the layout of {} has only tensor parallelism; give that axis alone, as in {}",
+             target.title, remedy("mesh", "tp=2"));
     }
     const std::string tp = has_rank_files ? mesh.axes().front().name : "tp";
     const std::int64_t groups = count_in(model.numbers, groups_key).value();

@@ -167,7 +167,6 @@ std::optional<Weights> with_hugging_face_names(const Finder& finder, bool is_vou
     if (!prefix && !is_vouched_for) {
         return std::nullopt;
     }
-    const bool is_unconfirmed = !prefix;
     prefix = prefix ? prefix : finder.only(finder.before("lm_head.weight"));
     if (!prefix) {
         prefix = finder.only(finder.containers());
@@ -177,9 +176,7 @@ std::optional<Weights> with_hugging_face_names(const Finder& finder, bool is_vou
     if (!prefix) {
         return std::nullopt;
     }
-    Weights weights = finder.under(*prefix, hugging_face_layout(family));
-    weights.is_unconfirmed = is_unconfirmed;
-    return weights;
+    return finder.under(*prefix, hugging_face_layout(family));
 }
 
 } // namespace

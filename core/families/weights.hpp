@@ -29,8 +29,6 @@ struct Weights {
     /// What all their paths start with, once those have no wrappers.
     std::string prefix;
     bool has_wrappers = false;
-    /// Whether nothing but a config suggests that the names are Hugging Face's.
-    bool is_unconfirmed = false;
     std::vector<Weight> tensors;
 };
 

@@ -59,7 +59,7 @@ private:
 
 } // namespace
 
-SourcePtr planned_source(const PreparedPlan& prepared, const WorkOptions& work)
+SourcePtr planned_source(const PreparedPlan& prepared, const WorkOptions& work, std::span<const Leaf> values)
 {
     prepared.require_sound();
     const Plan& plan = prepared.plan();
@@ -78,6 +78,9 @@ SourcePtr planned_source(const PreparedPlan& prepared, const WorkOptions& work)
                 return StoredTensor{
                     .boxes = {Box::whole(type.shape)}, .sequential = tensor->is_sequential(), .computer = tensor};
             });
+    }
+    for (const Leaf& value : values) {
+        builder.add(value);
     }
     return std::move(builder).build();
 }

@@ -4,7 +4,8 @@
 
 namespace shardscope {
 
-/// What the plan would write, read straight from its sources. Throws as a job would before it writes anything.
-SourcePtr planned_source(const PreparedPlan& prepared, const WorkOptions& work);
+/// What the plan would write, read straight from its sources. `values` follow its leaves. Throws as a job would before
+/// it writes anything.
+SourcePtr planned_source(const PreparedPlan& prepared, const WorkOptions& work, std::span<const Leaf> values = {});
 
 } // namespace shardscope

@@ -138,6 +138,32 @@ private slots:
         QCOMPARE(outcome.leaf("model.layers.1.self_attn.q_proj.weight")["change"], "same");
     }
 
+    void diffFindsAChangedSetting()
+    {
+        const Scratch scratch;
+        const Outcome outcome =
+            run({"diff", write_model(scratch / "a"),
+                 write_model(scratch / "b", with_member(small_config(), "rope_theta", 100)), "--convert"});
+        QCOMPARE(outcome.status, 1);
+        VERIFY_CONTAINS(outcome.out, "config/rope_parameters");
+    }
+
+    void aConfigThatMayNotFitIsRefusedOrWarnedOf()
+    {
+        const Scratch scratch;
+        const std::string qwen =
+            write_numbers(scratch / "qwen.pt", small_model(small_config("qwen3")), {"--to", "torch"});
+        VERIFY_REFUSAL(run({"convert", qwen, scratch / "out", "--config", write_model(scratch / "llama")}), 1,
+                       "_norm.weight", "no tensor of Llama");
+        const std::string other =
+            write_model(scratch / "other", with_member(small_config(), "model_type", "other"), small_model());
+        VERIFY_CONTAINS(output_of({"convert", qwen, scratch / "out", "--config", other}),
+                        "Warning: the family is not a known one");
+        const std::string windowed =
+            write_model(scratch / "mistral", with_member(small_config(), "model_type", "mistral"), small_model());
+        VERIFY_CONTAINS(output_of({"convert", windowed, scratch / "run", "--as", "megatron"}), "sliding window");
+    }
+
     void findsTheWeightsUnderWrappersAndSplitsFusedExperts()
     {
         const Scratch scratch;

@@ -12,7 +12,7 @@ def test_a_model_goes_to_megatron_and_back(tmp_path):
     assert (model["family"], model["layout"], model["heads"], model["head_size"]) == ("llama", "megatron", 2, 4)
     assert shardscope.diff(tmp_path / "run", tmp_path / "model", convert=True).same
 
-    shardscope.convert(tmp_path / "run", tmp_path / "back", layers="1", dtype="fp16")
+    shardscope.convert(tmp_path / "run", tmp_path / "back", layers=[1, 0], dtype="fp16")
     kept = shardscope.open(tmp_path / "back")["model.layers.0.mlp.up_proj.weight"].read()
     np.testing.assert_array_equal(kept, weights["model.layers.1.mlp.up_proj.weight"].astype(np.float16), strict=True)
 

@@ -11,7 +11,7 @@ from .errors import UsageError
 StrPath = str | os.PathLike[str]
 #: Gets the bytes done and the total, about twenty times a second. An exception cancels the work.
 Progress = Callable[[int, int], object]
-Option = str | int | bool | os.PathLike[str] | Iterable[str] | Mapping[str, object]
+Option = str | int | bool | os.PathLike[str] | Iterable[str | int] | Mapping[str, object]
 
 
 class Recipe:
@@ -25,7 +25,8 @@ class Recipe:
     def __init__(self, rules: Iterable[tuple[str, Option]] = (), /, **options: Option) -> None:
         self._core = _core.Recipe()
         for name, option in (*rules, *options.items()):
-            for text in _texts_of(option):
+            texts = _texts_of(option)
+            for text in [",".join(texts)] if name == "layers" else texts:
                 self._core.apply(name.rstrip("_").replace("_", "-"), text)
 
     @classmethod
@@ -58,7 +59,9 @@ def _texts_of(option: Option) -> list[str]:
         return [os.fspath(option)]
     if isinstance(option, Mapping):
         return [f"{key}={value}" for key, value in option.items()]
-    return [str(option)] if isinstance(option, str) or not isinstance(option, Iterable) else list(option)
+    if isinstance(option, str) or not isinstance(option, Iterable):
+        return [str(option)]
+    return [str(item) for item in option]
 
 
 def recipe_of(recipe: Recipe | StrPath | None, options: Mapping[str, Option]) -> Recipe:
