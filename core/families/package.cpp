@@ -68,7 +68,7 @@ std::string Package::text() const
                       {"tokenizer", tokenizer}, {"saved", saved},   {"objects", objects}};
     Json json = Json::object();
     for (const auto& [key, value] : all.items()) {
-        if (!value.empty() && value != "") {
+        if (!value.empty() && value != Json("")) {
             json[key] = value;
         }
     }

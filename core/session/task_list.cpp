@@ -18,7 +18,7 @@ std::optional<std::int64_t> TaskList::start(std::string title, Task::Work work, 
     if (tasks_.size() == max_listed) {
         tasks_.erase(std::ranges::find_if_not(tasks_, is_running));
     }
-    tasks_.try_emplace(++started_, std::move(title), std::make_unique<Task>(std::move(work), options, face));
+    tasks_[++started_] = {std::move(title), std::make_unique<Task>(std::move(work), options, face)};
     return started_;
 }
 

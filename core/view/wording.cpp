@@ -81,7 +81,7 @@ std::string control_text(const MessagePart& part, Face face, const Recipe& recip
     if (part.kind == MessagePart::Kind::Remedy && part.name == "skip" && !changes_model(recipe)) {
         return "its tick box in the tree";
     }
-    const std::string typed = fmt::format("“{}{}{}”", part.name, part.value.empty() ? "" : " ", part.value);
+    std::string typed = fmt::format("“{}{}{}”", part.name, part.value.empty() ? "" : " ", part.value);
     const auto* const control = std::ranges::find(controls, part.name, &Control::option);
     if (control == controls.end()) {
         return typed;

@@ -68,6 +68,6 @@ std::string safetensors_bytes(std::string_view header, std::string_view data);
 
 #define VERIFY_CONTAINS(text, part)                                                                                    \
     do {                                                                                                               \
-        const std::string searched_text(text);                                                                         \
+        const std::string searched_text{std::string_view(text)};                                                       \
         QVERIFY2(shardscope::test::contains(searched_text, part), searched_text.c_str());                              \
     } while (false)

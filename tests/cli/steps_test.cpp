@@ -245,7 +245,10 @@ private slots:
             const Outcome outcome = run({"restore", copy.path(), copy.beside("out"), "--to", "same", option, value});
             return outcome.status == 0 || fs::exists(copy.beside("out")) ? "" : outcome.err;
         };
-        VERIFY_CONTAINS(refusal("--resize", "model/transformer.wte.weight=9,-"), "--skip optimizer");
+        VERIFY_CONTAINS(refusal("--transpose", "model/transformer.wte.weight=1,0"), "--skip optimizer");
+        output_of({"restore", copy.path(), copy.beside("grown"), "--to", "same", "--resize", "*wte.weight=9,-"});
+        QCOMPARE(compact(run({"ls", copy.beside("grown/optimizer.pt"), "--json"}).leaf("state/0/exp_avg")["shape"]),
+                 "[9,4]");
         VERIFY_CONTAINS(refusal("--rename", "^scheduler=other"), "no member");
         VERIFY_CONTAINS(refusal("--skip", "trainer_state/epoch"), "trainer_state.json");
         VERIFY_CONTAINS(refusal("--root", "model"), "--root");

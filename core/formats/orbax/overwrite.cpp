@@ -44,7 +44,7 @@ std::optional<std::string> strange_file(const Location& top, const std::string& 
                                         const std::set<std::string, std::less<>>& arrays)
 {
     for (const StoreEntry& entry : top.store().list(top / within)) {
-        const std::string name = within + entry.name;
+        std::string name = within + entry.name;
         if (entry.kind == StoreEntry::Kind::Folder && !entry.is_link) {
             if (auto found = strange_file(top, name + '/', arrays)) {
                 return found;

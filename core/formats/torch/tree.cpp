@@ -10,6 +10,7 @@
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <set>
 #include <unordered_map>

@@ -1,5 +1,6 @@
 #include "core/plan/resolve/edits.hpp"
 
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"

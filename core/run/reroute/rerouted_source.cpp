@@ -204,7 +204,7 @@ private:
 
 } // namespace
 
-SourcePtr with_id_tables_rerouted(SourcePtr source, const Recipe& recipe, int ranks)
+SourcePtr with_id_tables_rerouted(const SourcePtr& source, const Recipe& recipe, int ranks)
 {
     const Checkpoint& checkpoint = source->checkpoint();
     const bool moves = ranks != checkpoint.mesh.ranks() && !checkpoint.rerouted;

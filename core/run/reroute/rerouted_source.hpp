@@ -9,6 +9,6 @@ namespace shardscope {
 /// a plan can then cut them by rows. Reads their indexes, and proves each rebuilding; embedding rows are gathered only
 /// when they are read. What stops a table, or happens to it, is recorded in Checkpoint::rerouted. The leaves keep their
 /// positions.
-SourcePtr with_id_tables_rerouted(SourcePtr source, const Recipe& recipe, int ranks);
+SourcePtr with_id_tables_rerouted(const SourcePtr& source, const Recipe& recipe, int ranks);
 
 } // namespace shardscope

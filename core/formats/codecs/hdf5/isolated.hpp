@@ -4,6 +4,7 @@
 #include "core/storage/byte_source.hpp"
 #include "core/storage/child_process.hpp"
 #include "core/storage/local_copy.hpp"
+#include "core/storage/location.hpp"
 
 #include <map>
 #include <mutex>

@@ -20,8 +20,10 @@ void require_line(bool is_well_formed, std::string_view what)
 std::uint32_t take_hexadecimal(std::string_view& text, std::size_t digits)
 {
     std::uint32_t number = 0;
-    require_line(text.size() >= digits &&
-                     std::from_chars(text.data(), text.data() + digits, number, 16).ptr == text.data() + digits,
+    const std::string_view field = text.substr(0, digits);
+    const char* const end = field.data() + field.size();
+    require_line(field.size() == digits &&
+                     std::from_chars(field.data(), field.data() + field.size(), number, 16).ptr == end,
                  "escape");
     text.remove_prefix(digits);
     return number;
