@@ -8,6 +8,7 @@
 #include "core/families/summary.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/format_traits.hpp"
 #include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/messages.hpp"
@@ -269,6 +270,11 @@ private:
             package.files[target_.settings] = params_for(numbers).dump() + "\n";
         }
         for (const Row* row : rows_to_write(model_, target_)) {
+            if (const std::size_t axes = model_.leading_axes(*row).size();
+                axes > 0 && output_traits(target_.format).ranks == FormatTraits::Ranks::AsSaved &&
+                output_traits(target_.format).even_cuts_for.empty()) {
+                package.stacked[row->name.text] = axes;
+            }
             for (const char* axis : row->objects.empty() ? std::vector<const char*>() : model_.leading_axes(*row)) {
                 package.objects[row->objects].push_back(json_integer(numbers.at(axis)));
             }

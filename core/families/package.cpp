@@ -32,7 +32,8 @@ Package Package::parse(const std::string& text)
                        .tokenizer = json.value("tokenizer", ""),
                        .files = json.value("files", package.files),
                        .saved = json.value("saved", package.saved),
-                       .objects = json.value("objects", package.objects)};
+                       .objects = json.value("objects", package.objects),
+                       .stacked = json.value("stacked", package.stacked)};
             require_inside(package.within.empty() ? "weights" : package.within);
             for (const char* member : {"files", "saved"}) {
                 const Json by_name = json.value(member, Json::object());
@@ -64,8 +65,8 @@ Package Package::parse(const std::string& text)
 
 std::string Package::text() const
 {
-    const Json all = {{"within", within},       {"config", config}, {"files", files},
-                      {"tokenizer", tokenizer}, {"saved", saved},   {"objects", objects}};
+    const Json all = {{"within", within}, {"config", config},   {"files", files},    {"tokenizer", tokenizer},
+                      {"saved", saved},   {"objects", objects}, {"stacked", stacked}};
     Json json = Json::object();
     for (const auto& [key, value] : all.items()) {
         if (!value.empty() && value != Json("")) {

@@ -24,6 +24,9 @@ struct Package {
     std::map<std::string, Json> saved;
     /// By key, the shape of a grid of Megatron's sharded objects, each of which holds None.
     std::map<std::string, Shape> objects;
+    /// By tensor, how many of its first axes number layers and experts. Each of those is stored on its own, since a
+    /// loader reads a whole chunk for any part of it.
+    std::map<std::string, std::size_t> stacked;
 
     /// Throws Usage.
     static Package parse(const std::string& text);

@@ -183,13 +183,13 @@ private:
             context.share = {leads(), id_, [this](std::span<const std::uint64_t> sizes) { return claim(sizes); }};
             // A package's weights have the usual names, whatever the source's are called.
             const Neighbours source = package_ ? std::exchange(context.source, {}) : context.source;
-            if (package_ && !package_->objects.empty()) {
-                with_objects_ = with_objects(plan_.target, *package_);
+            if (package_) {
+                as_packaged_ = as_packaged(plan_.target, *package_);
             }
             if (weights() != staged_) {
                 create_folder(weights().parent());
             }
-            writer_ = format_->create(with_objects_ ? *with_objects_ : plan_.target, weights(), context);
+            writer_ = format_->create(as_packaged_ ? *as_packaged_ : plan_.target, weights(), context);
             own_bytes_ = team_.size() == 1 ? plan_.totals.written : own_bytes(plan_, *writer_);
             if (leads()) {
                 carried_ = plan_carrying(plan_, source, destination_);
@@ -301,7 +301,7 @@ private:
     /// What becomes the destination.
     Location staged_;
     std::optional<families::Package> package_;
-    std::optional<Checkpoint> with_objects_;
+    std::optional<Checkpoint> as_packaged_;
     /// Null on a member that has no part in a format that cannot be divided.
     std::unique_ptr<CheckpointWriter> writer_;
     /// How many data files there are to divide.

@@ -57,6 +57,9 @@ private slots:
                 (Numbers{{2, 32, 16}, joined_rows({qkv(0), qkv(1)}).values}));
         QVERIFY(rows_of(written.at("decoder.layers.mlp.linear_fc1.weight"), {1}).values ==
                 joined_rows({of_layer(model, 1, "mlp.gate_proj"), of_layer(model, 1, "mlp.up_proj")}).values);
+        QCOMPARE(compact(run({"ls", scratch / "out", "--shards", "--json"})
+                             .leaf("decoder.layers.mlp.linear_fc2.weight")["shards"]),
+                 R"([{"offset":[0,0,0],"rank":0,"shape":[1,16,6]},{"offset":[1,0,0],"rank":0,"shape":[1,16,6]}])");
         QCOMPARE(read_file(scratch / "out/latest_checkpointed_iteration.txt"), "release");
         VERIFY_CONTAINS(read_file(scratch / "out/release/.metadata"),
                         "decoder.layers.mlp.linear_fc1._extra_state/shard_1_2");
@@ -309,6 +312,23 @@ private slots:
         write_file(scratch / "plain/release/run_config.yaml", "model:\n  layernorm_zero_centered_gamma: true\n");
         VERIFY_REFUSAL(run({"convert", scratch / "plain/release", scratch / "more"}), 1, "run_config.yaml",
                        "zero_centered");
+    }
+
+    void aChecksumStillCoversATensorThatIsTakenApart()
+    {
+        const Scratch scratch;
+        NamedNumbers stacked;
+        add_counting(stacked, "first", {1});
+        add_counting(stacked, "w", {4, 8});
+        const std::string file = write_numbers(scratch / "in.pt", stacked, {"--to", "torch"});
+        const auto last = std::as_bytes(std::span(stacked.at("w").values).last(2));
+        flip_bit(file, read_file(file).find(std::string_view(reinterpret_cast<const char*>(last.data()), last.size())));
+        for (const char* dropped : {"^first", R"(^w\.3)"}) {
+            const Outcome outcome = run({"restore", file, scratch / "out", "--unstack", "w=0:w.{}", "--drop", dropped});
+            QCOMPARE(outcome.status, 2);
+            VERIFY_CONTAINS(outcome.err, "fails its checksum");
+            QVERIFY(!fs::exists(scratch / "out"));
+        }
     }
 
     void overwritingKeepsARunsOtherSteps()

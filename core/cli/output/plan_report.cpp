@@ -3,6 +3,7 @@
 #include "core/cli/output/leaf_json.hpp"
 #include "core/cli/output/message_json.hpp"
 #include "core/cli/output/text_table.hpp"
+#include "core/model/layout_pool.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/messages.hpp"
 #include "core/view/job_text.hpp"
@@ -35,10 +36,21 @@ Ends ends_of(const PlanEntry& entry, const PreparedPlan& prepared)
             entry.target ? &prepared.plan().target.leaves[*entry.target] : nullptr};
 }
 
-std::string layout_text(const Leaf* leaf)
-{
-    return leaf != nullptr && (leaf->rank || (leaf->has_data() && leaf->damage.empty())) ? describe_layout(*leaf) : "";
-}
+/// Remembers what it has said, since thousands of entries may come from one tensor of as many shards.
+class LayoutTexts {
+public:
+    std::string operator()(const Leaf* leaf)
+    {
+        if (leaf == nullptr || (!leaf->rank && (!leaf->has_data() || !leaf->damage.empty()))) {
+            return {};
+        }
+        return leaf->rank ? describe_layout(*leaf)
+                          : known_.get(leaf->layout, leaf->type->shape, [&] { return describe_layout(*leaf); });
+    }
+
+private:
+    LayoutMemo<std::string> known_;
+};
 
 std::string type_cell(const Leaf* leaf)
 {
@@ -57,7 +69,7 @@ void write_bytes(JsonWriter& json, const ByteCounts& bytes)
     json.key("bytes_skipped").integer(bytes.skipped);
 }
 
-void write_plan_entry(JsonWriter& json, const PlanEntry& entry, const Ends& ends)
+void write_plan_entry(JsonWriter& json, const PlanEntry& entry, const Ends& ends, LayoutTexts& layout_text)
 {
     json.begin_object().key("path").string(entry.path).key("verdict").string(name_of(entry.verdict));
     if (const Leaf* leaf = ends.any()) {
@@ -113,6 +125,7 @@ void print_notices(Output& out, std::span<const Notice> notices)
 void print_plan_entries(Output& out, const PreparedPlan& prepared)
 {
     Table table({{"PATH"}, {"VERDICT"}, {"TYPE"}, {"SIZE", true}, {"SAVED AS"}, {"WRITTEN AS"}, {"WHY"}});
+    LayoutTexts layout_text;
     for (const PlanEntry& entry : prepared.plan().entries) {
         const Ends ends = ends_of(entry, prepared);
         const std::uint64_t size_bytes = entry.bytes.read + entry.bytes.skipped;
@@ -163,8 +176,9 @@ void print_plan_json(Output& out, const PreparedPlan& prepared, const std::optio
     json.begin_object().key("destination").string(destination).key("format").string(plan.target.format);
     write_mesh(json, plan.target.mesh);
     json.key("leaves").begin_array();
+    LayoutTexts layout_text;
     for (const PlanEntry& entry : prepared.plan().entries) {
-        write_plan_entry(json, entry, ends_of(entry, prepared));
+        write_plan_entry(json, entry, ends_of(entry, prepared), layout_text);
     }
     json.end().key("problems").begin_array();
     for (const Problem& problem : check.problems) {

@@ -20,12 +20,13 @@ constexpr std::int64_t slabs_per_task = 16;
 /// A tensor that is being read. It is cut into tasks, each a box that one thread walks slab by slab.
 class ActiveLeaf {
 public:
-    ActiveLeaf(Workers& workers, std::span<const Source* const> sources, LeafWalk walk)
+    ActiveLeaf(Workers& workers, std::span<const Source* const> sources, SharedReaders& shared, LeafWalk walk)
         : workers_(workers), walk_(std::move(walk)), item_bytes_(item_bytes(walk_.type.dtype)),
           whole_(walk_.region.value_or(Box::whole(walk_.type.shape))), elements_left_(whole_.element_count())
     {
         guarded([&] {
-            reader_.emplace(sources, walk_.type, std::move(walk_.pieces));
+            // Damage that is reported by tensor must be found before the tensor is done.
+            reader_.emplace(sources, walk_.type, std::move(walk_.pieces), walk_.on_damage ? nullptr : &shared);
             if (walk_.beside) {
                 LeafWalk other = whole_leaf(sources[walk_.beside->source]->checkpoint(), *walk_.beside);
                 beside_.emplace(sources, std::move(other.type), std::move(other.pieces));
@@ -158,6 +159,7 @@ private:
 void walk_leaves(Workers& workers, std::span<const Source* const> sources,
                  const std::function<std::optional<LeafWalk>()>& next)
 {
+    SharedReaders shared;
     std::shared_ptr<ActiveLeaf> current;
     workers.run([&]() -> Workers::Task {
         while (true) {
@@ -169,9 +171,10 @@ void walk_leaves(Workers& workers, std::span<const Source* const> sources,
             if (!walk) {
                 return {};
             }
-            current = std::make_shared<ActiveLeaf>(workers, sources, *std::move(walk));
+            current = std::make_shared<ActiveLeaf>(workers, sources, shared, *std::move(walk));
         }
     });
+    shared.finish(workers);
 }
 
 LeafWalk whole_leaf(const Checkpoint& checkpoint, LeafRef leaf)

@@ -43,12 +43,24 @@ std::int64_t run_length(const Shape& part, const Shape& whole)
 
 } // namespace
 
-PieceReader::PieceReader(std::span<const Source* const> sources, TensorType type, std::vector<Piece> pieces)
-    : type_(std::move(type)), pieces_(std::move(pieces)), index_(target_boxes(pieces_))
+PieceReader::PieceReader(std::span<const Source* const> sources, TensorType type, std::vector<Piece> pieces,
+                         SharedReaders* shared)
+    : type_(std::move(type)), pieces_(std::move(pieces)), index_(target_boxes(pieces_)), shared_(shared)
 {
+    std::map<LeafRef, std::int64_t> taken;
     for (const Piece& piece : pieces_) {
         if (!piece.is_fill) {
-            readers_.try_emplace(piece.origin, *sources[piece.origin.source], piece.origin.leaf);
+            taken[piece.origin] += piece.from.element_count();
+        }
+    }
+    for (const auto& [origin, elements] : taken) {
+        const Source& source = *sources[origin.source];
+        const auto& saved = source.checkpoint().leaves.at(origin.leaf).type;
+        if (shared != nullptr && saved && elements < element_count(saved->shape)) {
+            readers_.emplace(origin, shared->take(source, origin));
+            shared_elements_.emplace(origin, elements);
+        } else {
+            readers_.emplace(origin, std::make_shared<const TensorReader>(source, origin.leaf));
         }
     }
 }
@@ -57,7 +69,7 @@ std::size_t PieceReader::widest_item_bytes() const
 {
     std::size_t widest = item_bytes(type_.dtype);
     for (const auto& [origin, reader] : readers_) {
-        widest = std::max(widest, item_bytes(reader.type().dtype));
+        widest = std::max(widest, item_bytes(reader->type().dtype));
     }
     return widest;
 }
@@ -80,7 +92,7 @@ std::size_t PieceReader::fan_in(const Box& box) const
 std::optional<std::int64_t> PieceReader::seam_from(std::int64_t wanted) const
 {
     if (type_.shape.empty() ||
-        std::ranges::none_of(readers_, [](const auto& entry) { return entry.second.is_sequential(); })) {
+        std::ranges::none_of(readers_, [](const auto& entry) { return entry.second->is_sequential(); })) {
         return std::nullopt;
     }
     Box row = Box::whole(type_.shape);
@@ -109,13 +121,17 @@ std::optional<std::int64_t> PieceReader::seam_from(std::int64_t wanted) const
 void PieceReader::finish() const
 {
     for (const auto& [origin, reader] : readers_) {
-        reader.finish();
+        if (const auto part = shared_elements_.find(origin); part != shared_elements_.end()) {
+            shared_->give_back(origin, part->second);
+        } else {
+            reader->finish();
+        }
     }
 }
 
 bool PieceReader::lacked_checksum() const
 {
-    return std::ranges::any_of(readers_, [](const auto& entry) { return entry.second.lacked_checksum(); });
+    return std::ranges::any_of(readers_, [](const auto& entry) { return entry.second->lacked_checksum(); });
 }
 
 PieceReader::Cursor::Cursor(const PieceReader& reader, WorkerMemory& memory, std::size_t cache_bytes)

@@ -2,6 +2,7 @@
 
 #include "core/formats/chunks/tensor_reader.hpp"
 #include "core/plan/plan.hpp"
+#include "core/run/engine/shared_readers.hpp"
 #include "core/run/engine/workers.hpp"
 
 namespace shardscope {
@@ -9,7 +10,9 @@ namespace shardscope {
 /// Reads a target leaf that is made of pieces, casting them to its dtype. Shared by threads, each with its own Cursor.
 class PieceReader {
 public:
-    PieceReader(std::span<const Source* const> sources, TensorType type, std::vector<Piece> pieces);
+    /// If `shared` is given, it reads the saved tensors that the pieces take only a part of, and checks those.
+    PieceReader(std::span<const Source* const> sources, TensorType type, std::vector<Piece> pieces,
+                SharedReaders* shared = nullptr);
 
     /// The size of the widest element that passes through, before or after a cast.
     [[nodiscard]] std::size_t widest_item_bytes() const;
@@ -50,12 +53,15 @@ public:
     };
 
 private:
-    [[nodiscard]] const TensorReader& reader_of(const Piece& piece) const { return readers_.at(piece.origin); }
+    [[nodiscard]] const TensorReader& reader_of(const Piece& piece) const { return *readers_.at(piece.origin); }
 
     TensorType type_;
     std::vector<Piece> pieces_;
     BoxIndex index_;
-    std::map<LeafRef, TensorReader> readers_;
+    std::map<LeafRef, std::shared_ptr<const TensorReader>> readers_;
+    SharedReaders* shared_;
+    /// For each reader that came from there, the elements that are read with it.
+    std::map<LeafRef, std::int64_t> shared_elements_;
     mutable std::atomic<std::uint64_t> overflows_ = 0;
 };
 

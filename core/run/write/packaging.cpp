@@ -138,8 +138,23 @@ void keep_config_in_step(CarriedFiles& carried, const Plan& plan)
     }
 }
 
-Checkpoint with_objects(Checkpoint target, const Package& package)
+Checkpoint as_packaged(Checkpoint target, const Package& package)
 {
+    for (Leaf& leaf : target.leaves) {
+        const auto axes = package.stacked.find(leaf.path);
+        if (axes == package.stacked.end() || !leaf.type || axes->second > leaf.type->shape.size()) {
+            continue;
+        }
+        Layout sliced;
+        for (const auto& [rank, box] : distinct_shards(*leaf.layout, target.mesh, leaf.type->shape)) {
+            SlabWalker slices(box, element_count(Shape(box.shape.begin() + static_cast<std::ptrdiff_t>(axes->second),
+                                                       box.shape.end())));
+            while (auto slice = slices.next()) {
+                sliced.listed.push_back({rank, *std::move(slice)});
+            }
+        }
+        leaf.layout = std::make_shared<const Layout>(std::move(sliced));
+    }
     for (const auto& [key, grid] : package.objects) {
         SlabWalker cells(Box::whole(grid), 1);
         while (const auto cell = cells.next()) {

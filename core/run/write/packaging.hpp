@@ -19,8 +19,8 @@ CarriedFiles packaged_files(const families::Package& package, const Plan& plan);
 /// Makes the config.json among `carried`, which the plan's source has brought, say what the plan writes.
 void keep_config_in_step(CarriedFiles& carried, const Plan& plan);
 
-/// `target` and, after its leaves, the package's objects.
-Checkpoint with_objects(Checkpoint target, const families::Package& package);
+/// `target` with its stacked tensors in slices and, after its leaves, the package's objects.
+Checkpoint as_packaged(Checkpoint target, const families::Package& package);
 
 /// Writes Package::saved.
 void write_saved(const families::Package& package, const Location& folder);

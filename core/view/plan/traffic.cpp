@@ -23,25 +23,67 @@ struct End {
     Box box;
 
     auto operator<=>(const End&) const = default;
+};
 
-    [[nodiscard]] bool is_valid() const
-    {
-        return rank ? *rank >= 0 && *rank < mesh->ranks() : !layout_fault(*layout, *mesh, shape);
-    }
+template <typename Item>
+BoxIndex index_of(const std::vector<Item>& items)
+{
+    std::vector<Box> boxes;
+    std::ranges::transform(items, std::back_inserter(boxes), &Item::box);
+    return BoxIndex(std::move(boxes));
+}
 
-    /// What the ranks hold of `box`, from its corner.
-    [[nodiscard]] std::vector<MapCell> cells() const
+/// Says what the ranks hold of an end's box. It indexes the shards of a tensor that pieces take parts of, such as
+/// stacked experts, since it may have thousands of both.
+class ShardFinder {
+public:
+    /// From the corner of the box.
+    std::vector<MapCell> cells(const End& end)
     {
-        std::vector<Shard> shards = rank ? std::vector{Shard{*rank, box}} : shards_of(*layout, *mesh, shape);
+        std::vector<Shard> shards = shards_near(end);
         for (Shard& shard : shards) {
-            for (std::size_t d = 0; d < shape.size(); ++d) {
-                const std::int64_t begin = std::max(shard.box.offset[d], box.offset[d]);
-                shard.box.shape[d] = std::max<std::int64_t>(0, std::min(shard.box.end(d), box.end(d)) - begin);
-                shard.box.offset[d] = begin - box.offset[d];
+            for (std::size_t d = 0; d < end.shape.size(); ++d) {
+                const std::int64_t begin = std::max(shard.box.offset[d], end.box.offset[d]);
+                shard.box.shape[d] = std::max<std::int64_t>(0, std::min(shard.box.end(d), end.box.end(d)) - begin);
+                shard.box.offset[d] = begin - end.box.offset[d];
             }
         }
         return cells_of(std::move(shards));
     }
+
+    bool is_valid(const End& end)
+    {
+        if (end.rank) {
+            return *end.rank >= 0 && *end.rank < end.mesh->ranks();
+        }
+        const auto [known, is_new] = valid_.try_emplace({end.mesh, end.layout, end.shape});
+        known->second = is_new ? !layout_fault(*end.layout, *end.mesh, end.shape) : known->second;
+        return known->second;
+    }
+
+private:
+    using Key = std::tuple<const Mesh*, const Layout*, Shape>;
+
+    std::vector<Shard> shards_near(const End& end)
+    {
+        if (end.rank || end.box.shape == end.shape) {
+            return end.rank ? std::vector{Shard{*end.rank, end.box}} : shards_of(*end.layout, *end.mesh, end.shape);
+        }
+        const Key key{end.mesh, end.layout, end.shape};
+        if (!indexed_.contains(key)) {
+            const std::vector<Shard> all = shards_of(*end.layout, *end.mesh, end.shape);
+            indexed_.try_emplace(key, all, index_of(all));
+        }
+        const auto& [all, index] = indexed_.at(key);
+        std::vector<Shard> near;
+        for (const std::size_t i : index.overlapping(end.box)) {
+            near.push_back(all[i]);
+        }
+        return near;
+    }
+
+    std::map<Key, bool> valid_;
+    std::map<Key, std::pair<std::vector<Shard>, BoxIndex>> indexed_;
 };
 
 std::uint64_t common_elements(const Box& a, const Box& b)
@@ -106,14 +148,6 @@ std::vector<BinnedBox> blocks_of(const std::vector<MapCell>& cells, const RankBi
         join_along(blocks, d);
     }
     return blocks;
-}
-
-template <typename Item>
-BoxIndex index_of(const std::vector<Item>& items)
-{
-    std::vector<Box> boxes;
-    std::ranges::transform(items, std::back_inserter(boxes), &Item::box);
-    return BoxIndex(std::move(boxes));
 }
 
 /// In a grid the count is a product over the dimensions, so that rows against columns need no list of all the pairs.
@@ -241,9 +275,10 @@ Traffic traffic_of(const Plan& plan, std::span<const Checkpoint* const> sources)
     }
     Traffic traffic{.saved = RankBins(saved_ranks), .wanted = RankBins(plan.target.mesh.ranks())};
     traffic.bytes.resize(static_cast<std::size_t>(traffic.saved.count()) * traffic.wanted.count());
+    ShardFinder finder;
     for (const auto& [kind, element_bytes] : kinds) {
-        if (const auto& [from, to, plain] = kind; to.is_valid()) {
-            (plain ? add_exactly : add_in_proportion)(traffic, from.cells(), to.cells(), element_bytes);
+        if (const auto& [from, to, plain] = kind; finder.is_valid(to)) {
+            (plain ? add_exactly : add_in_proportion)(traffic, finder.cells(from), finder.cells(to), element_bytes);
         }
     }
     const std::uint64_t total = std::accumulate(traffic.bytes.begin(), traffic.bytes.end(), std::uint64_t{0});
