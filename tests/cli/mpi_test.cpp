@@ -1,6 +1,7 @@
 #include "core/formats/memory_source.hpp"
 #include "core/formats/open.hpp"
 #include "tests/cli/harness.hpp"
+#include "tests/support/models.hpp"
 #include "tests/support/tensors.hpp"
 
 namespace shardscope::test {
@@ -38,6 +39,16 @@ private slots:
             VERIFY_REFUSAL(in_shell("OMPI_COMM_WORLD_SIZE=3 \"$0\" run plan.json", {}), 2, "without MPI");
             QSKIP("built without MPI");
         }
+    }
+
+    void aConversionIsOneJob()
+    {
+        const Scratch out;
+        const Outcome outcome = launch(
+            {"convert", write_model(out / "in"), out / "run", "--as", "megatron", "--mesh", "pp=2,tp=2", "--verify"});
+        QVERIFY2(outcome.status == 0, outcome.err.c_str());
+        output_of({"convert", out / "run", out / "back"});
+        QVERIFY(read_numbers(out / "back") == small_model());
     }
 
     void eachProcessReadsAndWritesItsThird()

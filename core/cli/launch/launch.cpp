@@ -57,7 +57,8 @@ int run_as_member(const std::vector<std::string>& words, const Console& console)
 
 int run_launched(const std::vector<std::string>& words, const Console& console)
 {
-    const bool writes = !words.empty() && (words[0] == "run" || words[0] == "restore" || words[0] == "reshard");
+    const bool writes = !words.empty() &&
+                        (words[0] == "run" || words[0] == "convert" || words[0] == "restore" || words[0] == "reshard");
     const std::int64_t count = launched_processes();
     if (!writes || count <= 1 || variable("SHARDSCOPE_ALONE") == 1) {
         return run(words, console);
