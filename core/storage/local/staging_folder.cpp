@@ -271,8 +271,11 @@ void StagingFolder::rehearse(const fs::path& destination, bool is_folder)
     const bool is_renamed = is_made && hook_allows(FileOperation::Rename, scrap / "b") &&
                             ::rename((is_folder ? file.parent_path() : file).c_str(), (scrap / "b").c_str()) == 0;
     const int error = is_renamed ? 0 : errno;
-    std::error_code ignored;
-    fs::remove_all(folder, ignored);     // With what a killed job left there.
+    // With what a killed job left there. Two jobs that do this at once can each stop the other half way.
+    std::error_code unremoved;
+    for (int attempt = 0; attempt == 0 || (unremoved && attempt < 10); ++attempt) {
+        fs::remove_all(folder, unremoved);
+    }
     if (error == 0 || error == ENOENT) { // Another job may have cleared the scrap away.
         return;
     }
