@@ -117,7 +117,7 @@ void LeafAdder::add_own(const std::string& path, const Entry& entry, std::option
 
 void LeafAdder::add_tensor(Leaf leaf, Gathered gathered, Holders holders)
 {
-    mark_damaged(leaf, std::move(gathered.damage));
+    mark_damaged(leaf, gathered.damage);
     if (!leaf.type) {
         mark_damaged(leaf, "no rank lists a piece of it");
         builder_.add(std::move(leaf));
