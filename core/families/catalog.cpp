@@ -235,11 +235,6 @@ std::span<const Family> built_in_families()
     return known;
 }
 
-bool is_built_in_layout(std::string_view name)
-{
-    return name == hugging_face || std::ranges::count(layout_files(), name, &BuiltInFile::name) > 0;
-}
-
 ModelLayout layout_named(const std::string& name)
 {
     constexpr std::uint64_t max_layout_bytes = std::uint64_t{1} << 20U;

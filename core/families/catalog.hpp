@@ -119,7 +119,6 @@ ModelLayout hugging_face_layout(const Family* family);
 /// All but Hugging Face's.
 std::span<const ModelLayout> built_in_layouts();
 std::span<const Family> built_in_families();
-bool is_built_in_layout(std::string_view name);
 
 /// A built-in one, or that of a file. Throws Usage.
 ModelLayout layout_named(const std::string& name);

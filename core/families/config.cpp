@@ -2,6 +2,7 @@
 
 #include "core/formats/discover/companions.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/json_words.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"
 
@@ -40,23 +41,10 @@ Json rope_of(const Json& config, const Json& default_base)
 
 Json parse_config(std::string_view text)
 {
-    std::string strict;
-    bool in_string = false;
-    while (!text.empty()) {
-        const auto* const word =
-            in_string ? python_numbers.end()
-                      : std::ranges::find_if(python_numbers, [&](auto each) { return text.starts_with(each); });
-        std::size_t length = in_string && text.front() == '\\' ? std::min<std::size_t>(2, text.size()) : 1;
-        if (word != python_numbers.end()) {
-            strict += fmt::format("\"{}{}\"", python_mark, *word);
-            length = word->size();
-        } else {
-            in_string = in_string != (text.front() == '"');
-            strict += text.substr(0, length);
-        }
-        text.remove_prefix(length);
-    }
-    return parse_json(strict);
+    return parse_json(replace_words(text, [](std::string_view word) {
+        return std::ranges::count(python_numbers, word) > 0 ? fmt::format("\"{}{}\"", python_mark, word)
+                                                            : std::string(word);
+    }));
 }
 
 std::string text_of_config(const Json& config)

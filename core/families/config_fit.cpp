@@ -1,6 +1,7 @@
 #include "core/families/config_fit.hpp"
 
 #include "core/families/config.hpp"
+#include "core/formats/kit/model_dtype.hpp"
 #include "core/model/say.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/left_out.hpp"
@@ -114,20 +115,13 @@ void fit_config(Json& config, const Plan& plan, std::vector<Notice>& notices)
 
 void set_dtype(Json& config, const Checkpoint& target)
 {
-    std::set<DType> floats;
-    for (const Leaf& leaf : target.leaves) {
-        if (leaf.type && class_of(leaf.type->dtype) == DTypeClass::Float) {
-            floats.insert(leaf.type->dtype);
-        }
-    }
-    // transformers cannot build a model in the narrow types.
-    if (floats.size() == 1 && width_bits(*floats.begin()) >= 16) {
-        config["dtype"] = config["torch_dtype"] = name_of(*floats.begin());
+    if (const auto dtype = model_dtype(target)) {
+        config["dtype"] = config["torch_dtype"] = name_of(*dtype);
         for (const auto& part : config.items()) {
             for (const char* key : {"dtype", "torch_dtype"}) {
                 if (part.key().ends_with("_config") && part.key() != "quantization_config" &&
                     part.value().contains(key)) {
-                    part.value()[key] = name_of(*floats.begin());
+                    part.value()[key] = name_of(*dtype);
                 }
             }
         }

@@ -188,8 +188,7 @@ void Diff::compare_data(Tolerance tolerance, const WorkOptions& work)
             total_bytes += leaf_of(row).size_bytes();
         }
     }
-    std::vector<const Source*> sources(sources_.size());
-    std::ranges::transform(sources_, sources.begin(), &SourcePtr::get);
+    const std::vector<const Source*> sources = pointers_to(sources_);
     Workers workers(work);
     workers.begin(Phase::Verifying, total_bytes);
     std::mutex mutex;

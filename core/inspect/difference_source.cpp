@@ -102,8 +102,7 @@ SourcePtr difference_source(std::vector<SourcePtr> sources, TensorType type, std
 {
     const Checkpoint& checkpoint = sources[b.source]->checkpoint();
     const Leaf& leaf = checkpoint.leaves[b.leaf];
-    std::vector<const Source*> pointers(sources.size());
-    std::ranges::transform(sources, pointers.begin(), &SourcePtr::get);
+    const std::vector<const Source*> pointers = pointers_to(sources);
     const auto operands = std::make_shared<Operands>(std::move(sources), type, *leaf.type);
     operands->a.emplace(pointers, std::move(type), std::move(pieces));
     operands->b.emplace(pointers, *leaf.type, whole_leaf(checkpoint, b).pieces);

@@ -81,10 +81,9 @@ public:
     Job(Team& team, const Plan& plan, const std::vector<SourcePtr>& sources, Location destination,
         const JobOptions& options, std::span<const int> owners, const CheckReport* checked)
         : team_(team), steps_(team, options.work), completed_(with_step_contents(plan, checkpoints_of(sources))),
-          plan_(completed_ ? *completed_ : plan), sources_(sources), pointers_(sources.size()),
+          plan_(completed_ ? *completed_ : plan), sources_(sources), pointers_(pointers_to(sources)),
           destination_(std::move(destination)), options_(options), owners_(owners), checked_(checked)
     {
-        std::ranges::transform(sources, pointers_.begin(), &SourcePtr::get);
     }
 
     JobResult run()
@@ -183,7 +182,7 @@ private:
             context.share = {leads(), id_, [this](std::span<const std::uint64_t> sizes) { return claim(sizes); }};
             // A package's weights have the usual names, whatever the source's are called.
             const Neighbours source = package_ ? std::exchange(context.source, {}) : context.source;
-            if (package_) {
+            if (package_ && (!package_->stacked.empty() || !package_->objects.empty())) {
                 as_packaged_ = as_packaged(plan_.target, *package_);
             }
             if (weights() != staged_) {

@@ -78,8 +78,7 @@ std::vector<Notice> load_planned(const Plan& plan, const std::vector<SourcePtr>&
             fail(ErrorKind::Usage, "the plan loads no data for {}", quoted_name(leaf));
         }
     }
-    std::vector<const Source*> pointers(sources.size());
-    std::ranges::transform(sources, pointers.begin(), &SourcePtr::get);
+    const std::vector<const Source*> pointers = pointers_to(sources);
     Workers workers(options);
     require_equal_copies(plan, pointers, workers);
     return overflow_warnings(plan.target, load(workers, pointers, plan.target, requests,

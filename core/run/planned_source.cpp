@@ -1,21 +1,14 @@
 #include "core/run/planned_source.hpp"
 
 #include "core/formats/chunks/stored_source.hpp"
+#include "core/run/engine/leaf_walk.hpp"
 #include "core/run/engine/piece_reader.hpp"
 #include "core/run/write/read_back.hpp"
 
-#include <algorithm>
 #include <utility>
 
 namespace shardscope {
 namespace {
-
-std::vector<const Source*> pointers_to(const std::vector<SourcePtr>& sources)
-{
-    std::vector<const Source*> pointers(sources.size());
-    std::ranges::transform(sources, pointers.begin(), &SourcePtr::get);
-    return pointers;
-}
 
 class PlannedTensor final : public TensorComputer {
 public:

@@ -184,6 +184,16 @@ bool is_rank_name(const std::string& name)
     return std::ranges::any_of(numbers_in(plain), is_rank);
 }
 
+std::vector<NumberedName> names_before(const Location& step)
+{
+    const SortedNames names = sort_names(step.parent(), list_folder(step.parent()));
+    const Series* const series = series_with(names.steps, step.name());
+    if (series == nullptr) {
+        return {};
+    }
+    return {series->begin(), std::ranges::find(*series, step.name(), &NumberedName::name)};
+}
+
 const Series* series_with(const std::vector<Series>& all, const std::string& name)
 {
     const auto found = std::ranges::find_if(

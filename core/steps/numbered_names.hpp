@@ -39,6 +39,9 @@ bool is_rank_name(const std::string& name);
 /// Whether the last name of `path` is that of a step.
 bool is_step_name(const Location& path);
 
+/// The steps that come before `step` in the folder that holds it, oldest first. There may be none.
+std::vector<NumberedName> names_before(const Location& step);
+
 /// The series that has `name`, or null.
 const Series* series_with(const std::vector<Series>& all, const std::string& name);
 

@@ -262,12 +262,9 @@ std::vector<FolderNames> steps_before(const Location& step)
     std::vector<FolderNames> earlier;
     const Location run = step.parent();
     try {
-        const SortedNames names = sort_names(run, list_folder(run));
-        const Series* const series = series_with(names.steps, step.name());
-        const auto own =
-            series != nullptr ? std::ranges::find(*series, step.name(), &NumberedName::name) - series->begin() : 0;
-        for (auto i = own; i-- > 0 && earlier.size() < earlier_steps_compared;) {
-            if (const Location folder = run / (*series)[i].name; !(*series)[i].is_temporary && is_folder(folder)) {
+        const std::vector<NumberedName> before = names_before(step);
+        for (auto i = before.size(); i-- > 0 && earlier.size() < earlier_steps_compared;) {
+            if (const Location folder = run / before[i].name; !before[i].is_temporary && is_folder(folder)) {
                 earlier.push_back({folder, list_folder(folder)});
             }
         }

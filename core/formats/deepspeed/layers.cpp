@@ -31,12 +31,8 @@ LayerNames layers_of_step_before(const Location& step)
 {
     const Location run = step.parent();
     try {
-        const SortedNames names = sort_names(run, list_folder(run));
-        const Series* const series = series_with(names.steps, step.name());
-        const auto own =
-            series != nullptr ? std::ranges::find(*series, step.name(), &NumberedName::name) - series->begin() : 0;
-        if (own > 0 && is_folder(run / (*series)[own - 1].name)) {
-            return layers_among(list_folder(run / (*series)[own - 1].name));
+        if (const auto before = names_before(step); !before.empty() && is_folder(run / before.back().name)) {
+            return layers_among(list_folder(run / before.back().name));
         }
     } catch (const Error& error) {
         if (error.message().facts().cause != Cause::Denied && error.kind() != ErrorKind::NotFound) {

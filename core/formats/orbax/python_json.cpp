@@ -1,6 +1,7 @@
 #include "core/formats/orbax/python_json.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/model/json_words.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"
 
@@ -34,29 +35,6 @@ std::optional<Value> python_only(std::string_view word)
         return BigInteger{std::string(word)};
     }
     return std::nullopt;
-}
-
-/// `text` with each word outside its strings put through `replace`.
-std::string replace_words(std::string_view text, const std::function<std::string(std::string_view)>& replace)
-{
-    constexpr std::string_view delimiters = "\",:[]{} \t\r\n";
-    std::string result;
-    result.reserve(text.size());
-    for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end) {
-        end = begin + 1;
-        if (text[begin] == '"') {
-            while (end < text.size() && text[end] != '"') {
-                end += text[end] == '\\' ? 2 : 1;
-            }
-            ++end;
-        } else if (delimiters.find(text[begin]) == std::string_view::npos) {
-            end = std::min(text.find_first_of(delimiters, begin), text.size());
-            result += replace(text.substr(begin, end - begin));
-            continue;
-        }
-        result += text.substr(begin, end - begin);
-    }
-    return result;
 }
 
 class TreeBuilder final : public Json::json_sax_t {

@@ -1,5 +1,6 @@
 #include "core/formats/safetensors/model_folder.hpp"
 
+#include "core/formats/kit/model_dtype.hpp"
 #include "core/formats/kit/shard_names.hpp"
 #include "core/formats/safetensors/file_writer.hpp"
 #include "core/formats/safetensors/header.hpp"
@@ -36,22 +37,6 @@ std::vector<std::span<const Leaf>> cut_into_files(std::span<const Leaf> tensors,
     }
     files.push_back(tensors.subspan(first));
     return files;
-}
-
-/// Nothing for a mixture, and for the narrow types, in which transformers cannot build a model.
-std::optional<DType> model_dtype(const Checkpoint& target)
-{
-    std::optional<DType> found;
-    for (const Leaf& leaf : target.leaves) {
-        if (class_of(leaf.type->dtype) != DTypeClass::Float) {
-            continue;
-        }
-        if (width_bits(leaf.type->dtype) < 16 || (found && found != leaf.type->dtype)) {
-            return std::nullopt;
-        }
-        found = leaf.type->dtype;
-    }
-    return found;
 }
 
 /// The position of the quote that ends the JSON string whose content starts at `begin`, or the end of `text`.

@@ -177,6 +177,13 @@ void walk_leaves(Workers& workers, std::span<const Source* const> sources,
     shared.finish(workers);
 }
 
+std::vector<const Source*> pointers_to(const std::vector<SourcePtr>& sources)
+{
+    std::vector<const Source*> pointers(sources.size());
+    std::ranges::transform(sources, pointers.begin(), &SourcePtr::get);
+    return pointers;
+}
+
 LeafWalk whole_leaf(const Checkpoint& checkpoint, LeafRef leaf)
 {
     // A leaf whose damage hides its type fails as soon as it is opened.

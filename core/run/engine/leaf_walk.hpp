@@ -39,6 +39,9 @@ struct LeafWalk {
 void walk_leaves(Workers& workers, std::span<const Source* const> sources,
                  const std::function<std::optional<LeafWalk>()>& next);
 
+/// `sources` as a walk takes them.
+std::vector<const Source*> pointers_to(const std::vector<SourcePtr>& sources);
+
 /// A walk over a leaf as it is.
 LeafWalk whole_leaf(const Checkpoint& checkpoint, LeafRef leaf);
 

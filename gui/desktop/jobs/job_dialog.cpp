@@ -19,6 +19,21 @@
 #include <QPushButton>
 
 namespace shardscope::desktop {
+namespace {
+
+/// A row for a path, with the button that chooses one.
+void add_path_row(QFormLayout* form, const QString& title, QLineEdit* path, QPushButton* browse)
+{
+    browse->setAutoDefault(false);
+    auto* row = new QHBoxLayout;
+    row->addWidget(path, 1);
+    row->addWidget(browse);
+    auto* label = new QLabel(title);
+    label->setBuddy(path);
+    form->addRow(label, row);
+}
+
+} // namespace
 
 JobDialog::JobDialog(Kind kind, const Document& document, const QString& destination, QWidget* parent)
     : QDialog(parent), state_(document.now()), form_(job_form(state_, kind == Kind::Reshard)),
@@ -63,18 +78,12 @@ void JobDialog::add_destination_fields(QFormLayout* form)
     destination_->setObjectName("destination");
     overwrite_->setObjectName("overwrite");
     auto* browse = new QPushButton(tr("&Browse…"));
-    browse->setAutoDefault(false);
     connect(browse, &QPushButton::clicked, this, [this] {
         choose_path(this, Choose::Folder, tr("Folder to put the new checkpoint in"), [this](const QString& folder) {
             destination_->setText(QDir(folder).filePath(QFileInfo(destination()).fileName()));
         });
     });
-    auto* row = new QHBoxLayout;
-    row->addWidget(destination_, 1);
-    row->addWidget(browse);
-    auto* label = new QLabel(tr("&Destination"));
-    label->setBuddy(destination_);
-    form->addRow(label, row);
+    add_path_row(form, tr("&Destination"), destination_, browse);
     verify_->setObjectName("verify");
     auto* boxes = new QHBoxLayout;
     boxes->addWidget(overwrite_);
@@ -130,17 +139,11 @@ void JobDialog::add_conversion_fields(QFormLayout* form)
     config_->setPlaceholderText(
         tr("The model's config.json, if the checkpoint has none. A tokenizer beside it comes along"));
     auto* browse = new QPushButton(tr("Choos&e…"));
-    browse->setAutoDefault(false);
     connect(browse, &QPushButton::clicked, this, [this] {
         choose_path(this, Choose::File, tr("The model's config.json"),
                     [this](const QString& file) { config_->setText(file); });
     });
-    auto* row = new QHBoxLayout;
-    row->addWidget(config_, 1);
-    row->addWidget(browse);
-    auto* label = new QLabel(tr("Confi&g"));
-    label->setBuddy(config_);
-    form->addRow(label, row);
+    add_path_row(form, tr("Confi&g"), config_, browse);
     connect(layout_, &QComboBox::currentIndexChanged, this, &JobDialog::update_order);
     connect(dtype_, &QComboBox::currentIndexChanged, this, &JobDialog::update_order);
     connect(config_, &QLineEdit::textChanged, this, &JobDialog::update_order);
