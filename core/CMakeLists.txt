@@ -31,6 +31,10 @@ endforeach()
 set(kernels model/kernels/cast.cpp inspect/numbers.cpp inspect/statistics_kernel.cpp inspect/difference_kernel.cpp)
 target_sources(shardscope_core PRIVATE ${kernels})
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+# These must also round where the frameworks do, so no product may be fused with a sum unasked.
+set(exact_kernels model/kernels/arithmetic.cpp model/kernels/ggml.cpp)
+target_sources(shardscope_core PRIVATE ${exact_kernels})
+set_source_files_properties(${exact_kernels} PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
 
 # This saves a third of an unoptimised build. The release build does without, and so notices a missing #include.
 if(SHARDSCOPE_SANITIZE)

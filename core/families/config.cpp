@@ -4,6 +4,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/json_words.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/computation.hpp"
 #include "core/storage/files.hpp"
 
 #include <algorithm>
@@ -59,6 +60,20 @@ std::string text_of_config(const Json& config)
     return text;
 }
 
+void follow_arithmetic(Json& config, const Computation* computed)
+{
+    for (const auto& [key, value] : computed != nullptr ? computed->config_changes : std::vector<ConfigChange>()) {
+        const bool is_of_text = key == vocabulary_key;
+        for (Json* const part : {&config, &text_part(config)}) {
+            if (value.empty()) {
+                part->erase(key);
+            } else if (part->contains(key) || part == (is_of_text ? &text_part(config) : &config)) {
+                (*part)[key] = parse_json(value);
+            }
+        }
+    }
+}
+
 std::vector<Location> companion_folders(const Location& source)
 {
     std::vector<Location> folders;
@@ -83,6 +98,7 @@ ConfigFile find_config(const Checkpoint& source, const std::string& given)
             fail(ErrorKind::NotFound, "{} does not exist; check the path of {}", found.file, option_name("config"));
         }
         if (found.json.is_object() && found.json.value("model_type", Json()).is_string()) {
+            follow_arithmetic(found.json, source.computed.get());
             return found;
         }
         if (!given.empty()) {

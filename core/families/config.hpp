@@ -20,6 +20,7 @@ inline constexpr const char* groups_key = "num_key_value_heads";
 inline constexpr const char* head_size_key = "head_dim";
 inline constexpr const char* vocabulary_key = "vocab_size";
 inline constexpr const char* tied_key = "tie_word_embeddings";
+inline constexpr const char* quantisation_key = "quantization_config";
 inline constexpr const char* rope_key = "rope_parameters";
 
 /// Takes the Infinity and NaN that Python writes, which text_of_config gives back. Throws Corrupt.
@@ -34,8 +35,11 @@ struct ConfigFile {
 };
 
 /// The config at `given`, a file or its folder, or if that is empty the one that lies with `source`. Only a config with
-/// a model_type counts.
+/// a model_type counts. It is given as the arithmetic on `source` leaves it.
 ConfigFile find_config(const Checkpoint& source, const std::string& given);
+
+/// Makes `config` say what `computed`, which may be null, has made of the model.
+void follow_arithmetic(Json& config, const Computation* computed);
 
 /// The folders in which trainers leave the config and the tokenizer of `source`, nearest first.
 std::vector<Location> companion_folders(const Location& source);

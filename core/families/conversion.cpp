@@ -9,10 +9,12 @@
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/format_traits.hpp"
+#include "core/model/keyword.hpp"
 #include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/messages.hpp"
 #include "core/plan/spelling/renamer.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -21,6 +23,15 @@
 namespace shardscope::families {
 
 namespace {
+
+/// Its query is scaled, by a factor that depends on the family, and that has not been held against MaxText itself.
+[[noreturn]] void fail_maxtext(const Message& subject)
+{
+    fail(ErrorKind::Unsupported,
+         "{} the layout of MaxText, which we cannot convert rightly; use MaxText's own scripts to_huggingface and "
+         "to_maxtext",
+         subject);
+}
 
 class Converter {
 public:
@@ -33,6 +44,11 @@ public:
     Conversion run() &&
     {
         require_usable_tensors();
+        if (!recipe_.computing.quantize_block.empty() && !target_.is_hugging_face()) {
+            fail(ErrorKind::Usage,
+                 "the layout of {} has no place for the scales that {} makes; only Hugging Face's has", target_.title,
+                 option_name("quantize"));
+        }
         note(say("found {}{}", summary_of(model_).line,
                  model_.origin.empty() ? Message() : say(" (from {})", model_.origin)));
         std::ranges::move(model_.notices, std::back_inserter(notices_));
@@ -57,7 +73,12 @@ public:
 private:
     static ModelLayout named_by(const char* option, const std::string& name)
     {
-        return with_context(option_name(option), [&] { return layout_named(name); });
+        return with_context(option_name(option), [&] {
+            if (keyword_of(name) == "maxtext" && !is_file(name)) {
+                fail_maxtext("that is");
+            }
+            return layout_named(name);
+        });
     }
 
     void note(Message message, Notice::Level level = Notice::Level::Note)
@@ -88,6 +109,10 @@ private:
             hints.from = named_by("from", recipe_.from_layout);
             std::ranges::copy(hints.from->own_families, std::back_inserter(hints.families));
         }
+        const auto is_of_maxtext = [](const Leaf& leaf) { return leaf.path.ends_with("token_embedder/embedding"); };
+        if (!hints.from && std::ranges::any_of(tree_.leaves, is_of_maxtext)) {
+            fail_maxtext(say("{} is in", file_name(source_.location)));
+        }
         if (auto model = recognise(tree_, source_, hints)) {
             return *std::move(model);
         }
@@ -114,9 +139,9 @@ private:
             if (tensor.name.find(".lora_") != std::string::npos ||
                 tensor.name.find(".base_layer.") != std::string::npos) {
                 fail(ErrorKind::Conflict,
-                     "{} belongs to a LoRA adapter, which a model does not load; convert its base model, and merge "
-                     "the adapter into that",
-                     named(leaf));
+                     "{} belongs to a LoRA adapter, which a model does not load; convert its base model, and give "
+                     "this checkpoint with {}",
+                     named(leaf), remedy("adapter"));
             }
         }
     }

@@ -40,7 +40,7 @@ std::optional<Checkpoint> tree_after(const Recipe& recipe, std::span<const Check
     Checkpoint tree{.format = first.format, .location = first.location, .mesh = first.mesh};
     tree.step = recipe.root ? nullptr : first.step;
     for (Draft& draft : resolve(sources, naming).drafts) {
-        if (draft.verdict != Verdict::Unused) {
+        if (draft.verdict != Verdict::Unused && draft.verdict != Verdict::Consumed) {
             tree.leaves.push_back(std::move(draft.leaf));
         }
     }
@@ -65,6 +65,11 @@ std::vector<std::string_view> layout_names()
     std::ranges::transform(layout_files(), std::back_inserter(names), &BuiltInFile::name);
     std::sort(names.begin() + 1, names.end());
     return names;
+}
+
+bool converts(const Recipe& recipe)
+{
+    return !recipe.to_layout.empty() || !recipe.from_layout.empty() || !recipe.layers.empty() || !recipe.config.empty();
 }
 
 bool needs_llama_join(const Recipe& recipe, const Checkpoint& source)

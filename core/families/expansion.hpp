@@ -12,6 +12,9 @@ namespace shardscope::families {
 /// The layouts that Recipe::to_layout may name, beside files. Hugging Face's comes first.
 std::vector<std::string_view> layout_names();
 
+/// Whether `recipe` has options that only a conversion turns into rules.
+bool converts(const Recipe& recipe);
+
 /// Whether `recipe` converts Meta's files, one for each rank, and does not say how to join them.
 bool needs_llama_join(const Recipe& recipe, const Checkpoint& source);
 

@@ -268,7 +268,7 @@ std::optional<Model> recognise(const Checkpoint& tree, const Checkpoint& source,
         model.numbers.erase(vocabulary_key);
     }
     // Quantised weights are packed into other shapes.
-    if (model.numbers.value("quantization_config", Json()).is_null() || !layout.is_hugging_face()) {
+    if (model.numbers.value(quantisation_key, Json()).is_null() || !layout.is_hugging_face()) {
         ShapeReader(model).run(hints.is_partial);
     }
     model.numbers.emplace(tied_key, !holds_role(model.weights, head_role));

@@ -64,6 +64,7 @@ struct NodeInfo {
     bool operator==(const NodeInfo&) const = default;
 };
 
+struct Computation;
 struct ReroutedTables;
 struct StepContents;
 
@@ -107,6 +108,8 @@ struct Checkpoint {
     std::shared_ptr<const ReroutedTables> rerouted;
     /// The files behind a whole training step; see OpenOptions::step. Null for any other checkpoint.
     std::shared_ptr<const StepContents> step;
+    /// The arithmetic by which a recipe has made these leaves of the saved ones. Null for a checkpoint as it was saved.
+    std::shared_ptr<const Computation> computed;
 
     /// Position in `leaves`. `rank` is needed only for per-rank state that several ranks have.
     /// Throws NotFound, offering the nearest names, or Usage.

@@ -5,6 +5,7 @@
 #include "core/model/text.hpp"
 #include "core/plan/check/capacity.hpp"
 #include "core/plan/check/geometry.hpp"
+#include "core/plan/check/operations.hpp"
 #include "core/plan/check/provenance.hpp"
 #include "core/plan/messages.hpp"
 #include "core/plan/resolve/resolve.hpp"
@@ -34,6 +35,10 @@ public:
             return;
         }
         const Resolution wanted = resolve(sources_, plan_.recipe);
+        if (const Message fault = check::computation_fault(plan_, *sources_.front()); !fault.empty()) {
+            mismatch({}, fault);
+            return;
+        }
         if (plan_.target.mesh != wanted.frame.mesh || plan_.target.format != wanted.frame.format) {
             mismatch({}, say("the plan writes {} on {}, but its recipe asks for {} on {}", plan_.target.format,
                              describe(plan_.target.mesh), wanted.frame.format, describe(wanted.frame.mesh)));

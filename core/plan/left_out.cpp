@@ -69,8 +69,8 @@ std::vector<std::string_view> paths_left_out(const Plan& plan, bool of_fallbacks
 {
     std::vector<std::string_view> paths;
     for (const PlanEntry& entry : plan.entries) {
-        if ((entry.verdict == Verdict::Unused || entry.verdict == Verdict::Placeholder) && entry.origin &&
-            (entry.origin->source > 0) == of_fallbacks) {
+        if ((entry.verdict == Verdict::Unused || (entry.verdict == Verdict::Placeholder && entry.origin)) &&
+            (entry.origin.value_or(LeafRef{}).source > 0) == of_fallbacks) {
             paths.emplace_back(entry.path);
         }
     }

@@ -12,7 +12,7 @@ namespace shardscope {
 
 std::string_view name_of(Verdict verdict)
 {
-    constexpr std::array names{"load", "placeholder", "missing", "unused", "conflict"};
+    constexpr std::array names{"load", "placeholder", "missing", "unused", "conflict", "consumed"};
     return names[static_cast<std::size_t>(verdict)];
 }
 
@@ -26,11 +26,15 @@ std::string summarize(const Plan& plan)
     std::string loaded = count_of(plan.count(Verdict::Load), "");
     loaded.erase(loaded.find(' '));
     const auto counted = std::ranges::count_if(plan.entries, [](const PlanEntry& entry) {
-        return entry.verdict != Verdict::Unused || entry.origin.value_or(LeafRef{}).source == 0;
+        return entry.verdict != Verdict::Consumed &&
+               (entry.verdict != Verdict::Unused || entry.origin.value_or(LeafRef{}).source == 0);
     });
     std::string summary =
         fmt::format("Restores {} of {} · reads {} · skips {}", loaded, count_of(counted, "leaf", "leaves"),
                     format_bytes(plan.totals.read), format_bytes(plan.totals.skipped));
+    if (const std::size_t consumed = plan.count(Verdict::Consumed); consumed > 0) {
+        summary += " · consumes " + count_of(consumed, "more leaf", "more leaves");
+    }
     for (const bool of_fallbacks : {false, true}) {
         std::vector<std::string_view> paths = paths_left_out(plan, of_fallbacks);
         // Megatron has one beside each layer's every matrix, and their names would hide all others.

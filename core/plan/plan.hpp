@@ -5,7 +5,8 @@
 
 namespace shardscope {
 
-enum class Verdict : std::uint8_t { Load, Placeholder, Missing, Unused, Conflict };
+/// A leaf is Consumed if arithmetic takes it into another, as it does a weight's scales.
+enum class Verdict : std::uint8_t { Load, Placeholder, Missing, Unused, Conflict, Consumed };
 
 std::string_view name_of(Verdict verdict);
 
@@ -105,6 +106,8 @@ struct Plan {
     ByteCounts totals;
     /// `warnings`, each with its level and its facts.
     std::vector<Notice> notices;
+    /// How the leaves of the first source are computed. Null unless the recipe asks for arithmetic.
+    std::shared_ptr<const Computation> computed;
 
     [[nodiscard]] std::size_t count(Verdict verdict) const;
 };

@@ -3,7 +3,9 @@
 #include "core/model/checkpoint_json.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/computation_json.hpp"
 #include "core/plan/messages.hpp"
+#include "core/plan/piece_json.hpp"
 #include "core/plan/spelling/recipe_json.hpp"
 
 #include <nlohmann/json.hpp>
@@ -12,7 +14,8 @@ namespace shardscope {
 namespace {
 
 constexpr const char* plan_tag = "shardscope-plan";
-constexpr int plan_version = 1;
+/// Only a plan with arithmetic needs version 2, so any other is written as version 1.
+constexpr int plan_version = 2;
 
 /// The enumerator up to `last` that name_of spells as `json`.
 template <typename Enum>
@@ -24,60 +27,6 @@ Enum enumerator_from(const Json& json, Enum last)
         }
     }
     fail(ErrorKind::Corrupt, "{:.60} is not a word that a plan uses there", json.dump());
-}
-
-std::size_t count_from(const Json& json)
-{
-    if (json_integer(json) < 0) {
-        fail(ErrorKind::Corrupt, "expected a count, but found {}", json.dump());
-    }
-    return json.get<std::size_t>();
-}
-
-Json ref_to_json(const LeafRef& leaf)
-{
-    return {{"source", leaf.source}, {"leaf", leaf.leaf}};
-}
-
-LeafRef ref_from(const Json& json)
-{
-    return {count_from(json.at("source")), count_from(json.at("leaf"))};
-}
-
-/// JSON strings are UTF-8, and file names need not be.
-Json file_name_to_json(const std::string& name)
-{
-    return is_utf8(name) ? Json(name) : Json{{"bytes", to_hex(name)}};
-}
-
-std::string file_name_from(const Json& json)
-{
-    return json.is_string() ? json.get<std::string>() : from_hex(json.at("bytes").get<std::string>()).value_or("");
-}
-
-Json piece_to_json(const Piece& piece)
-{
-    if (piece.is_fill) {
-        return {{"fill", 0}, {"to", box_to_json(piece.to)}};
-    }
-    Json json = {
-        {"origin", ref_to_json(piece.origin)}, {"from", box_to_json(piece.from)}, {"to", box_to_json(piece.to)}};
-    if (!piece.axes.empty()) {
-        json["axes"] = piece.axes;
-    }
-    return json;
-}
-
-Piece piece_from(const Json& json)
-{
-    if (json.value("fill", Json()) == 0) {
-        return {.to = box_from_json(json.at("to")), .is_fill = true};
-    }
-    Piece piece{ref_from(json.at("origin")), box_from_json(json.at("from")), box_from_json(json.at("to"))};
-    if (json.contains("axes")) {
-        std::ranges::transform(json_array(json["axes"]), std::back_inserter(piece.axes), count_from);
-    }
-    return piece;
 }
 
 Json entry_to_json(const PlanEntry& entry)
@@ -109,7 +58,7 @@ Json entry_to_json(const PlanEntry& entry)
 PlanEntry entry_from(const Json& json, const Checkpoint& target)
 {
     PlanEntry entry{.path = json.at("path").get<std::string>(),
-                    .verdict = enumerator_from(json.at("verdict"), Verdict::Conflict),
+                    .verdict = enumerator_from(json.at("verdict"), Verdict::Consumed),
                     .reason = json.value("reason", ""),
                     .bytes = {count_from(json.at("bytes_read")), count_from(json.at("bytes_written")),
                               count_from(json.at("bytes_skipped"))}};
@@ -160,9 +109,7 @@ SavedPlan saved_plan_from(const Json& json)
     }
     SavedPlan saved{.destination = file_name_from(json.at("destination"))};
     Plan& plan = saved.plan;
-    for (const Json& source : json_array(json.at("sources"))) {
-        plan.sources.push_back({file_name_from(source.at("location")), source.at("fingerprint").get<std::string>()});
-    }
+    plan.sources = sources_from(json.at("sources"));
     plan.recipe = recipe_from_json(json.at("recipe").dump());
     plan.target = tree_from_json(json.at("target"));
     plan.target.format = json["target"].at("format").get<std::string>();
@@ -177,6 +124,9 @@ SavedPlan saved_plan_from(const Json& json)
     std::ranges::transform(json_array(json.at("problems")), std::back_inserter(plan.problems), problem_from);
     plan.warnings = json.at("warnings").get<std::vector<std::string>>();
     plan.notices = notices_of(plan);
+    if (json.contains("inputs")) {
+        plan.computed = std::make_shared<const Computation>(computation_from_json(json));
+    }
     return saved;
 }
 
@@ -186,15 +136,15 @@ std::string plan_to_json(const SavedPlan& saved)
 {
     const Plan& plan = saved.plan;
     Json json = {{"format", plan_tag},
-                 {"version", plan_version},
+                 {"version", plan.computed ? plan_version : 1},
                  {"destination", file_name_to_json(saved.destination)},
                  {"recipe", parse_json(recipe_to_json(plan.recipe))},
                  {"entries", Json::array()},
                  {"problems", Json::array()},
                  {"warnings", Json::array()}};
-    for (const PlanSource& source : plan.sources) {
-        json["sources"].push_back(
-            {{"location", file_name_to_json(source.location)}, {"fingerprint", source.fingerprint}});
+    json["sources"] = sources_to_json(plan.sources);
+    if (plan.computed) {
+        json.update(computation_to_json(*plan.computed));
     }
     json["target"] = tree_to_json(plan.target);
     json["target"]["format"] = plan.target.format;

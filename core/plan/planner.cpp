@@ -2,11 +2,13 @@
 
 #include "core/model/format_traits.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/computation.hpp"
 #include "core/plan/left_out.hpp"
 #include "core/plan/lower/lowering.hpp"
 #include "core/plan/messages.hpp"
 #include "core/plan/pairing_doubt.hpp"
 #include "core/plan/resolve/casts.hpp"
+#include "core/plan/resolve/computed.hpp"
 #include "core/plan/resolve/resolve.hpp"
 
 #include <algorithm>
@@ -91,6 +93,30 @@ Message discards_of(const std::vector<Draft>& drafts)
                                   describe(first->saved->type->shape), describe(first->leaf.type->shape));
 }
 
+/// What is read for a computed leaf is its operands, and what a rule has left out before is skipped all the same.
+void count_saved_bytes(Plan& plan, const Checkpoint& source)
+{
+    const Computation& computed = *plan.computed;
+    const std::size_t first_spent = plan.entries.size() - computed.spent.size();
+    plan.totals.read = plan.totals.skipped = 0;
+    for (std::size_t i = 0; i < plan.entries.size(); ++i) {
+        PlanEntry& entry = plan.entries[i];
+        if (i >= first_spent) {
+            entry.bytes.skipped = computed.spent[i - first_spent].skipped_bytes;
+        } else if (entry.origin && entry.origin->source == 0) {
+            const std::uint64_t own = source.leaves[entry.origin->leaf].size_bytes();
+            const std::uint64_t saved = computed.results[entry.origin->leaf].saved_bytes;
+            const auto scaled = [&](std::uint64_t bytes) {
+                return static_cast<std::uint64_t>(static_cast<long double>(bytes) * saved / own);
+            };
+            entry.bytes.read = own == 0 ? 0 : scaled(entry.bytes.read);
+            entry.bytes.skipped = own == 0 ? (entry.verdict == Verdict::Load ? 0 : saved) : scaled(entry.bytes.skipped);
+        }
+        plan.totals.read += entry.bytes.read;
+        plan.totals.skipped += entry.bytes.skipped;
+    }
+}
+
 void rehearse_writing(Plan& plan)
 {
     const auto rehearse = traits_of(plan.target.format).rehearse;
@@ -113,6 +139,7 @@ Plan make_plan(const Checkpoint& source, const Recipe& recipe)
 Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
 {
     Resolution resolution = resolve(sources, recipe);
+    require_wholly_computed(*sources.front());
     Plan plan{.recipe = recipe, .target = std::move(resolution.frame), .problems = std::move(resolution.problems)};
     for (const Checkpoint* source : sources) {
         plan.sources.push_back({source->location, source->fingerprint});
@@ -140,6 +167,10 @@ Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
         if (!note.empty()) {
             add_notice(plan, note, Notice::Level::Note);
         }
+    }
+    plan.computed = sources.front()->computed;
+    if (plan.computed) {
+        count_saved_bytes(plan, *sources.front());
     }
     name_the_rest(plan);
     rehearse_writing(plan);

@@ -102,6 +102,27 @@ struct IdTableRule {
 /// What to do when a new rank is sent more ids than it has rows for.
 enum class OverflowPolicy : std::uint8_t { Refuse, Grow, Evict };
 
+/// The arithmetic that a recipe asks for. It acts in the order of these fields.
+struct Computing {
+    /// The dtype in which quantised weights are given as their real values.
+    std::optional<DType> dequantize;
+    /// The rows and columns that share a saved scale, for a checkpoint that has no config to say so.
+    std::vector<std::int64_t> saved_block;
+    /// The checkpoints that are averaged with the first source, which comes before them.
+    std::vector<std::string> averaged;
+    /// Or this many steps of its run, oldest first, of which it is the last.
+    std::optional<int> last_steps;
+    /// One for each of those checkpoints. They are equal unless these or `ema` are given.
+    std::vector<double> weights;
+    std::optional<double> ema;
+    /// The PEFT adapters to merge, in order.
+    std::vector<std::string> adapters;
+    /// If not empty, linear layers become float8_e4m3fn, with a scale for each block of these rows and columns.
+    std::vector<std::int64_t> quantize_block;
+
+    bool operator==(const Computing&) const = default;
+};
+
 /// What a person wants made of a checkpoint. In each list, later rules override earlier ones.
 struct Recipe {
     std::vector<Mark> marks;
@@ -162,6 +183,10 @@ struct Recipe {
     std::string layers;
     /// JSON that says which files go around the weights, as a conversion has worked it out.
     std::string package;
+
+    /// It acts on the first source, which must have passed through with_further_sources or rerouted_for. After
+    /// with_model_rules, pass the sources through rerouted_for again.
+    Computing computing;
 
     bool operator==(const Recipe&) const = default;
 };

@@ -28,16 +28,25 @@
 namespace shardscope {
 namespace {
 
-/// One for each tensor in which a cast overflowed, from the Overflows of every member.
-std::vector<Notice> team_overflow_warnings(const Plan& plan, std::span<const Json> by_member)
+Json surprises_to_json(const LeafSurprises& surprises)
 {
-    Overflows overflows;
+    Json rows = Json::array();
+    for (const auto& [position, met] : surprises) {
+        rows.push_back({position, met.overflows, met.new_nans, met.disagreements});
+    }
+    return rows;
+}
+
+/// From what surprises_to_json gave on every member.
+std::vector<Notice> team_surprise_warnings(const Plan& plan, std::span<const Json> by_member)
+{
+    LeafSurprises surprises;
     for (const Json& own : by_member) {
-        for (const auto& [position, count] : own.get<Overflows>()) {
-            overflows[position] += count;
+        for (const Json& row : own) {
+            surprises[row.at(0)] += Surprises{row.at(1), row.at(2), row.at(3)};
         }
     }
-    return overflow_warnings(plan.target, overflows);
+    return surprise_warnings(plan.target, surprises);
 }
 
 WriterContext context_of(const Plan& plan, std::span<const Source* const> sources, const Workers& workers)
@@ -204,8 +213,8 @@ private:
         steps_.watched([&] { create_writer(); });
 
         begin(Phase::Copying, own_bytes_);
-        notices_ = team_overflow_warnings(plan_, steps_.watched([&] {
-            return writer_ ? copy_leaves(plan_, pointers_, *writer_, *workers_) : Overflows{};
+        notices_ = team_surprise_warnings(plan_, steps_.watched([&] {
+            return surprises_to_json(writer_ ? copy_leaves(plan_, pointers_, *writer_, *workers_) : LeafSurprises{});
         }));
 
         begin(Phase::Syncing, own_bytes_);

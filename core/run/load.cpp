@@ -13,9 +13,9 @@
 namespace shardscope {
 namespace {
 
-Overflows load(Workers& workers, std::span<const Source* const> sources, const Checkpoint& tree,
-               std::span<const LoadRequest> requests,
-               const std::function<std::vector<Piece>(std::size_t leaf)>& pieces_of)
+LeafSurprises load(Workers& workers, std::span<const Source* const> sources, const Checkpoint& tree,
+                   std::span<const LoadRequest> requests,
+                   const std::function<std::vector<Piece>(std::size_t leaf)>& pieces_of)
 {
     std::uint64_t total_bytes = 0;
     for (const LoadRequest& request : requests) {
@@ -29,8 +29,8 @@ Overflows load(Workers& workers, std::span<const Source* const> sources, const C
         total_bytes += needed;
     }
     workers.begin(Phase::Copying, total_bytes);
-    Overflows overflows;
-    std::mutex overflows_mutex;
+    LeafSurprises surprises;
+    std::mutex surprises_mutex;
     auto next = requests.begin();
     walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
         if (next == requests.end()) {
@@ -39,15 +39,15 @@ Overflows load(Workers& workers, std::span<const Source* const> sources, const C
         const LoadRequest& request = *next++;
         return LeafWalk{.type = *tree.leaves[request.leaf].type,
                         .pieces = pieces_of(request.leaf),
-                        .on_overflow =
-                            [&, leaf = request.leaf](std::uint64_t count) {
-                                const std::scoped_lock lock(overflows_mutex);
-                                overflows[leaf] += count;
+                        .on_surprises =
+                            [&, leaf = request.leaf](const Surprises& met) {
+                                const std::scoped_lock lock(surprises_mutex);
+                                surprises[leaf] += met;
                             },
                         .region = request.box,
                         .into = request.into};
     });
-    return overflows;
+    return surprises;
 }
 
 } // namespace
@@ -81,7 +81,7 @@ std::vector<Notice> load_planned(const Plan& plan, const std::vector<SourcePtr>&
     const std::vector<const Source*> pointers = pointers_to(sources);
     Workers workers(options);
     require_equal_copies(plan, pointers, workers);
-    return overflow_warnings(plan.target, load(workers, pointers, plan.target, requests,
+    return surprise_warnings(plan.target, load(workers, pointers, plan.target, requests,
                                                [&](std::size_t leaf) { return entries[leaf]->pieces; }));
 }
 

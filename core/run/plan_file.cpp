@@ -1,6 +1,7 @@
 #include "core/run/plan_file.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/plan/computation.hpp"
 #include "core/run/write/destination.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
@@ -20,6 +21,14 @@ void save_plan(const Plan& plan, const fs::path& destination, const fs::path& fi
     for (PlanSource& source : saved.plan.sources) {
         source.location =
             Location(source.location).absolute().text(); // Links stay, as a cache snapshot is made of them.
+    }
+    if (plan.computed) {
+        const auto computed = std::make_shared<Computation>(*plan.computed);
+        for (PlanSource& input : computed->inputs) {
+            input.location = Location(input.location).absolute().text();
+        }
+        saved.plan.computed = computed;
+        saved.plan.recipe.computing = located_computing(saved.plan);
     }
     replace_file(file, plan_to_json(saved));
 }

@@ -28,8 +28,8 @@ std::vector<SourcePtr> with_further_sources(SourcePtr first, const Recipe& recip
 /// plan with. Throws Conflict for a model that cannot be converted or cut rightly, and Usage for what must be given.
 Recipe with_model_rules(Recipe recipe, const std::vector<SourcePtr>& sources);
 
-/// Sources as they were opened, with their id tables rerouted as the recipe says. open_sources and
-/// with_further_sources do this.
+/// Sources as they were opened, with their id tables rerouted and the arithmetic done as the recipe says. open_sources
+/// and with_further_sources do this.
 std::vector<SourcePtr> rerouted_for(std::vector<SourcePtr> sources, const Recipe& recipe);
 
 std::vector<const Checkpoint*> checkpoints_of(const std::vector<SourcePtr>& sources);

@@ -4,6 +4,7 @@
 #include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/step_contents.hpp"
+#include "core/plan/computation.hpp"
 #include "core/plan/resolve/output_formats.hpp"
 #include "core/plan/resolve/resolve.hpp"
 #include "core/run/plan_file.hpp"
@@ -58,6 +59,17 @@ std::vector<SourcePtr> PlanSources::gather(SourcePtr first, const Recipe& recipe
 
 std::vector<SourcePtr> PlanSources::reroute(std::vector<SourcePtr> sources, const Recipe& recipe)
 {
+    if (!sources.empty()) {
+        const auto& computed = sources.front()->checkpoint().computed;
+        SourcePtr first = computed ? computed->opened : sources.front();
+        if (computes(recipe)) {
+            const auto early = computing_.get({first, recipe.computing}, [&] {
+                return compute::start_computing(first, recipe.computing, open_options_of(recipe));
+            });
+            first = compute::finish_computing(*early, recipe, std::span(sources).subspan(1));
+        }
+        sources.front() = std::move(first);
+    }
     const auto has_id_table = [](const SourcePtr& source) { return !find_id_tables(source->checkpoint()).empty(); };
     if (sources.empty() || (recipe.id_hash_sizes.empty() && std::ranges::none_of(sources, has_id_table))) {
         return with_float4_repacked(std::move(sources), recipe);

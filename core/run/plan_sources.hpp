@@ -4,6 +4,7 @@
 #include "core/formats/source.hpp"
 #include "core/plan/plan.hpp"
 #include "core/plan/recipe.hpp"
+#include "core/run/compute/stages.hpp"
 #include "core/run/last_result.hpp"
 
 #include <tuple>
@@ -24,12 +25,14 @@ public:
     /// for the recipe's, which is then not opened.
     std::vector<SourcePtr> gather(SourcePtr first, const Recipe& recipe, const SourcePtr& like = nullptr);
 
-    /// `sources` with their id tables rerouted, and their 4-bit floats repacked, as the recipe needs.
+    /// `sources` with the arithmetic done on the first, their id tables rerouted, and their 4-bit floats repacked, as
+    /// the recipe needs.
     std::vector<SourcePtr> reroute(std::vector<SourcePtr> sources, const Recipe& recipe);
 
 private:
     LastResult<std::vector<std::string>, std::vector<SourcePtr>> fallbacks_;
     LastResult<std::string, SourcePtr> like_;
+    LastResult<std::pair<SourcePtr, Computing>, std::shared_ptr<const compute::EarlyStages>> computing_;
     LastResult<std::tuple<std::vector<SourcePtr>, Recipe, int>, std::vector<SourcePtr>> rerouted_;
 };
 

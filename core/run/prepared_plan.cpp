@@ -4,6 +4,7 @@
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/plan/check/capacity.hpp"
+#include "core/plan/computation.hpp"
 #include "core/plan/messages.hpp"
 #include "core/plan/planner.hpp"
 #include "core/run/plan_file.hpp"
@@ -162,9 +163,13 @@ PreparedPlan prepare_plan(SourcePtr first, Recipe recipe, const Preparation& how
         first = open_checkpoint(first->checkpoint().location, open_options_of(recipe));
     }
     PlanSources fresh;
-    std::vector<SourcePtr> sources =
-        (how.sources != nullptr ? *how.sources : fresh).gather(std::move(first), recipe, how.like);
+    PlanSources& known = how.sources != nullptr ? *how.sources : fresh;
+    std::vector<SourcePtr> sources = known.gather(first, recipe, how.like);
+    const bool waits_for_rules = computes(recipe) && families::converts(recipe);
     const families::Expansion expansion = families::expand(std::move(recipe), checkpoints_of(sources));
+    if (waits_for_rules) {
+        sources = known.gather(std::move(first), expansion.recipe, how.like);
+    }
     Plan plan = make_plan(checkpoints_of(sources), expansion.recipe);
     if (how.revise) {
         plan = how.revise(std::move(plan), sources);

@@ -82,7 +82,7 @@ OpenCheckpointPtr open_checkpoint_or_plan(const Location& path)
     }
     file.sources = with_context(say("the source of {}", path), [&] { return open_sources(plan); });
     const auto opened = std::make_shared<OpenCheckpoint>(
-        plan.recipe.merge.empty() && !file.sources.front()->checkpoint().rerouted
+        plan.recipe.merge.empty() && !file.sources.front()->checkpoint().rerouted && !plan.computed
             ? file.sources.front()
             : open_checkpoint(plan.sources.front().location, {.step = open_options_of(plan.recipe).step}),
         plan.recipe.merge);

@@ -75,6 +75,8 @@ Recipe Workspace::confined(Recipe recipe) const
     for (Fallback& fallback : recipe.fallbacks) {
         confine(fallback.location);
     }
+    std::ranges::for_each(recipe.computing.averaged, confine);
+    std::ranges::for_each(recipe.computing.adapters, confine);
     if (!recipe.config.empty()) {
         confine(recipe.config);
     }

@@ -42,6 +42,13 @@ SourcePtr with_note(SourcePtr source, Message note, Notice::Level level)
     return std::make_shared<NotedSource>(std::move(noted), std::move(source));
 }
 
+SourcePtr as_if_saved(SourcePtr source)
+{
+    Checkpoint plain = source->checkpoint();
+    plain.computed.reset();
+    return std::make_shared<NotedSource>(std::move(plain), std::move(source));
+}
+
 SourcePtr with_file_listed(SourcePtr source)
 {
     Checkpoint listed = source->checkpoint();

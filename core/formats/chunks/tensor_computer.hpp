@@ -3,9 +3,28 @@
 #include "core/model/box.hpp"
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 namespace shardscope {
+
+/// How many elements met something that a person should hear of, though it does not stop a job.
+struct Surprises {
+    /// Finite values that became infinite, or were too large for their dtype.
+    std::uint64_t overflows = 0;
+    /// NaN that came of a value that was none.
+    std::uint64_t new_nans = 0;
+    /// Elements that cannot be averaged, and that differ between the checkpoints.
+    std::uint64_t disagreements = 0;
+
+    void operator+=(const Surprises& more)
+    {
+        overflows += more.overflows;
+        new_nans += more.new_nans;
+        disagreements += more.disagreements;
+    }
+    bool operator==(const Surprises&) const = default;
+};
 
 /// A tensor that is worked out as it is read. Shared by threads, each with its own Cursor.
 class TensorComputer {
@@ -24,6 +43,7 @@ public:
     /// As those of TensorReader, for all that it is made of.
     [[nodiscard]] virtual bool is_transposed() const = 0;
     virtual void finish() const = 0;
+    [[nodiscard]] virtual Surprises take_surprises() const = 0;
 };
 
 } // namespace shardscope

@@ -42,6 +42,8 @@ auto TensorReader::naming_leaf(const Body& body) const
 {
     try {
         return body();
+    } catch (const UnreadableLeaf&) {
+        throw; // It names the saved leaf that this one is computed from.
     } catch (const Error& error) {
         throw UnreadableLeaf(leaf_, error.message(),
                              error.kind() == ErrorKind::NotFound ? ErrorKind::Corrupt : error.kind());

@@ -46,6 +46,11 @@ public:
 
     /// Whether a chunk that was read from has Chunk::lacks_checksum.
     [[nodiscard]] bool lacked_checksum() const;
+    /// What computing it has met since the last call.
+    [[nodiscard]] Surprises take_surprises() const
+    {
+        return stored_.computer ? stored_.computer->take_surprises() : Surprises{};
+    }
 
 private:
     friend class TensorCursor;

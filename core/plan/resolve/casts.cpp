@@ -91,7 +91,7 @@ void apply_casts(std::vector<Draft>& drafts, const Checkpoint& source, const std
     PatternList for_integers(patterns_of(integer_rules));
     for (Draft& draft : drafts) {
         const auto last = draft.last_match(all);
-        if (!last || !draft.leaf.type || !draft.leaf.opaque_type.empty()) {
+        if (!last || !draft.leaf.type || !draft.leaf.opaque_type.empty() || draft.has_fixed_dtype) {
             continue;
         }
         const DType saved = draft.leaf.type->dtype;

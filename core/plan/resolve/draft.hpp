@@ -41,6 +41,10 @@ struct Draft {
     bool has_fixed_layout = false;
     /// The fused parts that were saved with it, which outlast its layout.
     Fusion fusion;
+    /// Whether arithmetic has given it other values than those in the files.
+    bool is_computed = false;
+    /// Set if its dtype is not for casts to change.
+    bool has_fixed_dtype = false;
     /// Whether a resize has discarded some of its elements.
     bool is_cut_short = false;
     /// Whether its conflict is only that its 4-bit floats are wanted in their other form.
@@ -54,7 +58,8 @@ struct Draft {
     /// Whether the result has a leaf for it.
     [[nodiscard]] bool is_written(const Mesh& mesh) const
     {
-        return verdict != Verdict::Unused && !is_omitted && leaf.rank.value_or(0) < mesh.ranks();
+        return verdict != Verdict::Unused && verdict != Verdict::Consumed && !is_omitted &&
+               leaf.rank.value_or(0) < mesh.ranks();
     }
 
     /// Drops the leaf's data and any problem, but keeps its type and its layout.

@@ -56,6 +56,14 @@ bool has_shape(const Draft& draft)
     return draft.verdict != Verdict::Unused && draft.leaf.type && draft.leaf.opaque_type.empty();
 }
 
+/// Whether the same steps lead to both, each from one saved tensor.
+bool derived_alike(const Derivation& a, const Derivation& b)
+{
+    return std::tie(a.step, a.shape, a.axes, a.offset) == std::tie(b.step, b.shape, b.axes, b.offset) &&
+           a.inputs.size() == b.inputs.size() && a.inputs.size() <= 1 &&
+           (a.inputs.empty() || derived_alike(*a.inputs.front(), *b.inputs.front()));
+}
+
 class Editor {
 public:
     Editor(std::vector<Draft>& drafts, const Checkpoint& source, const Edit& edit, Marker* marker)
@@ -145,6 +153,9 @@ private:
         } else if (spare->saved->type != kept->saved->type) {
             kept->conflict(say("{} cannot be tied to {}, as they were saved with different types", named(*spare->saved),
                                named(*kept->saved)));
+        } else if (!derived_alike(*spare->derived(), *kept->derived())) {
+            kept->conflict(say("{} cannot be tied to {}, as rules have changed them in different ways; tie them first",
+                               named(spare->leaf), named(kept->leaf)));
         } else if (!is_one_memory && spare->verdict == Verdict::Load && kept->verdict == Verdict::Load) {
             kept->equal_copies.push_back(*spare->origin);
         }

@@ -67,15 +67,6 @@ constexpr auto schemes = std::to_array<Scheme>({
 /// The packages whose tensor subclasses hold quantised data and its scales as fields.
 constexpr auto subclass_packages = std::to_array<std::string_view>({"torchao", "bitsandbytes", "optimum.quanto"});
 
-/// Positions in one source.
-struct Quantised {
-    std::string_view scheme;
-    std::size_t weight;
-    std::vector<std::size_t> scales;
-    /// The path of the Python object that they are fields of.
-    std::optional<std::string> object;
-};
-
 /// The same for a flat state dict, a nested one and a pickled module.
 std::string flat_name(std::string_view path)
 {
@@ -195,8 +186,9 @@ void guard_group(const Quantised& group, const Checkpoint& source, std::size_t p
     }
     for (Draft* part : parts) {
         if (is_loaded(part) && part->leaf.type->dtype != saved.type->dtype) {
-            part->conflict(say("{}, so a cast to {} would write its codes without their scales applied; {}", subject,
-                               name_of(part->leaf.type->dtype), uncast(saved)));
+            part->conflict(
+                say("{}, so a cast to {} would write its codes without their scales applied; {}, or apply them with {}",
+                    subject, name_of(part->leaf.type->dtype), uncast(saved), remedy("dequantize", "bfloat16")));
         }
     }
     if (!is_loaded(&weight)) { // Its own conflict says it best.
@@ -222,13 +214,19 @@ void guard_group(const Quantised& group, const Checkpoint& source, std::size_t p
 
 } // namespace
 
-void guard_quantised_weights(Resolution& resolution, std::span<const Checkpoint* const> sources)
+std::vector<Quantised> find_quantised(const Checkpoint& source)
+{
+    std::vector<Quantised> groups;
+    find_subclasses(source, groups);
+    find_by_names(source, groups);
+    return groups;
+}
+
+void guard_quantised_weights(Resolution& resolution, std::span<const Checkpoint* const> sources, bool dequantises)
 {
     DraftsByOrigin by_origin;
     for (std::size_t position = 0; position < sources.size(); ++position) {
-        std::vector<Quantised> groups;
-        find_subclasses(*sources[position], groups);
-        find_by_names(*sources[position], groups);
+        const std::vector<Quantised> groups = find_quantised(*sources[position]);
         for (Draft& draft : groups.empty() || !by_origin.empty() ? std::span<Draft>() : resolution.drafts) {
             if (draft.origin) {
                 file_under_origins(by_origin, draft.derivation ? *draft.derivation : Derivation{.leaf = *draft.origin},
@@ -236,6 +234,13 @@ void guard_quantised_weights(Resolution& resolution, std::span<const Checkpoint*
             }
         }
         for (const Quantised& group : groups) {
+            for (Draft* part :
+                 dequantises&& position > 0 ? by_origin[{position, group.weight}] : std::vector<Draft*>()) {
+                part->conflict(say("{} of {} is quantised, and {} acts only on the first source; dequantise that "
+                                   "checkpoint in a job of its own",
+                                   named(*part->saved), file_name(sources[position]->location),
+                                   option_name("dequantize")));
+            }
             guard_group(group, *sources[position], position, by_origin, traits_of(resolution.frame.format));
         }
     }

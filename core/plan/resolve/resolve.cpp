@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/plan/messages.hpp"
 #include "core/plan/resolve/casts.hpp"
+#include "core/plan/resolve/computed.hpp"
 #include "core/plan/resolve/edits.hpp"
 #include "core/plan/resolve/fallbacks.hpp"
 #include "core/plan/resolve/id_tables.hpp"
@@ -44,9 +45,10 @@ std::vector<Draft> drafts_of(const Checkpoint& source, std::size_t position)
     return drafts;
 }
 
-void take_first_source(Resolution& resolution, const Checkpoint& source, const Recipe& recipe, Marker& marker)
+void name_first_source(Resolution& resolution, const Checkpoint& source, const Recipe& recipe, Marker& marker)
 {
     std::vector<Draft>& drafts = resolution.drafts = drafts_of(source, 0);
+    mark_computed(drafts, source);
     if (recipe.state_dict) {
         take_state_dicts(resolution);
     }
@@ -71,10 +73,19 @@ void take_first_source(Resolution& resolution, const Checkpoint& source, const R
     if (!recipe.state_dict) {
         offer_state_dicts(resolution);
     }
-    drafts = apply_per_rank_rules(std::move(drafts), source, recipe.per_rank_rules, resolution.frame.mesh.ranks());
+    drop_strangers(drafts, source);
 }
 
 } // namespace
+
+Resolution resolve_names(const Checkpoint& source, const Recipe& recipe)
+{
+    Resolution resolution{{.mesh = source.mesh, .root = source.root, .nodes = source.nodes}};
+    Marker marker(recipe.marks);
+    name_first_source(resolution, source, recipe, marker);
+    marker.require_all_matched(source);
+    return resolution;
+}
 
 Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& recipe)
 {
@@ -94,8 +105,12 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
                            .root = source.root,
                            .nodes = source.nodes,
                            .metadata = source.metadata}};
-    Marker marker(recipe.marks);
-    take_first_source(resolution, source, recipe, marker);
+    const Recipe naming = naming_left_to_do(source, recipe);
+    Marker marker(naming.marks);
+    // Drafts point at the edits that named them, so those must be the recipe's own.
+    name_first_source(resolution, source, naming.edits.empty() ? naming : recipe, marker);
+    resolution.drafts = apply_per_rank_rules(std::move(resolution.drafts), source, recipe.per_rank_rules,
+                                             resolution.frame.mesh.ranks());
     for (std::size_t i = 1; i < roles.saved.size(); ++i) {
         std::vector<Draft> drafts = drafts_of(*sources[i], i);
         apply_edits(drafts, *sources[i], recipe.fallbacks[i - 1].edits);
@@ -113,11 +128,12 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
     reshard_loader_states(resolution, sources, recipe);
     guard_id_tables(resolution, roles.saved, recipe);
     apply_casts(resolution.drafts, source, recipe.casts);
-    guard_quantised_weights(resolution, roles.saved);
+    guard_quantised_weights(resolution, roles.saved, recipe.computing.dequantize.has_value());
     settle_ties(resolution, recipe.one_of_tied);
     warn_of_side_effects(resolution, recipe);
     fit_to_format(resolution, source, recipe);
     choose_layouts(resolution, source, *roles.basis(), recipe);
+    account_for_computing(resolution, source);
     return resolution;
 }
 

@@ -21,4 +21,7 @@ struct Resolution {
 /// wrong in itself.
 Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& recipe);
 
+/// Only the first stage of that: what the naming_rules of `recipe` make of its first source.
+Resolution resolve_names(const Checkpoint& source, const Recipe& recipe);
+
 } // namespace shardscope

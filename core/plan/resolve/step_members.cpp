@@ -19,7 +19,7 @@ using MemberDrafts = std::vector<Draft*>;
 bool is_as_saved(const Draft* draft)
 {
     return draft->verdict == Verdict::Load && draft->origin && draft->origin->source == 0 && !draft->derivation &&
-           draft->leaf.path == draft->saved->path && draft->leaf.type == draft->saved->type &&
+           !draft->is_computed && draft->leaf.path == draft->saved->path && draft->leaf.type == draft->saved->type &&
            draft->leaf.rank == draft->saved->rank && same_value(draft->leaf.value, draft->saved->value);
 }
 

@@ -6,6 +6,7 @@
 #include "core/model/keyword.hpp"
 #include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/spelling/computing_options.hpp"
 #include "core/plan/spelling/edit_text.hpp"
 #include "core/plan/spelling/loader_settings.hpp"
 #include "core/plan/spelling/rule_text.hpp"
@@ -201,6 +202,16 @@ constexpr auto options = std::to_array<RecipeOption>({
     {"tie", "PATH=OTHER", "Leave a tensor out, provided that it equals the other", true, add_edit<Edit::Kind::Tie>},
     {"package", "JSON", "The files that go around the weights, as convert saves them in a recipe", false,
      set_recipe_text<&Recipe::package>},
+    {"dequantize", "DTYPE", dequantize_help, false, set_dequantize},
+    {"average", "CKPT", "Average the source with this checkpoint too", true,
+     [](Recipe& recipe, std::string_view text) { recipe.computing.averaged.push_back(location_from(text)); }},
+    {"last", "N", "Average the last N steps of the run, up to the source", false, set_last_steps},
+    {"weights", "W,W,...", "The weight of each in that average; they need not sum to 1", false, set_weights},
+    {"ema", "BETA", "Make it a moving average with this decay", false, set_ema},
+    {"adapter", "FOLDER", "Merge this PEFT LoRA adapter into the weights", true,
+     [](Recipe& recipe, std::string_view text) { recipe.computing.adapters.push_back(location_from(text)); }},
+    {"quantize", "fp8[:RxC]", "Make linear layers float8, with a scale for each block; 128x128 by default", false,
+     set_quantize},
     {"cast", "PATTERN=DTYPE", "Change the dtype; a cast to a float type touches only floats", true,
      add_rule<&Recipe::casts, parse_cast_rule>},
     {"dtype", "DTYPE", "Short for --cast '*=DTYPE'", false,
@@ -299,6 +310,7 @@ std::vector<OptionValue> options_of(const Recipe& recipe)
         values.push_back({"fallback", fallback.location});
         add_edits(fallback.edits);
     }
+    add_options_of(recipe.computing, values);
     add_all("cast", recipe.casts);
     if (recipe.one_of_tied) {
         values.push_back({"tied", "one"});

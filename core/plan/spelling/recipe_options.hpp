@@ -20,6 +20,9 @@ inline constexpr std::string_view merge_help = "Join per-rank files: PATTERN=DIM
 
 inline constexpr std::string_view step_help = "Open all the members of a training step, each under a top key";
 
+inline constexpr std::string_view dequantize_help =
+    "Give quantised weights their real values: bfloat16, float16 or float32";
+
 std::span<const RecipeOption> recipe_options();
 
 /// Throws Usage, naming the option, for a bad value or an unknown name.

@@ -11,7 +11,7 @@ from .errors import UsageError
 StrPath = str | os.PathLike[str]
 #: Gets the bytes done and the total, about twenty times a second. An exception cancels the work.
 Progress = Callable[[int, int], object]
-Option = str | int | bool | os.PathLike[str] | Iterable[str | int] | Mapping[str, object]
+Option = str | float | bool | os.PathLike[str] | Iterable[str | float | os.PathLike[str]] | Mapping[str, object]
 
 
 class Recipe:
@@ -26,7 +26,7 @@ class Recipe:
         self._core = _core.Recipe()
         for name, option in (*rules, *options.items()):
             texts = _texts_of(option)
-            for text in [",".join(texts)] if name == "layers" else texts:
+            for text in [",".join(texts)] if name in ("layers", "weights") else texts:
                 self._core.apply(name.rstrip("_").replace("_", "-"), text)
 
     @classmethod
@@ -95,7 +95,7 @@ class Plan:
 
     @property
     def verdicts(self) -> dict[str, str]:
-        """For each path: "load", "placeholder", "missing", "unused" or "conflict"."""
+        """For each path: "load", "placeholder", "missing", "unused", "conflict" or "consumed"."""
         verdicts: dict[str, str] = {}
         for entry in self._core.entries:
             if verdicts.get(entry.path, "unused") == "unused":

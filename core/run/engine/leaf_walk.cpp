@@ -90,8 +90,8 @@ public:
                 if (walk_.on_unchecked && reader_->lacked_checksum()) {
                     walk_.on_unchecked();
                 }
-                if (walk_.on_overflow && reader_->overflows() > 0) {
-                    walk_.on_overflow(reader_->overflows());
+                if (const Surprises met = reader_->take_surprises(); walk_.on_surprises && met != Surprises{}) {
+                    walk_.on_surprises(met);
                 }
             }
         });

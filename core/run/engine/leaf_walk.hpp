@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/formats/chunks/tensor_computer.hpp"
 #include "core/formats/source.hpp"
 #include "core/model/error.hpp"
 #include "core/plan/plan.hpp"
@@ -21,8 +22,8 @@ struct LeafWalk {
     std::function<void(const Box& slab, std::span<const std::byte> bytes, WorkerMemory& memory)> consume;
     /// If set, gets the first fault in the tensor's data, and the other tensors go on. A failed read is still thrown.
     std::function<void(const Error& error)> on_damage;
-    /// If set, gets the number of values that overflowed in a cast, once the tensor is done and if there were any.
-    std::function<void(std::uint64_t count)> on_overflow;
+    /// If set, gets what casts and arithmetic met, once the tensor is done and if there was anything.
+    std::function<void(const Surprises& met)> on_surprises;
     /// If set, is called once the tensor is done, if some of it was saved without the checksum that its format has.
     std::function<void()> on_unchecked;
     /// If set, a leaf of the same shape that is read in step. `compare` then gets both slabs, in place of `consume`.

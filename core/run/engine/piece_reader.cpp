@@ -129,6 +129,15 @@ void PieceReader::finish() const
     }
 }
 
+Surprises PieceReader::take_surprises() const
+{
+    Surprises all{.overflows = overflows_.exchange(0)};
+    for (const auto& [origin, reader] : readers_) {
+        all += reader->take_surprises();
+    }
+    return all;
+}
+
 bool PieceReader::lacked_checksum() const
 {
     return std::ranges::any_of(readers_, [](const auto& entry) { return entry.second->lacked_checksum(); });

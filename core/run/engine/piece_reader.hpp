@@ -32,8 +32,8 @@ public:
     /// As TensorReader::lacked_checksum.
     [[nodiscard]] bool lacked_checksum() const;
 
-    /// Values that casts have found too large so far.
-    [[nodiscard]] std::uint64_t overflows() const { return overflows_; }
+    /// What casts and arithmetic have met since the last call.
+    [[nodiscard]] Surprises take_surprises() const;
 
     class Cursor {
     public:

@@ -71,6 +71,9 @@ CarriedFiles plan_carrying(const Plan& plan, const Neighbours& source, const Loc
              say("left behind in {}: {}; only a folder written with {} takes them along", source.folder,
                  some_files(source.companions), option_name("to", "safetensors"))});
     }
+    if (takes_companions(plan, destination)) {
+        keep_companions_in_step(carried, plan);
+    }
     if (!source.others.empty()) {
         carried.notices.insert(carried.notices.begin(), {Notice::Level::Note, say("left behind beside the weights: {}",
                                                                                   some_files(source.others))});

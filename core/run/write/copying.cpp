@@ -63,23 +63,29 @@ std::uint64_t own_bytes(const Plan& plan, const CheckpointWriter& writer)
     return bytes;
 }
 
-std::vector<Notice> overflow_warnings(const Checkpoint& target, const Overflows& overflows)
+std::vector<Notice> surprise_warnings(const Checkpoint& target, const LeafSurprises& surprises)
 {
     std::vector<Notice> warnings;
-    warnings.reserve(overflows.size());
-    for (const auto& [position, count] : overflows) {
+    for (const auto& [position, counts] : surprises) {
         const Leaf& leaf = target.leaves.at(position);
-        warnings.push_back({Notice::Level::Warning, say("{}: {} overflowed {}", named(leaf), count_of(count, "value"),
-                                                        name_of(leaf.type->dtype))});
+        const auto warn = [&](std::uint64_t count, const std::string& what) {
+            if (count > 0) {
+                warnings.push_back(
+                    {Notice::Level::Warning, say("{}: {} {}", named(leaf), count_of(count, "value"), what)});
+            }
+        };
+        warn(counts.overflows, fmt::format("overflowed {}", name_of(leaf.type->dtype)));
+        warn(counts.new_nans, "became NaN");
+        warn(counts.disagreements, "differed between the checkpoints and cannot be averaged, so the source's are kept");
     }
     return warnings;
 }
 
-Overflows copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer,
-                      Workers& workers)
+LeafSurprises copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer,
+                          Workers& workers)
 {
-    Overflows overflows;
-    std::mutex overflows_mutex;
+    LeafSurprises surprises;
+    std::mutex surprises_mutex;
     auto next = plan.entries.begin();
     const PlanEntry* entry = nullptr;
     std::vector<Region> regions;
@@ -102,13 +108,13 @@ Overflows copy_leaves(const Plan& plan, std::span<const Source* const> sources, 
             write_slab(writer, leaf, region, item, slab, bytes, memory.regrouped);
         };
         regions.pop_back();
-        walk.on_overflow = [&, leaf](std::uint64_t count) {
-            const std::scoped_lock lock(overflows_mutex);
-            overflows[leaf] += count;
+        walk.on_surprises = [&, leaf](const Surprises& met) {
+            const std::scoped_lock lock(surprises_mutex);
+            surprises[leaf] += met;
         };
         return walk;
     });
-    return overflows;
+    return surprises;
 }
 
 } // namespace shardscope

@@ -12,14 +12,14 @@ std::vector<Region> own_regions(const Plan& plan, const CheckpointWriter& writer
 /// The size of those regions, over all leaves.
 std::uint64_t own_bytes(const Plan& plan, const CheckpointWriter& writer);
 
-/// By target leaf, the number of values that overflowed in a cast, if any did.
-using Overflows = std::map<std::size_t, std::uint64_t>;
+/// By target leaf, what casts and arithmetic have met, if anything.
+using LeafSurprises = std::map<std::size_t, Surprises>;
 
-/// One for each of them.
-std::vector<Notice> overflow_warnings(const Checkpoint& target, const Overflows& overflows);
+/// One for each kind in each of them.
+std::vector<Notice> surprise_warnings(const Checkpoint& target, const LeafSurprises& surprises);
 
 /// Gives `writer` every byte of the boxes that it owns.
-Overflows copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer,
-                      Workers& workers);
+LeafSurprises copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer,
+                          Workers& workers);
 
 } // namespace shardscope

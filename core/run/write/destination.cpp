@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/format_traits.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/computation.hpp"
 #include "core/run/write/carrying.hpp"
 #include "core/run/write/packaging.hpp"
 #include "core/storage/files.hpp"
@@ -81,7 +82,7 @@ std::vector<Notice> require_replaceable(const Plan& plan, const Location& destin
         fail(ErrorKind::Usage, "{} is for a Hugging Face folder, but {} names one file; drop the option or the suffix",
              option_name("max-shard-size"), destination);
     }
-    for (const PlanSource& source : plan.sources) {
+    for (const PlanSource& source : inputs_of(plan)) {
         require_apart_from_source(destination, source.location);
     }
     if (!examine(resolved)) {
@@ -131,11 +132,16 @@ void check_recipe_file(const Location& file, const Recipe& recipe, const Locatio
     for (const Fallback& fallback : recipe.fallbacks) {
         require_apart_from_source(file, fallback.location);
     }
+    for (const auto* inputs : {&recipe.computing.averaged, &recipe.computing.adapters}) {
+        for (const std::string& input : *inputs) {
+            require_apart_from_source(file, input);
+        }
+    }
 }
 
 void check_side_file(const Location& file, const Plan& plan, const Location& destination)
 {
-    for (const PlanSource& source : plan.sources) {
+    for (const PlanSource& source : inputs_of(plan)) {
         require_apart_from_source(file, source.location);
     }
     if (!destination.empty() && (lies_within(file, destination) || lies_within(destination, file))) {

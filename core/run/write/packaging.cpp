@@ -8,6 +8,7 @@
 #include "core/model/path.hpp"
 #include "core/model/slabs.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/computation.hpp"
 #include "core/run/write/destination.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/output_file.hpp"
@@ -24,6 +25,14 @@ using families::Package;
 bool is_tokenizer_file(const std::string& name)
 {
     return !name.ends_with("config.json") && !name.ends_with(".py") && name.find("chat_template") == std::string::npos;
+}
+
+/// Its vocabulary, its settings and its chat templates.
+bool belongs_to_tokenizer(const std::string& name)
+{
+    return name == "tokenizer_config.json" || name.find("chat_template") != std::string::npos ||
+           (is_tokenizer_file(name) && name.find('/') == std::string::npos && name != "modules.json" &&
+            !name.starts_with("config_"));
 }
 
 auto find_carried(CarriedFiles& carried, std::string_view name)
@@ -91,6 +100,7 @@ CarriedFiles packaged_files(const Package& package, const Plan& plan)
     }
     const bool is_for_transformers = output_format(plan.target.format).carry != nullptr;
     if (Json config = package.config; config.is_object()) {
+        families::follow_arithmetic(config, plan.computed.get());
         families::set_dtype(config, plan.target);
         if (is_for_transformers) {
             families::fit_config(config, plan, carried.notices);
@@ -110,8 +120,9 @@ void keep_config_in_step(CarriedFiles& carried, const Plan& plan)
 {
     constexpr std::uint64_t max_config_bytes = std::uint64_t{64} << 20U;
     const Recipe& recipe = plan.recipe;
-    if (recipe.marks.empty() && recipe.edits.empty() && recipe.like.empty() && recipe.fallbacks.empty() &&
-        !recipe.root) {
+    const bool changes_tree = !recipe.marks.empty() || !recipe.edits.empty() || !recipe.like.empty() ||
+                              !recipe.fallbacks.empty() || recipe.root;
+    if (!changes_tree && !plan.computed) {
         return;
     }
     auto file = find_carried(carried, config_name);
@@ -130,11 +141,48 @@ void keep_config_in_step(CarriedFiles& carried, const Plan& plan)
         }
     }
     if (config.is_object()) {
+        families::follow_arithmetic(config, plan.computed.get());
+    }
+    if (config.is_object() && changes_tree) {
         families::fit_config(config, plan, carried.notices);
     }
     if (config != own) {
         file = file != carried.files.end() ? file : carried.files.insert(file, {config_name, nullptr});
         file->second = owned_bytes(config_name, families::text_of_config(config));
+    }
+}
+
+void keep_companions_in_step(CarriedFiles& carried, const Plan& plan)
+{
+    if (!plan.computed) {
+        return;
+    }
+    const auto changes = [&](const char* key) {
+        return std::ranges::count(plan.computed->config_changes, key, &ConfigChange::key) > 0;
+    };
+    if (changes(families::quantisation_key)) {
+        std::erase_if(carried.files, [](const auto& file) {
+            return file.first.find("quant") != std::string::npos && file.first.ends_with("_config.json");
+        });
+    }
+    const std::vector<std::string> adapters = located_computing(plan).adapters;
+    for (auto adapter = adapters.rbegin(); adapter != adapters.rend(); ++adapter) {
+        const Neighbours near = neighbours_of(*adapter);
+        std::vector<std::string> names = near.companions;
+        std::erase_if(names, [](const std::string& name) { return !belongs_to_tokenizer(name); });
+        if (std::ranges::any_of(names, is_tokenizer_file)) {
+            std::erase_if(carried.files, [](const auto& file) { return belongs_to_tokenizer(file.first); });
+            for (const std::string& name : names) {
+                reject_lfs_pointer(*carried.files.emplace_back(name, open_input(near.folder / name)).second);
+            }
+            carried.notices.push_back(
+                {Notice::Level::Note, say("the tokenizer is that of {}: {}", near.folder, join(names, ", "))});
+            return;
+        }
+    }
+    if (changes(families::vocabulary_key)) {
+        carried.notices.push_back({Notice::Level::Warning, "the adapter changes the vocabulary but has no tokenizer; "
+                                                           "put the one that it was trained with into the result"});
     }
 }
 

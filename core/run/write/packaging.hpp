@@ -19,6 +19,9 @@ CarriedFiles packaged_files(const families::Package& package, const Plan& plan);
 /// Makes the config.json among `carried`, which the plan's source has brought, say what the plan writes.
 void keep_config_in_step(CarriedFiles& carried, const Plan& plan);
 
+/// Leaves out the files that the plan's arithmetic has made untrue, and takes an adapter's tokenizer for the source's.
+void keep_companions_in_step(CarriedFiles& carried, const Plan& plan);
+
 /// `target` with its stacked tensors in slices and, after its leaves, the package's objects.
 Checkpoint as_packaged(Checkpoint target, const families::Package& package);
 

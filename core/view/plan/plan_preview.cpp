@@ -2,6 +2,7 @@
 
 #include "core/model/damage.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/computation.hpp"
 #include "core/plan/messages.hpp"
 #include "core/view/plan/shard_map.hpp"
 
@@ -31,7 +32,7 @@ std::vector<std::string> remarks_on(const PlanPreview& preview)
     return remarks;
 }
 
-std::vector<NodeId> nodes_of_entries(const Outline& outline, const Plan& plan)
+std::vector<NodeId> nodes_of_entries(const Outline& outline, const Plan& plan, const Checkpoint& source)
 {
     std::vector<NodeId> node_of_leaf(outline.checkpoint().leaves.size());
     for (NodeId node = 0; node < outline.size(); ++node) {
@@ -42,8 +43,11 @@ std::vector<NodeId> nodes_of_entries(const Outline& outline, const Plan& plan)
     std::vector<NodeId> nodes;
     nodes.reserve(plan.entries.size());
     for (const PlanEntry& entry : plan.entries) {
-        const bool is_known = entry.origin && entry.origin->source == 0 && entry.origin->leaf < node_of_leaf.size();
-        nodes.push_back(is_known ? node_of_leaf[entry.origin->leaf] : root_node);
+        auto leaf = entry.origin && entry.origin->source == 0 ? std::optional(entry.origin->leaf) : std::nullopt;
+        if (leaf && source.computed) {
+            leaf = *leaf < source.leaves.size() ? source.computed->results[*leaf].opened : std::nullopt;
+        }
+        nodes.push_back(leaf && *leaf < node_of_leaf.size() ? node_of_leaf[*leaf] : root_node);
     }
     return nodes;
 }
@@ -102,7 +106,7 @@ std::string origin_text(const PlanPreview& preview, const PlanEntry& entry)
 {
     if (!entry.origin || entry.origin->source >= preview.checkpoints().size() ||
         entry.origin->leaf >= preview.checkpoints()[entry.origin->source]->leaves.size()) {
-        return "no source";
+        return entry.verdict == Verdict::Consumed || entry.verdict == Verdict::Unused ? "" : "no source";
     }
     std::set<LeafRef> others;
     for (const Piece& piece : entry.pieces) {
@@ -147,7 +151,7 @@ PlanPreview preview_plan(const Outline& outline, PreparedPlan prepared, Face fac
     preview.summary = summarize(preview.plan());
     preview.meshes = printable(meshes_text(preview));
     preview.remarks = remarks_on(preview);
-    preview.nodes = nodes_of_entries(outline, preview.plan());
+    preview.nodes = nodes_of_entries(outline, preview.plan(), *preview.checkpoints().front());
     preview.order = display_order(preview.plan(), preview.nodes);
     preview.source_names = names_of(preview.checkpoints());
     for (std::size_t i = 0; i < preview.check().problems.size(); ++i) {

@@ -17,8 +17,9 @@
 namespace shardscope::desktop {
 namespace {
 
-constexpr auto filters = std::to_array<std::optional<Verdict>>(
-    {std::nullopt, Verdict::Load, Verdict::Placeholder, Verdict::Missing, Verdict::Unused, Verdict::Conflict});
+constexpr auto filters =
+    std::to_array<std::optional<Verdict>>({std::nullopt, Verdict::Load, Verdict::Placeholder, Verdict::Missing,
+                                           Verdict::Unused, Verdict::Conflict, Verdict::Consumed});
 
 QString filter_name(std::optional<Verdict> filter)
 {

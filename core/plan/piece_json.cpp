@@ -1,0 +1,85 @@
+#include "core/plan/piece_json.hpp"
+
+#include "core/model/checkpoint_json.hpp"
+#include "core/model/fail.hpp"
+#include "core/model/text.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <iterator>
+
+namespace shardscope {
+
+std::size_t count_from(const Json& json)
+{
+    if (json_integer(json) < 0) {
+        fail(ErrorKind::Corrupt, "expected a count, but found {}", json.dump());
+    }
+    return json.get<std::size_t>();
+}
+
+Json ref_to_json(const LeafRef& leaf)
+{
+    return {{"source", leaf.source}, {"leaf", leaf.leaf}};
+}
+
+LeafRef ref_from(const Json& json)
+{
+    return {count_from(json.at("source")), count_from(json.at("leaf"))};
+}
+
+Json file_name_to_json(const std::string& name)
+{
+    return is_utf8(name) ? Json(name) : Json{{"bytes", to_hex(name)}};
+}
+
+std::string file_name_from(const Json& json)
+{
+    return json.is_string() ? json.get<std::string>() : from_hex(json.at("bytes").get<std::string>()).value_or("");
+}
+
+Json piece_to_json(const Piece& piece)
+{
+    if (piece.is_fill) {
+        return {{"fill", 0}, {"to", box_to_json(piece.to)}};
+    }
+    Json json = {
+        {"origin", ref_to_json(piece.origin)}, {"from", box_to_json(piece.from)}, {"to", box_to_json(piece.to)}};
+    if (!piece.axes.empty()) {
+        json["axes"] = piece.axes;
+    }
+    return json;
+}
+
+Piece piece_from(const Json& json)
+{
+    if (json.value("fill", Json()) == 0) {
+        return {.to = box_from_json(json.at("to")), .is_fill = true};
+    }
+    Piece piece{ref_from(json.at("origin")), box_from_json(json.at("from")), box_from_json(json.at("to"))};
+    if (json.contains("axes")) {
+        std::ranges::transform(json_array(json["axes"]), std::back_inserter(piece.axes), count_from);
+    }
+    return piece;
+}
+
+Json sources_to_json(const std::vector<PlanSource>& sources)
+{
+    Json json = Json::array();
+    for (const PlanSource& source : sources) {
+        json.push_back({{"location", file_name_to_json(source.location)}, {"fingerprint", source.fingerprint}});
+    }
+    return json;
+}
+
+std::vector<PlanSource> sources_from(const Json& json)
+{
+    std::vector<PlanSource> sources;
+    for (const Json& source : json_array(json)) {
+        sources.push_back({file_name_from(source.at("location")), source.at("fingerprint").get<std::string>()});
+    }
+    return sources;
+}
+
+} // namespace shardscope
