@@ -41,6 +41,17 @@ private slots:
         }
     }
 
+    void anAverageIsOneJobThatReportsWhatEachMet()
+    {
+        const Scratch out;
+        const std::string saved = write_numbers(out / "in", {{"w", {{3}, {1, 3e38F, -3e38F}}}});
+        const Outcome outcome =
+            launch({"reshard", saved, out / "sum", "--average", saved, "--weights", "1,2", "--ranks", "3", "--verify"});
+        QVERIFY2(outcome.status == 0, outcome.err.c_str());
+        VERIFY_CONTAINS(outcome.out + outcome.err, "'w': 2 values overflowed float32");
+        QCOMPARE(read_numbers(out / "sum").at("w").values.front(), 3.0F);
+    }
+
     void aConversionIsOneJob()
     {
         const Scratch out;

@@ -118,13 +118,13 @@ private slots:
         fs::copy(golden(""), scratch.path(), fs::copy_options::recursive);
         for (const char* name : {"checkpoint/manifest.json", "recipe.json", "plan.json"}) {
             Json json = parse_json(read_file(scratch / name));
-            json["version"] = 2;
+            json["version"] = std::string_view(name) == "plan.json" ? 3 : 2;
             json["unheard_of"] = true;
             write_file(scratch / name, json.dump());
         }
         VERIFY_ERROR(open_checkpoint(scratch / "checkpoint"), ErrorKind::Unsupported, "version 2", "install a newer");
         VERIFY_ERROR(load_recipe(scratch / "recipe.json"), ErrorKind::Unsupported, "version 2", "install a newer");
-        VERIFY_ERROR(load_plan(scratch / "plan.json"), ErrorKind::Unsupported, "version 2", "install a newer");
+        VERIFY_ERROR(load_plan(scratch / "plan.json"), ErrorKind::Unsupported, "version 3", "install a newer");
     }
 
     void aFlippedBitAnywhereIsDetectedOrHarmless()

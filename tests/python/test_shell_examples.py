@@ -55,6 +55,13 @@ def make_stand_ins(block):
         write_llama(Path("base"))
         shardscope.convert("base", "megatron-run", "megatron")
         shardscope.convert("base", "titan/step-500", "torchtitan")
+    if "--adapter" in block:
+        layer = "base_model.model.model.layers.0.self_attn.q_proj"
+        shardscope.save({f"{layer}.lora_A.weight": ones(2, 8), f"{layer}.lora_B.weight": ones(8, 2)}, "factors")
+        shardscope.reshard("factors", "lora", to="safetensors")
+        Path("lora/adapter_config.json").write_text('{"peft_type": "LORA"}')
+        for step in range(3):
+            shutil.copytree("base", f"finetune/checkpoint-{step}")
     if "--merge" in block:
         shardscope.save({"up.weight": ones(4, 2), "down.weight": ones(2, 4), "norm": ones(2)}, "piece")
         script += [f"shardscope restore piece model/rank{rank}.pt --to torch" for rank in (0, 1)]

@@ -128,7 +128,9 @@ void print_plan_entries(Output& out, const PreparedPlan& prepared)
     LayoutTexts layout_text;
     for (const PlanEntry& entry : prepared.plan().entries) {
         const Ends ends = ends_of(entry, prepared);
-        const std::uint64_t size_bytes = entry.bytes.read + entry.bytes.skipped;
+        // What is read for a computed leaf is its operands.
+        const std::uint64_t size_bytes =
+            (prepared.plan().computed ? entry.bytes.written : entry.bytes.read) + entry.bytes.skipped;
         table.add(
             {entry.path, std::string(name_of(entry.verdict)), type_cell(ends.any()),
              size_bytes > 0 ? format_bytes(size_bytes) : "", layout_text(ends.saved),

@@ -99,6 +99,11 @@ void account_for_computing(Resolution& resolution, const Checkpoint& source)
              option_name("to", "same"), remedy("to", "safetensors"));
     }
     warn_of_differences(resolution, computed);
+    for (Draft& draft : resolution.drafts) {
+        if (draft.is_computed && draft.verdict == Verdict::Load && draft.leaf.layout == draft.saved->layout) {
+            draft.reason.clear(); // That its layout is "as saved" would be read as being about its values.
+        }
+    }
     for (const Computation::Spent& spent : computed.spent) {
         resolution.drafts.push_back({.leaf = {.path = spent.path}, .verdict = spent.verdict, .reason = spent.reason});
     }

@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/keyword.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/spelling/rule_text.hpp"
 
 #include <fmt/format.h>
 
@@ -34,7 +35,8 @@ Shape block_after_colon(std::string_view text)
     if (colon == std::string_view::npos) {
         return {};
     }
-    const auto sizes = split(text.substr(colon + 1), 'x');
+    const std::string typed = keyword_of(text.substr(colon + 1));
+    const auto sizes = split(typed, 'x');
     Shape block{parse_integer(sizes.front()).value_or(0), parse_integer(sizes.back()).value_or(0)};
     if (sizes.size() != 2 || block[0] < 1 || block[1] < 1 || block[0] > INT32_MAX || block[1] > INT32_MAX) {
         fail(ErrorKind::Usage, "'{}' is not the size of a block; write ROWSxCOLUMNS, as in 128x128",
@@ -53,7 +55,7 @@ std::string with_block(std::string_view name, const Shape& block)
 void set_dequantize(Recipe& recipe, std::string_view text)
 {
     const std::string_view name = text.substr(0, text.find(':'));
-    const auto dtype = dtype_named(keyword_of(name));
+    const auto dtype = typed_dtype(name);
     if (dtype != DType::BFloat16 && dtype != DType::Float16 && dtype != DType::Float32) {
         fail(ErrorKind::Usage, "'{}' is not a dtype for real values; use bfloat16, float16 or float32", name);
     }

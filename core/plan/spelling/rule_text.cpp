@@ -24,35 +24,6 @@ std::int64_t number_in(std::string_view text, std::int64_t limit, std::string_vi
     return *number;
 }
 
-/// By NumPy's name or a short one, with or without a framework before it: "bf16", "torch.bfloat16", "jnp.float32".
-std::optional<DType> typed_dtype(std::string_view text)
-{
-    constexpr auto packages =
-        std::to_array<std::string_view>({"torch.", "np.", "numpy.", "jnp.", "jax.numpy.", "tf.", "ml_dtypes."});
-    constexpr auto whole_names =
-        std::to_array<std::pair<std::string_view, std::string_view>>({{"half", "float16"},
-                                                                      {"double", "float64"},
-                                                                      {"torch.float", "float32"},
-                                                                      {"torch.long", "int64"},
-                                                                      {"torch.int", "int32"},
-                                                                      {"torch.short", "int16"}});
-    constexpr auto starts = std::to_array<std::pair<std::string_view, std::string_view>>(
-        {{"bf", "bfloat"}, {"fp", "float"}, {"f", "float"}, {"i", "int"}, {"u", "uint"}});
-    const std::string typed = keyword_of(text);
-    std::string name = typed;
-    for (const std::string_view package : packages) {
-        name.erase(0, typed.starts_with(package) ? package.size() : 0);
-    }
-    for (const auto& [alias, meant] : whole_names) {
-        name = name == alias || typed == alias ? std::string(meant) : name;
-    }
-    auto dtype = dtype_named(name);
-    for (const auto& [start, meant] : starts) {
-        dtype = !dtype && name.starts_with(start) ? dtype_named(std::string(meant) + name.substr(start.size())) : dtype;
-    }
-    return dtype;
-}
-
 } // namespace
 
 bool parse_flag(std::string_view text)
@@ -164,6 +135,34 @@ std::string text_of(const PlaceRule& rule)
                          (last > first ? fmt::format("-{}", rule.positions[last]) : ""));
     }
     return fmt::format("{}={}{}{}", rule.pattern, rule.axis, rule.axis.empty() ? "" : ":", join(ranges, ","));
+}
+
+std::optional<DType> typed_dtype(std::string_view text)
+{
+    constexpr auto packages =
+        std::to_array<std::string_view>({"torch.", "np.", "numpy.", "jnp.", "jax.numpy.", "tf.", "ml_dtypes."});
+    constexpr auto whole_names =
+        std::to_array<std::pair<std::string_view, std::string_view>>({{"half", "float16"},
+                                                                      {"double", "float64"},
+                                                                      {"torch.float", "float32"},
+                                                                      {"torch.long", "int64"},
+                                                                      {"torch.int", "int32"},
+                                                                      {"torch.short", "int16"}});
+    constexpr auto starts = std::to_array<std::pair<std::string_view, std::string_view>>(
+        {{"bf", "bfloat"}, {"fp", "float"}, {"f", "float"}, {"i", "int"}, {"u", "uint"}});
+    const std::string typed = keyword_of(text);
+    std::string name = typed;
+    for (const std::string_view package : packages) {
+        name.erase(0, typed.starts_with(package) ? package.size() : 0);
+    }
+    for (const auto& [alias, meant] : whole_names) {
+        name = name == alias || typed == alias ? std::string(meant) : name;
+    }
+    auto dtype = dtype_named(name);
+    for (const auto& [start, meant] : starts) {
+        dtype = !dtype && name.starts_with(start) ? dtype_named(std::string(meant) + name.substr(start.size())) : dtype;
+    }
+    return dtype;
 }
 
 CastRule parse_cast_rule(std::string_view text)

@@ -14,6 +14,9 @@ bool parse_flag(std::string_view text);
 /// Refuses a list of sizes that has a comma within a number, as far as that shows: 32,064.
 void refuse_digit_groups(std::string_view sizes);
 
+/// By NumPy's name or a short one, with or without a framework before it: "bf16", "torch.bfloat16", "jnp.float32".
+std::optional<DType> typed_dtype(std::string_view text);
+
 ShardRule parse_shard_rule(std::string_view text);
 FusedRule parse_fused_rule(std::string_view text);
 PlaceRule parse_place_rule(std::string_view text);
