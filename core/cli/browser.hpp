@@ -4,6 +4,8 @@
 #include "core/inspect/diff.hpp"
 #include "core/session/plan_maker.hpp"
 
+#include <span>
+
 /// What the command line asks of gui/web, on which the core may not depend.
 namespace shardscope::cli {
 
@@ -29,7 +31,8 @@ struct Browser {
     void (*serve)(const ServeOptions& options,
                   const std::function<void(int port, const std::string& token)>& while_serving);
     std::string (*listing_report)(const Listing& listing);
-    std::string (*diff_report)(const Diff& diff, const std::string& command);
+    /// Lists `rows`, which are positions in Diff::leaves.
+    std::string (*diff_report)(const Diff& diff, std::span<const std::size_t> rows, const std::string& command);
     std::string (*plan_report)(const Outline& outline, const PlanPreview& preview, const std::string& destination);
 };
 

@@ -2,6 +2,8 @@
 
 #include "core/inspect/alignment.hpp"
 #include "core/inspect/difference_source.hpp"
+#include "core/inspect/difference_squares.hpp"
+#include "core/inspect/statistics.hpp"
 #include "core/inspect/unexamined.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/format_traits.hpp"
@@ -13,7 +15,11 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <tuple>
 
 namespace shardscope {
@@ -52,6 +58,47 @@ bool stands_for_value(const Checkpoint& checkpoint, const Leaf& leaf)
            traits_of(checkpoint.format).stores_numbers_as_tensors;
 }
 
+/// Of the slabs of one tensor that differ. Equal slabs are only compared, which is much faster.
+struct MeasuredSlabs {
+    DifferenceSquares squares;
+    std::int64_t elements = 0;
+};
+
+/// Leaves out the digits that depend on the order in which threads add.
+double to_ten_digits(long double number)
+{
+    auto rounded = static_cast<double>(number);
+    const std::string digits = fmt::format("{:.10g}", rounded);
+    std::from_chars(std::to_address(digits.begin()), std::to_address(digits.end()), rounded);
+    return rounded;
+}
+
+/// A tensor of B that differs in only some of its slabs is read again, for its norm.
+void set_relative_norms(std::map<LeafDiff*, MeasuredSlabs>& measured, const Source& b, const WorkOptions& work)
+{
+    std::vector<LeafDiff*> partial;
+    std::vector<std::size_t> leaves;
+    for (const auto& [row, slabs] : measured) {
+        if (row->damage.empty() && slabs.elements < element_count(b.checkpoint().leaves[*row->b].type->shape)) {
+            partial.push_back(row);
+            leaves.push_back(*row->b);
+        }
+    }
+    if (!leaves.empty()) {
+        const std::vector<LeafStatistics> results = gather_statistics(b, leaves, false, work);
+        for (std::size_t i = 0; i < results.size(); ++i) {
+            const long double norm = results[i].whole.norm();
+            measured[partial[i]].squares.size = norm * norm;
+            partial[i]->damage = results[i].damage;
+        }
+    }
+    for (const auto& [row, slabs] : measured) {
+        if (row->damage.empty()) {
+            row->relative_norm = to_ten_digits(std::sqrt(slabs.squares.gap / slabs.squares.size));
+        }
+    }
+}
+
 } // namespace
 
 std::string_view name_of(Change change)
@@ -61,7 +108,7 @@ std::string_view name_of(Change change)
 }
 
 Diff::Diff(SourcePtr a, SourcePtr b, const DiffOptions& options, const WorkOptions& work)
-    : sources_{std::move(a)}, structure_only_(options.structure_only)
+    : sources_{std::move(a)}, structure_only_(options.structure_only), notices_(options.notices)
 {
     if (options.recipe) {
         const PreparedPlan prepared = prepare_plan(sources_.front(), *options.recipe);
@@ -192,6 +239,7 @@ void Diff::compare_data(Tolerance tolerance, const WorkOptions& work)
     Workers workers(work);
     workers.begin(Phase::Verifying, total_bytes);
     std::mutex mutex;
+    std::map<LeafDiff*, MeasuredSlabs> measured;
     auto next = leaves_.begin();
     walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
         next = std::find_if(next, leaves_.end(), [](const LeafDiff& row) { return row.errors.has_value(); });
@@ -206,12 +254,21 @@ void Diff::compare_data(Tolerance tolerance, const WorkOptions& work)
                                                              std::span<const std::byte> their_bytes) {
             const ElementErrors errors =
                 compare_elements({ours, our_bytes}, {theirs, their_bytes}, whole.position_of(slab.offset), tolerance);
+            const bool is_measured = errors.absolute && leaf_of(row).kind == LeafKind::Tensor;
+            const DifferenceSquares squares =
+                is_measured ? sum_squares({ours, our_bytes}, {theirs, their_bytes}) : DifferenceSquares();
             const std::scoped_lock lock(mutex);
             row.errors->merge(errors);
+            if (is_measured) {
+                MeasuredSlabs& slabs = measured[&row];
+                slabs.squares.merge(squares);
+                slabs.elements += slab.element_count();
+            }
         };
         walk.on_damage = [&row](const Error& error) { row.damage = error.what(); };
         return walk;
     });
+    set_relative_norms(measured, *sources_.back(), work);
     for (LeafDiff& row : leaves_) {
         if (!row.damage.empty()) {
             row.change = Change::Unreadable;

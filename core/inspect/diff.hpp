@@ -21,6 +21,9 @@ struct LeafDiff {
     std::optional<ElementErrors> errors;
     /// Why it is Unreadable.
     std::string damage;
+    /// ‖a - b‖ over the finite pairs, divided by ‖b‖ over B's finite numbers, to ten digits. Infinite if those are all
+    /// zero. Set for tensors that have ElementErrors::absolute.
+    std::optional<double> relative_norm;
 };
 
 struct DiffOptions {
@@ -31,6 +34,8 @@ struct DiffOptions {
     std::vector<std::string> patterns;
     /// If set, A stands for what this recipe would make of it.
     std::optional<Recipe> recipe;
+    /// What the caller has to say of the two sources. Diff::notices starts with these.
+    std::vector<Notice> notices;
 };
 
 /// Two checkpoints, aligned and compared. Leaves pair by path, and the rest by their paths with `.` for `/`, as a flat

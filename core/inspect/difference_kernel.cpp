@@ -1,5 +1,6 @@
 #include "core/inspect/difference_kernel.hpp"
 
+#include "core/inspect/difference_squares.hpp"
 #include "core/inspect/lanes.hpp"
 #include "core/inspect/numbers.hpp"
 #include "core/model/kernels/element.hpp"
@@ -10,6 +11,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <span>
 
 namespace shardscope {
 namespace {
@@ -144,7 +146,87 @@ void compare_block(ElementErrors& errors, const Block& a, const Block& b, std::s
     }
 }
 
+/// Of whole blocks. A sum is not finite if an element is not, or if a square overflows.
+SHARDSCOPE_VECTORISED DifferenceSquares squares_of_doubles(const double* a, const double* b)
+{
+    Lanes gaps{};
+    Lanes sizes{};
+    for (std::size_t i = 0; i < block_numbers; i += lane_count) {
+        const Lanes y = *reinterpret_cast<const Lanes*>(b + i);
+        const Lanes gap = *reinterpret_cast<const Lanes*>(a + i) - y;
+        gaps += gap * gap;
+        sizes += y * y;
+    }
+    return {sum_of_lanes(gaps), sum_of_lanes(sizes)};
+}
+
+/// The same for a block of float32 or bfloat16 as it is.
+SHARDSCOPE_VECTORISED DifferenceSquares squares_of_floats(const std::byte* a, const std::byte* b, bool in_halves)
+{
+    Lanes gaps[2]{};
+    Lanes sizes[2]{};
+    for (std::size_t i = 0; i < block_numbers; i += floats_at_once) {
+        Floats x[2];
+        Floats y[2];
+        load_floats(a, i, in_halves, x);
+        load_floats(b, i, in_halves, y);
+        for (std::size_t k = 0; k < 2; ++k) {
+            const Lanes low{y[k][0], y[k][1], y[k][2], y[k][3]};
+            const Lanes high{y[k][4], y[k][5], y[k][6], y[k][7]};
+            const Lanes low_gap = Lanes{x[k][0], x[k][1], x[k][2], x[k][3]} - low;
+            const Lanes high_gap = Lanes{x[k][4], x[k][5], x[k][6], x[k][7]} - high;
+            gaps[k] += low_gap * low_gap + high_gap * high_gap;
+            sizes[k] += low * low + high * high;
+        }
+    }
+    return {sum_of_lanes(gaps[0]) + sum_of_lanes(gaps[1]), sum_of_lanes(sizes[0]) + sum_of_lanes(sizes[1])};
+}
+
+DifferenceSquares exact_squares(Elements a, Elements b, std::size_t first, std::size_t count)
+{
+    const auto square = [](const Exact& z) { return z.first * z.first + z.second * z.second; };
+    DifferenceSquares squares;
+    for (std::size_t i = first; i < first + count; ++i) {
+        if (const Exact x = exact_at(a, i), y = exact_at(b, i); y.is_finite()) {
+            squares.merge({x.is_finite() ? square(x - y) : 0, square(y)});
+        }
+    }
+    return squares;
+}
+
 } // namespace
+
+DifferenceSquares sum_squares(Elements a, Elements b)
+{
+    const std::size_t a_item = item_bytes(a.dtype);
+    const std::size_t b_item = item_bytes(b.dtype);
+    const std::size_t total = a.bytes.size() / a_item;
+    if (!fits_double(a.dtype) || !fits_double(b.dtype)) {
+        return exact_squares(a, b, 0, total);
+    }
+    const bool in_floats = a.dtype == b.dtype && (a.dtype == DType::Float32 || a.dtype == DType::BFloat16);
+    // Only the squares of float64 can vanish in a double.
+    const double least = a.dtype == DType::Float64 || b.dtype == DType::Float64 ? 1e-280 : 0;
+    alignas(64) Block ours;
+    alignas(64) Block theirs;
+    DifferenceSquares squares;
+    for (std::size_t done = 0; done < total; done += block_numbers) {
+        const std::size_t count = std::min(block_numbers, total - done);
+        DifferenceSquares block;
+        if (in_floats && count == block_numbers) {
+            block = squares_of_floats(&a.bytes[done * a_item], &b.bytes[done * b_item], a_item == 2);
+        } else {
+            widen(a.dtype, &a.bytes[done * a_item], count, ours.data());
+            widen(b.dtype, &b.bytes[done * b_item], count, theirs.data());
+            std::ranges::fill(std::span(ours).subspan(count), 0.0);
+            std::ranges::fill(std::span(theirs).subspan(count), 0.0);
+            block = squares_of_doubles(ours.data(), theirs.data());
+        }
+        const bool is_sound = std::isfinite(block.gap + block.size) && std::min(block.gap, block.size) >= least;
+        squares.merge(is_sound ? block : exact_squares(a, b, done, count));
+    }
+    return squares;
+}
 
 void ElementErrors::merge(const ElementErrors& other)
 {

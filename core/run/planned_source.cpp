@@ -17,6 +17,8 @@ SourcePtr planned_source(const PreparedPlan& prepared, const WorkOptions& work, 
     require_equal_copies(plan, pointers_to(prepared.sources()), workers);
     SourceBuilder builder(plan.target.format, plan.sources.front().location);
     builder.checkpoint().mesh = plan.target.mesh;
+    builder.checkpoint().nodes = plan.target.nodes;
+    builder.checkpoint().metadata = plan.target.metadata;
     for (const PlanEntry& entry : plan.entries) {
         if (!entry.target) {
             continue;

@@ -46,6 +46,20 @@ SourcePtr with_sibling_ranks(SourcePtr source)
     return whole && whole->is_per_rank ? open_rank_siblings(whole->part) : std::move(source);
 }
 
+/// A checkpoint opens even if what its real values need, such as its config, cannot be read.
+RealValues real_values_if_any(const SourcePtr& source)
+{
+    try {
+        return real_values_of(source);
+    } catch (const Error& error) {
+        RealValues stored{.saved = source, .source = source};
+        for (const std::size_t weight : dequantisable_weights(source->checkpoint())) {
+            stored.conflicts.emplace(weight, error.message());
+        }
+        return stored;
+    }
+}
+
 } // namespace
 
 OpenCheckpoint::OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules)
@@ -53,7 +67,7 @@ OpenCheckpoint::OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules)
       can_join(apart->checkpoint().mesh.ranks() > 1 &&
                std::ranges::any_of(apart->checkpoint().leaves, [](const Leaf& leaf) { return leaf.rank.has_value(); })),
       around(whereabouts_of(apart->checkpoint().location)), source(merge.empty() ? apart : ranks::join(apart, merge)),
-      outline(source->checkpoint()), rows(outline),
+      real(real_values_if_any(source)), outline(source->checkpoint()), rows(outline),
       model(families::summarize_model(source->checkpoint()).value_or(families::ModelSummary()).line)
 {
 }

@@ -3,6 +3,7 @@
 #include "core/formats/discover/whereabouts.hpp"
 #include "core/plan/plan_json.hpp"
 #include "core/run/plan_sources.hpp"
+#include "core/run/real_values.hpp"
 #include "core/session/choices.hpp"
 #include "core/view/plan/plan_preview.hpp"
 #include "core/view/tree/outline_rows.hpp"
@@ -40,6 +41,8 @@ struct OpenCheckpoint {
     bool can_join;
     Whereabouts around;
     SourcePtr source;
+    /// Of `source`, for looking at it.
+    RealValues real;
     Outline outline;
     OutlineRows rows;
     /// One line on the model that it holds, or nothing.

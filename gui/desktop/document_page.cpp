@@ -7,7 +7,7 @@
 #include "gui/desktop/compare/compare_page.hpp"
 #include "gui/desktop/planning/plan_page.hpp"
 #include "gui/desktop/planning/plan_tab.hpp"
-#include "gui/desktop/tensor/values_view.hpp"
+#include "gui/desktop/tensor/values_tab.hpp"
 #include "gui/desktop/tree/id_tables_page.hpp"
 #include "gui/desktop/tree/node_page.hpp"
 #include "gui/desktop/tree/outline_view.hpp"
@@ -120,16 +120,8 @@ QTabWidget* DocumentPage::make_tabs()
     connect(tree_, &OutlineView::current_node_changed, node, &NodePage::show_node);
     connect(node, &NodePage::node_activated, this, &DocumentPage::go_to);
 
-    auto* values = new ValuesView;
-    const auto show_values = [this, values](NodeId current) {
-        if (const auto leaf = document_.outline()[current].leaf) {
-            values->show_leaf(document_.opened()->source, *leaf);
-        } else {
-            values->show_message(tr("Choose a tensor in the tree to see its values."));
-        }
-    };
-    show_values(root_node);
-    connect(tree_, &OutlineView::current_node_changed, values, show_values);
+    auto* values = new ValuesTab(document_);
+    connect(tree_, &OutlineView::current_node_changed, values, &ValuesTab::show_node);
 
     auto* plan = new PlanTab(document_);
     connect(tree_, &OutlineView::current_node_changed, plan->page(), &PlanPage::show_node);

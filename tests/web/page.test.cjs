@@ -140,6 +140,28 @@ test('a model is named, and converted by clicking', async (t) => {
   assert.deepEqual([model.layout, leaves[0].dtype], ['megatron', 'bfloat16']);
 });
 
+test('a quantised weight shows its real values, or else its codes', async (t) => {
+  const at = scratch(t);
+  const header = Buffer.from(JSON.stringify({
+    w: { dtype: 'F8_E4M3', shape: [2, 2], data_offsets: [0, 4] },
+    w_scale: { dtype: 'F32', shape: [2, 1], data_offsets: [4, 12] },
+  }));
+  const codes = new Uint8Array([0x38, 0x40, 0xB8, 0x48]); // 1, 2, -1 and 4
+  const parts = [new BigUint64Array([BigInt(header.length)]), Uint8Array.from(header), codes, new Float32Array([0.5, 3])];
+  fs.writeFileSync(at('m.safetensors'), Buffer.concat(parts.map((part) => Buffer.from(part.buffer))));
+  const user = await open(t, (await serve(t, at('m.safetensors'))).url);
+  await user.tab('Values');
+  await user.row('w').click();
+  await user.sees('#quantised', 'Real values');
+  await user.sees('#statistics', 'min -3 · max 12');
+  await user.page.getByLabel('Stored codes').check();
+  await user.sees('#statistics', 'min -1 · max 4');
+  await user.row('w_scale').click();
+  await user.page.locator('#quantised').waitFor({ state: 'hidden' });
+  await user.press('Scan');
+  await user.sees('body', 'with the real values of 1 quantised weight');
+});
+
 test('values, statistics and a single NaN', async (t) => {
   const at = scratch(t);
   const ramp = Array.from({ length: 600 * 900 }, (_, i) => Math.sin(i % 900 / 40) * Math.floor(i / 900));

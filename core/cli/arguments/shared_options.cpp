@@ -26,6 +26,15 @@ Recipe merge_recipe(const Arguments& arguments)
     return recipe;
 }
 
+Computing dequantising_of(const Arguments& arguments)
+{
+    Recipe recipe;
+    if (const auto text = arguments.value(dequantize_option.name)) {
+        apply_option(recipe, dequantize_option.name, *text);
+    }
+    return recipe.computing;
+}
+
 SourcePtr open_source(const Invocation& call)
 {
     return open_source(call, merge_recipe(call.arguments));

@@ -12,6 +12,7 @@ inline constexpr std::string_view checkpoint_help = "A checkpoint's file or fold
 
 inline constexpr Option merge_option{"merge", "RULE", merge_help, true};
 inline constexpr Option step_option{"step", "", step_help};
+inline constexpr Option dequantize_option{"dequantize", "DTYPE", dequantize_help};
 inline constexpr Option memory_option{"memory", "SIZE", "Memory for data in flight; 128MiB by default"};
 inline constexpr Option threads_option{"threads", "N", "Threads that move data; by default as many as help"};
 inline constexpr Option overwrite_option{"overwrite", "",
@@ -26,6 +27,9 @@ SourcePtr open_source(const std::string& path, const Recipe& recipe);
 
 /// A recipe of the options that say how a checkpoint is opened: `--merge` and `--step`.
 Recipe merge_recipe(const Arguments& arguments);
+
+/// What `--dequantize` asks for. Throws Usage.
+Computing dequantising_of(const Arguments& arguments);
 
 /// Reports a checkpoint's notices on standard error, for a command whose result has no place for them.
 void report_notes(const Invocation& call, const Checkpoint& checkpoint);

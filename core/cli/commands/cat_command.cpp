@@ -1,11 +1,19 @@
 #include "core/cli/arguments/shared_options.hpp"
 #include "core/cli/output/leaf_json.hpp"
+#include "core/cli/output/message_json.hpp"
 #include "core/cli/output/tensor_text.hpp"
 #include "core/formats/chunks/tensor_reader.hpp"
+#include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/kernels/element.hpp"
 #include "core/model/text.hpp"
+#include "core/run/real_values.hpp"
 #include "core/run/scan.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <vector>
 
 namespace shardscope::cli {
 namespace {
@@ -47,7 +55,47 @@ void write_elements(JsonWriter& json, const Source& source, std::size_t leaf, co
     });
 }
 
-void cat_data(const Invocation& call, const Source& source, std::size_t position)
+/// The leaf to print, and what must be said of a quantised one.
+struct Subject {
+    SourcePtr source;
+    std::size_t position = 0;
+    std::vector<Notice> notices;
+};
+
+Subject saved_subject(const SourcePtr& saved, const std::string& path, std::optional<int> rank)
+{
+    const Checkpoint& checkpoint = saved->checkpoint();
+    Subject subject{saved, checkpoint.find(path, rank)};
+    if (std::ranges::binary_search(dequantisable_weights(checkpoint), subject.position)) {
+        subject.notices.push_back(
+            stored_codes_note("Shown", say("the quantised weight {}", named(checkpoint.leaves[subject.position]))));
+    }
+    return subject;
+}
+
+/// `path` is a saved one, or else the one that a weight has with its real values. A scale is as it was saved.
+Subject real_subject(const RealValues& real, const std::string& path, std::optional<int> rank)
+{
+    const Checkpoint& checkpoint = real.saved->checkpoint();
+    const std::size_t saved =
+        real.positions.empty() || std::ranges::count(checkpoint.leaves, path, &Leaf::path) > 0
+            ? checkpoint.find(path, rank)
+            : static_cast<std::size_t>(
+                  std::ranges::find(real.positions, std::optional(real.source->checkpoint().find(path, rank))) -
+                  real.positions.begin());
+    const std::optional<std::size_t> position = real.position_of(saved);
+    Subject subject{position ? real.source : real.saved, position.value_or(saved)};
+    if (const auto change = real.changes.find(saved); change != real.changes.end()) {
+        subject.notices.push_back(
+            {Notice::Level::Note, say("Showing the real values of {}, {}.",
+                                      named(real.source->checkpoint().leaves[subject.position]), change->second)});
+    } else if (const auto conflict = real.conflicts.find(saved); conflict != real.conflicts.end()) {
+        subject.notices.push_back({Notice::Level::Warning, say("Shown as stored: {}.", conflict->second)});
+    }
+    return subject;
+}
+
+void cat_data(const Invocation& call, const Source& source, std::size_t position, std::span<const Notice> notices)
 {
     const Leaf& leaf = source.checkpoint().leaves[position];
     const std::string slice_text = call.arguments.value("slice").value_or("");
@@ -64,6 +112,9 @@ void cat_data(const Invocation& call, const Source& source, std::size_t position
         write_leaf_name(json.begin_object(), leaf);
         json.key("kind").string(name_of(leaf.kind)).key("dtype").string(name_of(leaf.type->dtype));
         write_elements(json.key("shape").integers(slice.shape).key("values"), source, position, slice);
+        if (!notices.empty()) {
+            write_notices(json, notices);
+        }
         json.end();
     } else if (print_tensor(call.out, source, position, slice)) {
         call.out.line(describe(TensorType{leaf.type->dtype, slice.shape}) +
@@ -102,9 +153,16 @@ int run_cat(const Invocation& call)
         fail(ErrorKind::Usage, "--raw does not write to a terminal; send it to a file or a pipe");
     }
     const std::optional<int> rank = call.arguments.integer("rank", 0, max_ranks - 1);
-    const SourcePtr source = open_source(call);
-    report_notes(call, source->checkpoint());
-    const std::size_t position = source->checkpoint().find(call.arguments.operands[1], rank);
+    const Computing asked = dequantising_of(call.arguments);
+    const SourcePtr saved = open_source(call);
+    report_notes(call, saved->checkpoint());
+    const std::string& path = call.arguments.operands[1];
+    const auto [source, position, notices] =
+        asked.dequantize ? real_subject(real_values_of(saved, *asked.dequantize, asked.saved_block), path, rank)
+                         : saved_subject(saved, path, rank);
+    for (const auto& [level, message] : notices) {
+        report(call.console, fmt::format("{}: {}", name_of(level), message));
+    }
     const Leaf& leaf = source->checkpoint().leaves[position];
     if (rank && !leaf.rank) {
         fail(ErrorKind::Usage,
@@ -116,7 +174,7 @@ int run_cat(const Invocation& call)
         require_readable(source->checkpoint(), position);
     }
     if (leaf.has_data()) {
-        cat_data(call, *source, position);
+        cat_data(call, *source, position, notices);
     } else {
         cat_value(call, leaf);
     }
@@ -134,6 +192,7 @@ Command cat_command()
         .options = {{"slice", "RANGES", "Only this part, written as in Python: 0:4,: or -1 or ...,8:"},
                     {"rank", "N", "The rank whose copy to print, for per-rank state"},
                     {"raw", "", "Write the bytes, in C order and little-endian"},
+                    dequantize_option,
                     merge_option,
                     step_option},
         .examples = {{"Look at a corner of a tensor", "cat model.safetensors lm_head.weight --slice 0:4,-3:"},

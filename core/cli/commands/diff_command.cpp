@@ -5,13 +5,19 @@
 #include "core/cli/output/progress_bar.hpp"
 #include "core/cli/output/text_table.hpp"
 #include "core/formats/open.hpp"
-#include "core/inspect/as_models.hpp"
+#include "core/inspect/comparison.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
 #include "core/run/plan_sources.hpp"
 #include "core/run/recipe_file.hpp"
 #include "core/view/values/diff_text.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <span>
+#include <vector>
 
 namespace shardscope::cli {
 namespace {
@@ -42,11 +48,31 @@ void write_errors(JsonWriter& json, const ElementErrors& errors, const Shape& sh
     }
 }
 
-void print_diff_json(Output& out, const Diff& diff)
+/// The equal leaves too, unless `--top` is given: in A's order or, with `--sort`, after the `listed` differences.
+std::vector<std::size_t> json_rows(const Arguments& arguments, const Diff& diff, std::vector<std::size_t> listed)
+{
+    const bool is_sorted = arguments.has("sort");
+    if (arguments.has("top")) {
+        return listed;
+    }
+    if (!is_sorted) {
+        listed.clear();
+    }
+    for (std::size_t i = 0; i < diff.leaves().size(); ++i) {
+        if (!is_sorted || diff.leaves()[i].change == Change::Same) {
+            listed.push_back(i);
+        }
+    }
+    return listed;
+}
+
+void print_diff_json(Output& out, const Diff& diff, std::span<const std::size_t> rows)
 {
     JsonWriter json(out);
-    json.begin_object().key("same").boolean(diff.is_same()).key("leaves").begin_array();
-    for (const LeafDiff& row : diff.leaves()) {
+    json.begin_object().key("same").boolean(diff.is_same()).key("summary").string(summarize(diff));
+    json.key("leaves").begin_array();
+    for (const std::size_t i : rows) {
+        const LeafDiff& row = diff.leaves()[i];
         json.begin_object();
         write_leaf_name(json, diff.leaf_of(row));
         json.key("change").string(name_of(row.change));
@@ -59,6 +85,9 @@ void print_diff_json(Output& out, const Diff& diff)
         if (row.errors) {
             write_errors(json, *row.errors, diff.leaf_of(row).type->shape);
         }
+        if (row.relative_norm) {
+            json.key("rel_norm").real(*row.relative_norm);
+        }
         if (!row.damage.empty()) {
             json.key("damage").string(row.damage);
         }
@@ -68,15 +97,25 @@ void print_diff_json(Output& out, const Diff& diff)
     json.end();
 }
 
-void print_diff_text(Output& out, const Diff& diff)
+void print_diff_text(Output& out, const Diff& diff, std::span<const std::size_t> rows)
 {
-    Table table({{"Change"}, {"Path"}, {"A → B"}, {"Differing", true}, {"Largest error"}, {"Largest relative"}});
-    for (const std::size_t i : differing_rows(diff)) {
+    Table table({{"Change"},
+                 {"Path"},
+                 {"A → B"},
+                 {"Differing", true},
+                 {"Largest error"},
+                 {"Largest relative"},
+                 {"Relative norm"}});
+    for (const std::size_t i : rows) {
         DiffRowText text = diff_row_text(diff, diff.leaves()[i]);
-        table.add({text.change, text.path, text.what, text.differing, text.absolute, text.relative});
+        table.add(
+            {text.change, text.path, text.what, text.differing, text.absolute, text.relative, text.relative_norm});
     }
-    if (diff.count(Change::Same) < diff.leaves().size()) {
+    if (!rows.empty()) {
         table.print(out);
+    }
+    if (const std::string rest = describe_unlisted(diff, rows.size()); !rest.empty()) {
+        out.line(rest);
     }
     out.line(summarize(diff));
 }
@@ -141,18 +180,24 @@ int run_diff(const Invocation& call)
     if (arguments.has("convert") ? arguments.has("recipe") : arguments.has("config")) {
         fail(ErrorKind::Usage, "--config goes with --convert, and --recipe does not");
     }
+    const Computing asked = dequantising_of(arguments);
+    const DiffSides sides{asked.dequantize, asked.saved_block, arguments.has("convert"),
+                          arguments.value("config").value_or("")};
+    const std::optional<int> top = arguments.integer("top", 1, std::numeric_limits<int>::max());
+    const DiffOrder order = parse_diff_order("--sort", arguments.value("sort").value_or(top ? "rel_norm" : "path"));
     const auto saved = open_both(call, options.recipe);
     check_report_file(call, {saved.first, saved.second});
     const Diff diff = [&] {
         ProgressBar bar(call.console);
-        const WorkOptions work = bar.watching(work_options(arguments));
-        const auto sides = arguments.has("convert")
-                               ? as_models(saved.first, saved.second, arguments.value("config").value_or(""), work)
-                               : saved;
-        return Diff(sides.first, sides.second, options, work);
+        return compare_checkpoints(saved.first, saved.second, options, sides, bar.watching(work_options(arguments)));
     }();
-    write_report(call, [&](const Browser& browser) { return browser.diff_report(diff, command_of(arguments)); });
-    (call.wants_json() ? print_diff_json : print_diff_text)(call.out, diff);
+    std::vector<std::size_t> rows = differing_rows(diff, order);
+    if (top) {
+        rows.resize(std::min(rows.size(), static_cast<std::size_t>(*top)));
+    }
+    write_report(call, [&](const Browser& browser) { return browser.diff_report(diff, rows, command_of(arguments)); });
+    call.wants_json() ? print_diff_json(call.out, diff, json_rows(arguments, diff, rows))
+                      : print_diff_text(call.out, diff, rows);
     call.out.flush();
     std::vector<std::string> damage;
     for (const LeafDiff& row : diff.leaves()) {
@@ -180,6 +225,9 @@ Command diff_command()
                     {"recipe", "FILE", "Apply this recipe to A first, which proves a conversion"},
                     {"convert", "", "Compare the models that they hold, whatever their layouts"},
                     {"config", "FILE", "With --convert: the config.json for one that has none; by default the other's"},
+                    dequantize_option,
+                    {"sort", "COLUMN", "Largest first: rel_norm, max_abs, max_rel or differing; or else by path"},
+                    {"top", "N", "List only the first N differences, by rel_norm unless --sort says"},
                     merge_option,
                     step_option,
                     report_option,
@@ -188,6 +236,7 @@ Command diff_command()
         .examples = {{"Prove that a reshard changed no weight", "diff step-900 on-3 model"},
                      {"See what moved in one layer", "diff step-800 step-900 '*layers.0' --rtol 1e-3"},
                      {"Compare two layouts of one model", "diff megatron-run model --convert"},
+                     {"See what quantising cost most", "diff fp8 model --dequantize float32 --top 10"},
                      {"Prove an export", "diff step-900 model --recipe export.json"}},
         .run = run_diff,
     };

@@ -9,11 +9,14 @@
 #include "core/model/fail.hpp"
 #include "core/model/pattern.hpp"
 #include "core/model/text.hpp"
+#include "core/run/real_values.hpp"
 #include "core/view/tree/outline.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
+#include <utility>
 
 namespace shardscope::cli {
 namespace {
@@ -57,7 +60,7 @@ void write_measures(JsonWriter& json, const Statistics& statistics)
 }
 
 void print_statistics_json(Output& out, const Checkpoint& checkpoint, const std::vector<LeafStatistics>& results,
-                           const Statistics& total, bool by_shard, std::span<const Notice> unmeasured)
+                           const Statistics& total, bool by_shard, std::span<const Notice> notes)
 {
     JsonWriter json(out);
     json.begin_object().key("leaves").begin_array();
@@ -85,7 +88,7 @@ void print_statistics_json(Output& out, const Checkpoint& checkpoint, const std:
     json.end().key("total").begin_object();
     write_measures(json, total);
     std::vector<Notice> notices = notices_of(checkpoint);
-    notices.insert(notices.end(), unmeasured.begin(), unmeasured.end());
+    notices.insert(notices.end(), notes.begin(), notes.end());
     write_notices(json.end(), notices);
     json.end();
 }
@@ -102,7 +105,7 @@ void add_row(Table& table, std::vector<std::string> cells, const Statistics& sta
 }
 
 void print_statistics_text(Output& out, const Checkpoint& checkpoint, const std::vector<LeafStatistics>& results,
-                           const Statistics& total, std::span<const Notice> unmeasured)
+                           const Statistics& total, std::span<const Notice> notes)
 {
     std::vector<Table::Column> columns{{"Path"}, {"Type"}};
     std::ranges::transform(measures, std::back_inserter(columns),
@@ -132,7 +135,7 @@ void print_statistics_text(Output& out, const Checkpoint& checkpoint, const std:
              (not_finite == 0
                   ? "."
                   : fmt::format(", {} with NaN or infinity, which count in the last two columns alone.", not_finite)));
-    for (const Notice& note : unmeasured) {
+    for (const Notice& note : notes) {
         out.line(note.message.text());
     }
 }
@@ -140,7 +143,14 @@ void print_statistics_text(Output& out, const Checkpoint& checkpoint, const std:
 int run_stats(const Invocation& call)
 {
     const Measure* const order = measure_to_sort_by(call.arguments);
-    const SourcePtr source = open_source(call);
+    const Computing asked = dequantising_of(call.arguments);
+    SourcePtr source = open_source(call);
+    std::vector<Notice> notes;
+    if (asked.dequantize) {
+        RealValues real = real_values_of(source, *asked.dequantize, asked.saved_block);
+        source = real.source;
+        notes = std::move(real.notices);
+    }
     const Checkpoint& checkpoint = source->checkpoint();
     report_notes(call, checkpoint);
     const auto leaves = select_leaves(checkpoint, {call.arguments.operands.begin() + 1, call.arguments.operands.end()});
@@ -164,9 +174,16 @@ int run_stats(const Invocation& call)
             damage.push_back(result.damage);
         }
     }
-    const std::vector<Notice> unmeasured = unmeasured_notes(checkpoint, leaves);
-    call.wants_json() ? print_statistics_json(call.out, checkpoint, results, total, by_shard, unmeasured)
-                      : print_statistics_text(call.out, checkpoint, results, total, unmeasured);
+    std::ranges::move(unmeasured_notes(checkpoint, leaves), std::back_inserter(notes));
+    if (!asked.dequantize) {
+        const std::vector<std::size_t> weights = dequantisable_weights(checkpoint);
+        const auto is_weight = [&](std::size_t leaf) { return std::ranges::binary_search(weights, leaf); };
+        if (const auto count = static_cast<std::size_t>(std::ranges::count_if(leaves, is_weight)); count > 0) {
+            notes.push_back(stored_codes_note("Left", say("{}", count_of(count, "quantised weight"))));
+        }
+    }
+    call.wants_json() ? print_statistics_json(call.out, checkpoint, results, total, by_shard, notes)
+                      : print_statistics_text(call.out, checkpoint, results, total, notes);
     call.out.flush();
     report_some(call.console, damage);
     return damage.empty() ? exit_fine : exit_error;
@@ -182,12 +199,14 @@ Command stats_command()
         .operands = {{"CKPT", checkpoint_help}, {"PATTERN", "Only the tensors at or below this path", true}},
         .options = {{"shards", "", "Also for the box that each rank holds"},
                     {"sort", "COLUMN", "Furthest from zero first: min, max, mean, std, norm, zeros, nans or infs"},
+                    dequantize_option,
                     merge_option,
                     step_option,
                     memory_option,
                     threads_option},
         .examples = {{"Find the layer that blew up", "stats step-900 --sort norm"},
-                     {"And the rank", "stats step-900 '*layers.2' --shards"}},
+                     {"And the rank", "stats step-900 '*layers.2' --shards"},
+                     {"Measure a quantised model", "stats model.gguf --dequantize float32"}},
         .run = run_stats,
     };
 }

@@ -1,11 +1,12 @@
 """Compares checkpoints, and tells which can be relied on."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import _core
 from ._plans import Progress, Recipe, StrPath, open_source, recipe_of, warn_all
+from .errors import UsageError
 
 
 @dataclass(frozen=True, repr=False)
@@ -16,6 +17,8 @@ class Diff:
     lines: list[str]
     #: False if what could not be compared leaves the answer open.
     conclusive: bool = True
+    #: ‖a - b‖ / ‖b‖, for each path in `changes` whose finite numbers differ.
+    relative_norms: dict[str, float] = field(default_factory=dict)
 
     @property
     def same(self) -> bool:
@@ -52,22 +55,43 @@ def diff(
     recipe: Recipe | StrPath | None = None,
     convert: bool = False,
     config: StrPath = "",
+    dequantize: str | None = None,
+    sort: str | None = None,
+    top: int | None = None,
     progress: Progress | None = None,
 ) -> Diff:
     """Compares as numpy.isclose does, after applying `recipe` to `a`. With `structure`, no tensor is read.
 
     `step` compares all the members of two training steps, and not only their models. `convert` compares the models
-    whatever their layouts; one that has no config.json takes `config`, or else the other's.
+    whatever their layouts; one that has no config.json takes `config`, or else the other's. `dequantize` compares
+    quantised weights by their real values in that dtype. `sort` is "rel_norm", "max_abs", "max_rel", "differing" or
+    "path". `top` keeps only so many differences in `lines`, by "rel_norm" unless `sort` says.
     """
+    if convert and recipe is not None:
+        raise UsageError("convert=True does not go with recipe=")
+    if top is not None and top < 1:
+        raise UsageError(f"top needs a number from 1, not {top}")
+    looking = Recipe(dequantize=dequantize or ())
     rules = None if recipe is None else recipe_of(recipe, {})
     writes_a_step = rules is not None and ("to", "same") in rules.rules
     sources = open_source(a, recipe_of(rules, {"step": step})), open_source(b, Recipe(step=step or writes_a_step))
-    work = _core.Work(progress=progress)
-    if convert:
-        sources = _core.as_models(*sources, os.fspath(config), work)
-    same, summary, rows = _core.diff(*sources, str(atol), str(rtol), structure, rules._core if rules else None, work)
-    lines = [summary, *("  ".join(filter(None, row[1:])) for row in rows)]
-    return Diff({row[0]: row[1] for row in rows}, lines, conclusive=same or bool(rows))
+    same, summary, rows = _core.diff(
+        *sources,
+        str(atol),
+        str(rtol),
+        structure,
+        rules._core if rules else None,
+        looking._core,
+        os.fspath(config) if convert else None,
+        sort or ("rel_norm" if top else "path"),
+        _core.Work(progress=progress),
+    )
+    return Diff(
+        {path: cells[0] for path, cells, _ in rows},
+        [summary, *("  ".join(filter(None, cells)) for _, cells, _ in rows[:top])],
+        conclusive=same or bool(rows),
+        relative_norms={path: norm for path, _, norm in rows if norm is not None},
+    )
 
 
 def verify(path: StrPath, *, finite: bool = False, progress: Progress | None = None) -> Health:

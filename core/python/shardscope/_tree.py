@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _core
 from ._arrays import Box, allocate, numpy_dtype
 from ._flatten import PLACEHOLDER, key_text, naming
-from ._plans import Option, Recipe, StrPath, open_source
+from ._plans import Option, Recipe, StrPath, open_source, warn_all
 from ._restore import Framework, Opaque, as_tensor
 from .errors import CorruptError, NotFoundError
 
@@ -250,13 +250,18 @@ class Tree(Mapping[str, Any]):
         return f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(title)}</b><table>{body}</table></div>'
 
 
-def open(path: StrPath, *, merge: Option = (), fused: Option = (), step: bool = False) -> Tree:
+def open(
+    path: StrPath, *, merge: Option = (), fused: Option = (), step: bool = False, dequantize: str | None = None
+) -> Tree:
     """Opens a checkpoint of any format, or the latest finished step of a run, reading only its metadata.
 
     `merge` joins per-rank files, as on the command line, and `step` opens all the members of a training step.
+    `dequantize` gives quantised weights their real values in that dtype, and leaves out their scales.
     A checkpoint that is one bare tensor has it under "".
     """
-    source = open_source(path, Recipe(merge=merge, fused=fused, step=step))
+    saved = open_source(path, Recipe(merge=merge, fused=fused, step=step))
+    source = _core.with_real_values(saved, Recipe(dequantize=dequantize or ())._core)
+    warn_all(risk for risk in source.checkpoint.risks if risk not in saved.checkpoint.risks)
     top = _Branch()
     for position, leaf in enumerate(source.checkpoint.leaves):
         branch = top

@@ -125,7 +125,9 @@ DetailSection statistics_section(const Survey& survey, NodeId node)
     }
     const auto text = [&](Column column) { return statistic_text(whole, column, 6); };
     const std::string faults = describe_non_finite(whole) + " " + ranks_with_non_finite(survey, node);
+    const std::size_t real = survey.dequantised(node);
     section.facts = {
+        {"Real values", real == 0 ? "" : "of " + count_of(real, "quantised weight")},
         {"Not finite", has_non_finite(whole) ? std::string(trim(faults)) : "none"},
         {"Range", text(Column::Minimum).empty() ? "" : text(Column::Minimum) + " to " + text(Column::Maximum)},
         {"Most extreme", survey.outline()[node].leaf ? "" : describe_extreme(survey, node)},

@@ -2,6 +2,7 @@
 
 #include "core/inspect/health.hpp"
 #include "core/model/damage.hpp"
+#include "core/run/real_values.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -57,6 +58,7 @@ struct Survey::Scan {
         Statistics whole;
         std::vector<ShardStatistics> shards;
         std::size_t shard_count = 0;
+        std::size_t dequantised = 0;
     };
     std::vector<Node> nodes;
 };
@@ -73,31 +75,54 @@ double magnitude(const Statistics& statistics)
 
 Survey Survey::scanned(const Source& source, const WorkOptions& options) const
 {
-    const Outline& tree = outline();
-    std::vector<std::size_t> tensors;
-    std::vector<NodeId> node_of(tree.checkpoint().leaves.size());
-    for (NodeId node = 0; node < tree.size(); ++node) {
-        const auto& position = tree[node].leaf;
-        if (position && tree.leaf(node)->kind == LeafKind::Tensor) {
-            tensors.push_back(*position);
-            node_of[*position] = node;
-        }
-    }
-    std::ranges::sort(tensors); // The saved order is the nearest to that of the files.
+    const SourcePtr borrowed(SourcePtr(), &source);
+    return scanned(RealValues{.saved = borrowed, .source = borrowed}, options);
+}
 
+Survey Survey::scanned(const RealValues& real, const WorkOptions& options) const
+{
+    const Outline& tree = outline();
     Survey next = *this;
     Scan scan{std::vector<Scan::Node>(tree.size())};
-    const std::size_t most_each = std::clamp<std::size_t>(most_shards_held / (tensors.size() + 1), 2, 64);
-    gather_in_batches(source, tensors, options, [&](LeafStatistics& result) {
-        const std::size_t shard_count = result.shards.size();
-        keep_most_notable(result.shards, most_each);
-        scan.nodes[node_of[result.leaf]] = {result.whole, std::move(result.shards), shard_count};
-        if (!result.damage.empty()) {
-            next.damage_[result.leaf] = std::move(result.damage);
+    const auto is_scale = [&](NodeId node) { return tree[node].leaf && !real.position_of(*tree[node].leaf); };
+    const auto measure = [&](const Source& source, bool scales, const WorkOptions& work) {
+        const std::vector<Leaf>& leaves = source.checkpoint().leaves;
+        std::vector<std::size_t> tensors;
+        std::vector<NodeId> node_of(leaves.size());
+        for (NodeId node = 0; node < tree.size(); ++node) {
+            if (const auto& saved = tree[node].leaf; saved && is_scale(node) == scales) {
+                if (const std::size_t position = real.position_of(*saved).value_or(*saved);
+                    leaves[position].kind == LeafKind::Tensor) {
+                    tensors.push_back(position);
+                    node_of[position] = node;
+                }
+            }
         }
-    });
+        std::ranges::sort(tensors); // The saved order is the nearest to that of the files.
+        const std::size_t most_each = std::clamp<std::size_t>(most_shards_held / (tensors.size() + 1), 2, 64);
+        gather_in_batches(source, tensors, work, [&](LeafStatistics& result) {
+            const NodeId node = node_of[result.leaf];
+            const std::size_t saved = tree[node].leaf.value();
+            const std::size_t shard_count = result.shards.size();
+            keep_most_notable(result.shards, most_each);
+            scan.nodes[node] = {result.whole, std::move(result.shards), shard_count, real.changes.count(saved)};
+            if (!result.damage.empty()) {
+                next.damage_[saved] = std::move(result.damage);
+            }
+        });
+    };
+    if (real.source != real.saved) {
+        WorkOptions unwatched = options;
+        unwatched.on_progress = nullptr;
+        measure(*real.saved, true, unwatched);
+    }
+    measure(*real.source, false, options);
     for (NodeId node = tree.size() - 1; node != root_node; --node) {
-        scan.nodes[tree[node].parent].whole.merge(scan.nodes[node].whole);
+        if (!is_scale(node)) {
+            Scan::Node& parent = scan.nodes[tree[node].parent];
+            parent.whole.merge(scan.nodes[node].whole);
+            parent.dequantised += scan.nodes[node].dequantised;
+        }
     }
     next.scan_ = std::make_shared<const Scan>(std::move(scan));
     next.count_damage();
@@ -135,6 +160,11 @@ const Statistics& Survey::statistics(NodeId node) const
 {
     static constexpr Statistics none;
     return scan_ ? scan_->nodes[node].whole : none;
+}
+
+std::size_t Survey::dequantised(NodeId node) const
+{
+    return scan_ ? scan_->nodes[node].dequantised : 0;
 }
 
 std::span<const ShardStatistics> Survey::shards(NodeId node) const

@@ -6,6 +6,8 @@
 
 namespace shardscope {
 
+struct RealValues;
+
 /// What reading a checkpoint has shown, for each node of its outline: statistics, and damage.
 class Survey {
 public:
@@ -17,6 +19,8 @@ public:
 
     /// With the statistics of every tensor. Damage is noted, not thrown, and is added to what was known.
     [[nodiscard]] Survey scanned(const Source& source, const WorkOptions& options = {}) const;
+    /// The same, with the real values of quantised weights. Their scales count in no folder.
+    [[nodiscard]] Survey scanned(const RealValues& real, const WorkOptions& options = {}) const;
     /// With what check_health finds, in place of the damage that was known.
     [[nodiscard]] Survey verified(const Source& source, const WorkOptions& options = {}) const;
 
@@ -29,6 +33,8 @@ public:
 
     /// Of all the numbers at or below a node; empty before a scan.
     [[nodiscard]] const Statistics& statistics(NodeId node) const;
+    /// How many leaves at or below a node were measured by their real values.
+    [[nodiscard]] std::size_t dequantised(NodeId node) const;
     /// A leaf's shards: those with NaN or infinity first, then by magnitude. Of very many, only the first are kept.
     [[nodiscard]] std::span<const ShardStatistics> shards(NodeId node) const;
     /// How many shards the leaf has, kept or not.

@@ -85,7 +85,8 @@ std::string scan_summary(const Survey& survey)
     std::size_t non_finite = 0;
     for (NodeId node = 0; node < survey.outline().size(); ++node) {
         const Leaf* leaf = survey.outline().leaf(node);
-        if (leaf != nullptr && leaf->kind == LeafKind::Tensor && survey.damage(node).empty()) {
+        if (leaf != nullptr && (leaf->kind == LeafKind::Tensor || survey.dequantised(node) != 0) &&
+            survey.damage(node).empty()) {
             ++tensors;
             non_finite += has_non_finite(survey.statistics(node)) ? 1 : 0;
         }
@@ -94,7 +95,9 @@ std::string scan_summary(const Survey& survey)
     const auto sentence = [](std::size_t count, std::string_view state) {
         return count == 0 ? "" : fmt::format(" {} {}.", count_of(count, "leaf is", "leaves are"), state);
     };
-    return fmt::format("Scanned {}: {} NaN or infinity.{}{}", count_of(tensors, "tensor"),
+    const std::size_t real = survey.dequantised(root_node);
+    return fmt::format("Scanned {}{}: {} NaN or infinity.{}{}", count_of(tensors, "tensor"),
+                       real == 0 ? "" : ", with the real values of " + count_of(real, "quantised weight"),
                        non_finite == 0 ? "none has" : count_of(non_finite, "has", "have"),
                        sentence(survey.damaged(root_node) - unsupported, "damaged"),
                        sentence(unsupported, "unsupported"));

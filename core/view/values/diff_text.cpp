@@ -5,8 +5,11 @@
 #include "core/view/tree/outline.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
+#include <functional>
+#include <utility>
 
 namespace shardscope {
 namespace {
@@ -56,6 +59,21 @@ std::string verdict_on(const Diff& diff)
     return fmt::format("{}: {}.", has_damage ? "Damaged" : differs ? "Different" : "Cannot tell", join(parts, ", "));
 }
 
+std::pair<bool, double> weight_of(const LeafDiff& row, DiffOrder order)
+{
+    if (!row.errors) {
+        return {false, -1};
+    }
+    const ElementErrors& errors = *row.errors;
+    if (order == DiffOrder::Differing) {
+        return {false, static_cast<double>(errors.differing)};
+    }
+    const auto& largest = order == DiffOrder::Absolute ? errors.absolute : errors.relative;
+    return {errors.not_finite > 0, order == DiffOrder::RelativeNorm ? row.relative_norm.value_or(0)
+                                   : largest                        ? largest->error
+                                                                    : 0};
+}
+
 } // namespace
 
 DiffRowText diff_row_text(const Diff& diff, const LeafDiff& row)
@@ -93,6 +111,9 @@ DiffRowText diff_row_text(const Diff& diff, const LeafDiff& row)
     } else if (errors.first) {
         text.absolute = placed({std::nan(""), *errors.first});
     }
+    if (row.relative_norm) {
+        text.relative_norm = fmt::format("{:.3g}", *row.relative_norm);
+    }
     return text;
 }
 
@@ -128,6 +149,34 @@ std::vector<std::size_t> differing_rows(const Diff& diff)
     std::ranges::stable_sort(rows, natural_less,
                              [&](std::size_t i) -> std::string_view { return diff.leaf_of(diff.leaves()[i]).path; });
     return rows;
+}
+
+DiffOrder parse_diff_order(std::string_view name, std::string_view text)
+{
+    constexpr auto keys = std::to_array<std::string_view>({"path", "differing", "max_abs", "max_rel", "rel_norm"});
+    const auto* const found = std::ranges::find(keys, text);
+    if (found == keys.end()) {
+        fail(ErrorKind::Usage, "{} takes rel_norm, max_abs, max_rel, differing or path, not '{}'", name, text);
+    }
+    return static_cast<DiffOrder>(found - keys.begin());
+}
+
+std::vector<std::size_t> differing_rows(const Diff& diff, DiffOrder order)
+{
+    std::vector<std::size_t> rows = differing_rows(diff);
+    if (order != DiffOrder::Path) {
+        std::ranges::stable_sort(rows, std::greater{},
+                                 [&](std::size_t i) { return weight_of(diff.leaves()[i], order); });
+    }
+    return rows;
+}
+
+std::string describe_unlisted(const Diff& diff, std::size_t listed)
+{
+    const std::size_t differing = diff.leaves().size() - diff.count(Change::Same);
+    return listed < differing
+               ? fmt::format("… and {}.", count_of(differing - listed, "more that differs", "more that differ"))
+               : "";
 }
 
 Shape index_at(const Shape& shape, std::int64_t position)

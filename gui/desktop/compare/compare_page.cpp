@@ -1,6 +1,7 @@
 #include "gui/desktop/compare/compare_page.hpp"
 
 #include "core/formats/open.hpp"
+#include "core/inspect/comparison.hpp"
 #include "gui/desktop/base/file_chooser.hpp"
 #include "gui/desktop/base/list_table.hpp"
 #include "gui/desktop/base/plain_text.hpp"
@@ -19,7 +20,7 @@ namespace shardscope::desktop {
 ComparePage::ComparePage(Document& document)
     : document_(document), other_(new QLineEdit), absolute_(new QLineEdit), relative_(new QLineEdit),
       structure_(new QCheckBox(tr("Structure only"))), planned_(new QCheckBox(tr("Apply the plan first"))),
-      start_(new QPushButton(tr("Compare"))),
+      stored_(new QCheckBox(tr("Stored codes"))), start_(new QPushButton(tr("Compare"))),
       verdict_(plain_label("diff_verdict", tr("Choose another checkpoint, of any format and sharding, to see what "
                                               "was added, removed or changed."))),
       model_(new DiffModel(this)), table_(new QTableView), caption_(new ElidedLabel("diff_caption")),
@@ -101,7 +102,10 @@ QLayout* ComparePage::make_option_row()
     structure_->setToolTip(tr("Compare names, dtypes and shapes, and read no tensor"));
     planned_->setObjectName("apply_plan");
     planned_->setToolTip(tr("Compare what the Plan tab would write, which proves a conversion"));
-    for (QCheckBox* box : {structure_, planned_}) {
+    stored_->setObjectName("compare_stored");
+    stored_->setToolTip(
+        tr("Compare quantised weights and their scales as the files hold them, not by their real values"));
+    for (QCheckBox* box : {structure_, planned_, stored_}) {
         connect(box, &QCheckBox::toggled, this, &ComparePage::compare);
         row->addWidget(box);
     }
@@ -121,7 +125,8 @@ void ComparePage::set_up_table()
     for (const auto& [column, widest] : {std::pair{DiffModel::ChangeColumn, "reshaped"},
                                          {DiffModel::WhatColumn, "bfloat16[50000, 1024]"},
                                          {DiffModel::DifferingColumn, "1,000,000 of 1,000,000"},
-                                         {DiffModel::ErrorColumn, "0.00123 at [100, 100]"}}) {
+                                         {DiffModel::ErrorColumn, "0.00123 at [100, 100]"},
+                                         {DiffModel::NormColumn, "Relative norm"}}) {
         header->resizeSection(column, table_->fontMetrics().horizontalAdvance(widest) + 14);
     }
     connect(table_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, &ComparePage::show_difference);
@@ -149,12 +154,14 @@ void ComparePage::compare()
                         .recipe = planned_->isChecked() ? std::optional(document_.recipe()) : std::nullopt};
     comparing_.start(
         [maker = document_.now().maker, other = to_path(path), options = std::move(options), work = std::move(work),
-         absolute = absolute_->text().toStdString(), relative = relative_->text().toStdString()] {
+         absolute = absolute_->text().toStdString(), relative = relative_->text().toStdString(),
+         stored = stored_->isChecked()] {
             DiffOptions chosen = options;
             chosen.tolerance = {parse_tolerance("atol", absolute), parse_tolerance("rtol", relative)};
-            return std::make_shared<const Compared>(
-                chosen.recipe ? maker.source_for(*chosen.recipe) : maker.opened->source,
-                open_checkpoint(other, {.step = maker.opened->is_whole_step()}), chosen, work);
+            const SourcePtr a = chosen.recipe ? maker.source_for(*chosen.recipe) : maker.opened->source;
+            const SourcePtr b = open_checkpoint(other, {.step = maker.opened->is_whole_step()});
+            return std::make_shared<const Compared>(stored ? Diff(a, b, chosen, work)
+                                                           : compare_checkpoints(a, b, chosen, {DType::Float32}, work));
         },
         [this](const ComparedPtr& compared) { finish(compared, to_qt(compared->summary)); },
         [this](const QString& sentence) { finish(nullptr, sentence); });

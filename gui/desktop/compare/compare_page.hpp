@@ -42,6 +42,7 @@ private:
     QLineEdit* relative_;
     QCheckBox* structure_;
     QCheckBox* planned_;
+    QCheckBox* stored_;
     QPushButton* start_;
     QLabel* verdict_;
     DiffModel* model_;

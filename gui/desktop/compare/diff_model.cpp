@@ -8,10 +8,7 @@
 
 namespace shardscope::desktop {
 
-Compared::Compared(SourcePtr a, SourcePtr b, const DiffOptions& options, const WorkOptions& work)
-    : diff(std::move(a), std::move(b), options, work), rows(differing_rows(diff)), summary(summarize(diff))
-{
-}
+Compared::Compared(Diff compared) : diff(std::move(compared)), rows(differing_rows(diff)), summary(summarize(diff)) {}
 
 DiffModel::~DiffModel()
 {
@@ -41,8 +38,9 @@ QVariant DiffModel::data(const QModelIndex& index, int role) const
         return {};
     }
     const DiffRowText text = diff_row_text(compared_->diff, leaf_diff(index.row()));
-    const QString cell =
-        to_qt(*std::array{&text.change, &text.path, &text.what, &text.differing, &text.absolute}.at(index.column()));
+    const QString cell = to_qt(
+        *std::array{&text.change, &text.path, &text.what, &text.differing, &text.absolute, &text.relative_norm}.at(
+            index.column()));
     return role == Qt::DisplayRole || cell.isEmpty() ? cell : plain_tooltip(cell);
 }
 
@@ -51,7 +49,9 @@ QVariant DiffModel::headerData(int section, Qt::Orientation orientation, int rol
     if (orientation != Qt::Horizontal || role != Qt::DisplayRole) {
         return {};
     }
-    return QStringList{tr("Change"), tr("Path"), tr("This → other"), tr("Differing"), tr("Largest error")}.at(section);
+    return QStringList{tr("Change"),    tr("Path"),          tr("This → other"),
+                       tr("Differing"), tr("Largest error"), tr("Relative norm")}
+        .at(section);
 }
 
 } // namespace shardscope::desktop

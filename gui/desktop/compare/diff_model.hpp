@@ -8,7 +8,7 @@ namespace shardscope::desktop {
 
 /// A comparison, with what takes too long to work out on the GUI thread.
 struct Compared {
-    Compared(SourcePtr a, SourcePtr b, const DiffOptions& options, const WorkOptions& work);
+    explicit Compared(Diff compared);
 
     Diff diff;
     std::vector<std::size_t> rows;
@@ -22,7 +22,15 @@ class DiffModel : public QAbstractTableModel {
     Q_OBJECT
 
 public:
-    enum Column : std::uint8_t { ChangeColumn, PathColumn, WhatColumn, DifferingColumn, ErrorColumn, ColumnCount };
+    enum Column : std::uint8_t {
+        ChangeColumn,
+        PathColumn,
+        WhatColumn,
+        DifferingColumn,
+        ErrorColumn,
+        NormColumn,
+        ColumnCount
+    };
 
     using QAbstractTableModel::QAbstractTableModel;
     ~DiffModel() override;

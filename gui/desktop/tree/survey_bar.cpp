@@ -18,12 +18,12 @@ struct Outcome {
     std::vector<Alarm> alarms;
 };
 
-Outcome perform(SurveyBar::Task task, const Survey& before, const Source& source, const WorkOptions& options)
+Outcome perform(SurveyBar::Task task, const Survey& before, const RealValues& real, const WorkOptions& options)
 {
     constexpr std::size_t most_alarms = 1000;
     const bool is_scan = task == SurveyBar::Task::Scan;
     const auto survey =
-        std::make_shared<const Survey>(is_scan ? before.scanned(source, options) : before.verified(source, options));
+        std::make_shared<const Survey>(is_scan ? before.scanned(real, options) : before.verified(*real.saved, options));
     return {survey, is_scan ? scan_summary(*survey) : survey->verdict(), alarms_of(*survey, most_alarms)};
 }
 
@@ -98,7 +98,7 @@ void SurveyBar::start(Task task)
     show_state(task == Task::Scan ? tr("Scanning every tensor…") : tr("Reading and checking everything…"));
 
     reading_.start([task, opened = document_.opened(), before = document_.survey()](
-                       const WorkOptions& options) { return perform(task, *before, *opened->source, options); },
+                       const WorkOptions& options) { return perform(task, *before, opened->real, options); },
                    [this](const Outcome& outcome) {
                        stop();
                        document_.set_survey(outcome.survey);

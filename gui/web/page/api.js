@@ -1,5 +1,7 @@
 // The JSON routes, which docs/browser.md describes.
 
+/** @typedef {{caption?: string, has_codes?: boolean}} Captioned Of a quantised weight. */
+
 /**
  * @typedef {[string, Record<string, string>, string, ...unknown[]]} Tree A tag, attributes, text and child trees.
  * @typedef {{mesh: string, preset: string, cut: string, rules: string, like: string, strict: boolean}} Fields
@@ -26,8 +28,9 @@
  *   about: About, state: State, toggle: State, preset: State, 'skip-damaged': State, undo: State, redo: State,
  *   fields: State, 'load-recipe': State, recipe: {recipe: string, command: string, python: string},
  *   rows: Rows, node: {panel: Tree},
- *   picture: {panel: Tree, sampled?: boolean, grid?: number, view?: View}, 'read-out': {sentence: string},
- *   statistics: {sentence: string}, histogram: {panel: Tree, sampled?: boolean, statistics?: string},
+ *   picture: {panel: Tree, sampled?: boolean, grid?: number, view?: View} & Captioned,
+ *   'read-out': {sentence: string},
+ *   statistics: {sentence: string}, histogram: {panel: Tree, sampled?: boolean, statistics?: string} & Captioned,
  *   plan: {passed: boolean, summary: string, verdict: Tree, ranks: Tree, totals: Tree, leaves: Tree},
  *   shards: {panel: Tree, cell?: number, cells?: number},
  *   scan: {task: number}, verify: {task: number}, job: {task?: number, passed?: boolean, verdict?: Tree},

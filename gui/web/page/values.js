@@ -28,6 +28,10 @@ export class Values {
     button('show-picture').onclick = () => this.#choose(false);
     button('show-histogram').onclick = () => this.#choose(true);
     input('logarithmic').onchange = select('shading').onchange = () => this.#draw();
+    input('stored').onchange = () => {
+      this.#forget();
+      this.#draw();
+    };
     button('zoom-in').onclick = () => this.#draw({ zoom: 0.5 });
     button('zoom-out').onclick = () => this.#draw({ zoom: 2 });
     button('zoom-all').onclick = () => this.#slice({});
@@ -46,12 +50,23 @@ export class Values {
   show(node) {
     if (node !== this.#node) {
       this.#node = node;
-      this.#view = {};
-      this.#statistics = '';
-      part('figure').replaceChildren(make('p', { class: 'empty' }, 'Reading…'));
-      this.#showChooser();
+      this.#forget();
     }
     this.#draw();
+  }
+
+  #forget() {
+    this.#view = {};
+    this.#statistics = '';
+    part('figure').replaceChildren(make('p', { class: 'empty' }, 'Reading…'));
+    this.#showChooser();
+  }
+
+  /** @param {import('./api.js').Captioned} answer */
+  #showCaption({ caption, has_codes: hasCodes }) {
+    part('quantised').hidden = !caption;
+    part('quantised-caption').textContent = caption ?? '';
+    part('stored-choice').hidden = !hasCodes;
   }
 
   stop() {
@@ -70,7 +85,7 @@ export class Values {
   async #draw(move = {}) {
     this.stop();
     const { signal } = this.#reading = new AbortController();
-    const given = { node: this.#node, logarithmic: input('logarithmic').checked };
+    const given = { node: this.#node, logarithmic: input('logarithmic').checked, stored: input('stored').checked };
     this.#grid = undefined;
     part('read-out').textContent = '';
     part('statistics').textContent = this.#statistics;
@@ -81,6 +96,7 @@ export class Values {
       if (signal.aborted) {
         return;
       }
+      part('quantised-caption').textContent = '';
       showFault('figure', sentenceOf(error));
     }
     part('statistics').textContent = this.#statistics;
@@ -93,6 +109,7 @@ export class Values {
    */
   async #drawHistogram(given, signal) {
     let answer = await ask('histogram', given, signal);
+    this.#showCaption(answer);
     if (answer.sampled) {
       show('figure', answer.panel);
       answer = await ask('histogram', { ...given, exact: true }, signal);
@@ -114,6 +131,7 @@ export class Values {
     for (const step of [move, { exact: true }]) {
       const answer = await ask('picture', { ...style, view: this.#view, ...step }, signal);
       show('figure', answer.panel);
+      this.#showCaption(answer);
       const isNew = !this.#view.shape;
       this.#view = answer.view ?? {};
       this.#grid = answer.grid;

@@ -86,19 +86,23 @@ std::string listing_report(const cli::Listing& listing)
     return page_of(listing.checkpoint.location, body);
 }
 
-std::string diff_report(const Diff& diff, const std::string& command)
+std::string diff_report(const Diff& diff, std::span<const std::size_t> listed, const std::string& command)
 {
     Element body = body_titled("Comparison", "A is the first checkpoint of this command, and B the second:");
     body.add(Element("pre", {}, printable(command)));
     body.add(styled("p", diff.is_same() ? "verdict good" : "verdict alert", summarize(diff)));
     std::vector<std::vector<std::string>> rows{
-        {"Path", "Change", "A → B", "Differing", "Largest error", "Largest relative"}};
-    for (const std::size_t i : differing_rows(diff)) {
+        {"Path", "Change", "A → B", "Differing", "Largest error", "Largest relative", "Relative norm"}};
+    for (const std::size_t i : listed) {
         const DiffRowText text = diff_row_text(diff, diff.leaves()[i]);
-        rows.push_back({text.path, text.change, text.what, text.differing, text.absolute, text.relative});
+        rows.push_back(
+            {text.path, text.change, text.what, text.differing, text.absolute, text.relative, text.relative_norm});
     }
     if (!diff.is_same()) {
         body.add(table_of(rows));
+    }
+    if (const std::string rest = describe_unlisted(diff, listed.size()); !rest.empty()) {
+        body.add(Element("p", {}, rest));
     }
     return page_of("Comparison", body);
 }

@@ -25,7 +25,7 @@ Json answer_scan(const Call& call)
 {
     Session& session = call.session();
     return start(call, "Scan " + printable(session.opened().around.title), [&session](const WorkOptions& work) {
-        const auto scan = [&](const Survey& known) { return known.scanned(*session.opened().source, work); };
+        const auto scan = [&](const Survey& known) { return known.scanned(session.opened().real, work); };
         return Task::Outcome{scan_summary(*session.deepen_survey(scan))};
     });
 }

@@ -1,6 +1,7 @@
 #include "core/inspect/values/value_histogram.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/view/values/shown_leaf.hpp"
 #include "gui/web/render/value_figures.hpp"
 #include "gui/web/server/call.hpp"
 
@@ -12,10 +13,18 @@ namespace {
 constexpr std::int64_t max_cells = 1024;
 constexpr std::int64_t any_size = std::numeric_limits<std::int64_t>::max();
 
+/// Nothing for a folder.
+std::optional<ShownLeaf> shown_by(const Call& call)
+{
+    const auto leaf = call.session().outline()[call.node()].leaf;
+    return leaf ? std::optional(shown_leaf(call.session().opened().real, *leaf, call.given.flag("stored"), Face::Page))
+                : std::nullopt;
+}
+
 std::optional<std::string> instead_of_picture(const Call& call)
 {
-    const Leaf* leaf = call.session().outline().leaf(call.node());
-    return leaf != nullptr ? instead_of_elements(*leaf) : "Choose a tensor in the tree to see its values";
+    const auto shown = shown_by(call);
+    return shown ? instead_of_elements(shown->leaf()) : "Choose a tensor in the tree to see its values";
 }
 
 LeafSlice subject_of(const Call& call)
@@ -23,8 +32,8 @@ LeafSlice subject_of(const Call& call)
     if (const auto why = instead_of_picture(call)) {
         fail(ErrorKind::Usage, "node {} has no elements: {}", call.node(), *why);
     }
-    const Outline& outline = call.session().outline();
-    const Shape& shape = outline.leaf(call.node())->type->shape;
+    const ShownLeaf shown = shown_by(call).value();
+    const Shape& shape = shown.leaf().type->shape;
     ValueSlice slice = ValueSlice::usual(shape);
     const Fields view = call.given.object("view");
     if (view.has("down")) {
@@ -40,7 +49,7 @@ LeafSlice subject_of(const Call& call)
                  join(shape, ", "));
         }
     }
-    return {call.session().opened().source, *outline[call.node()].leaf, slice};
+    return {shown.source, shown.position, slice};
 }
 
 IndexRange range_of(const Fields& given, std::int64_t size)
@@ -139,14 +148,26 @@ Json answer_histogram(const Call& call)
             {"statistics", describe(*subject.leaf().type) + " · " + statistics_line(histogram.statistics)}};
 }
 
+/// Adds what a quantised weight's figure is of.
+template <Json (*Answer)(const Call&)>
+Json captioned(const Call& call)
+{
+    Json answer = Answer(call);
+    if (const auto shown = shown_by(call); shown && !shown->caption.empty()) {
+        answer["caption"] = shown->caption;
+        answer["has_codes"] = shown->has_codes;
+    }
+    return answer;
+}
+
 } // namespace
 
 std::vector<Route> value_routes()
 {
-    return {{"picture", answer_picture, Route::Cost::Heavy},
+    return {{"picture", captioned<answer_picture>, Route::Cost::Heavy},
             {"read-out", answer_read_out},
-            {"statistics", answer_statistics, Route::Cost::Heavy},
-            {"histogram", answer_histogram, Route::Cost::Heavy}};
+            {"statistics", captioned<answer_statistics>, Route::Cost::Heavy},
+            {"histogram", captioned<answer_histogram>, Route::Cost::Heavy}};
 }
 
 } // namespace shardscope::web
