@@ -27,10 +27,10 @@ private slots:
         driver.click_row("w");
         settle();
         QVERIFY(driver.label("values_caption").startsWith("Real values"));
-        QVERIFY(driver.label("values_summary").startsWith("float32[32] · min 0 · max 15.5"));
+        QVERIFY(driver.label("values_summary").startsWith("float32[32] · 1 zero · min 0 · max 15.5"));
         driver.click("stored_codes");
         settle();
-        QVERIFY(driver.label("values_summary").startsWith("uint8[34] · min 0 · max 56"));
+        QVERIFY(driver.label("values_summary").startsWith("uint8[34] · 2 zeros · min 0 · max 56"));
     }
 
     void aScanMeasuresRealValuesAndKeepsScalesApart()

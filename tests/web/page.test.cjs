@@ -147,7 +147,8 @@ test('a quantised weight shows its real values, or else its codes', async (t) =>
     w_scale: { dtype: 'F32', shape: [2, 1], data_offsets: [4, 12] },
   }));
   const codes = new Uint8Array([0x38, 0x40, 0xB8, 0x48]); // 1, 2, -1 and 4
-  const parts = [new BigUint64Array([BigInt(header.length)]), Uint8Array.from(header), codes, new Float32Array([0.5, 3])];
+  const scales = new Float32Array([0.5, 3]);
+  const parts = [new BigUint64Array([BigInt(header.length)]), Uint8Array.from(header), codes, scales];
   fs.writeFileSync(at('m.safetensors'), Buffer.concat(parts.map((part) => Buffer.from(part.buffer))));
   const user = await open(t, (await serve(t, at('m.safetensors'))).url);
   await user.tab('Values');

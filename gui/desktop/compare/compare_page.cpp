@@ -15,6 +15,8 @@
 #include <QSplitter>
 #include <QTableView>
 
+#include <algorithm>
+
 namespace shardscope::desktop {
 
 ComparePage::ComparePage(Document& document)
@@ -122,13 +124,7 @@ void ComparePage::set_up_table()
     table_->setSelectionMode(QAbstractItemView::SingleSelection);
     QHeaderView* header = table_->horizontalHeader();
     header->setSectionResizeMode(DiffModel::PathColumn, QHeaderView::Stretch);
-    for (const auto& [column, widest] : {std::pair{DiffModel::ChangeColumn, "reshaped"},
-                                         {DiffModel::WhatColumn, "bfloat16[50000, 1024]"},
-                                         {DiffModel::DifferingColumn, "1,000,000 of 1,000,000"},
-                                         {DiffModel::ErrorColumn, "0.00123 at [100, 100]"},
-                                         {DiffModel::NormColumn, "Relative norm"}}) {
-        header->resizeSection(column, table_->fontMetrics().horizontalAdvance(widest) + 14);
-    }
+    header->setResizeContentsPrecision(200);
     connect(table_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, &ComparePage::show_difference);
 }
 
@@ -177,6 +173,13 @@ void ComparePage::finish(ComparedPtr compared, const QString& sentence)
     verdict_->setText(sentence);
     values_->show_message({});
     model_->set_compared(std::move(compared));
+    const int widest = table_->fontMetrics().horizontalAdvance("10,000,000 of 10,000,000");
+    for (int column = 0; column < DiffModel::ColumnCount; ++column) {
+        if (column != DiffModel::PathColumn) { // It gets all the room that is left.
+            table_->resizeColumnToContents(column);
+            table_->setColumnWidth(column, std::min(table_->columnWidth(column), widest) + 8);
+        }
+    }
     results_->setVisible(model_->rowCount() > 0);
     table_->selectRow(0);
 }
