@@ -30,7 +30,11 @@ constexpr auto refused_settings = std::to_array<const char*>(
      "use_bdlora", "arrow_config", "kasa_config", "monteclora_config", "megatron_config"});
 
 /// The others, such as PiSSA, alter the base's weights before training.
-constexpr auto plain_starts = std::to_array<std::string_view>({"gaussian", "eva", "orthogonal"});
+bool is_plain_start(const std::string& start)
+{
+    static const RE2 form("(?i)gaussian|eva|orthogonal|mica|nora");
+    return RE2::FullMatch(start, form);
+}
 
 /// A trainer saves it in the step, which may be two folders above the tensors.
 Location find_adapter_config(const Location& weights)
@@ -63,7 +67,7 @@ void require_plain_lora(const Json& config)
         }
     }
     if (const Json start = config.value("init_lora_weights", Json());
-        start.is_string() && std::ranges::count(plain_starts, start.get<std::string>()) == 0) {
+        start.is_string() && !is_plain_start(start.get<std::string>())) {
         fail(ErrorKind::Unsupported,
              "its init_lora_weights is {:.60}, which alters the base before training, so it cannot be added to the "
              "original; {}",
@@ -84,10 +88,12 @@ public:
     Adapter read() &&
     {
         static const Renamer unwrap(families::wrappers, R"(\1)");
+        static const RE2 not_for_inference(R"(\.original_module\.|\.lora_velora_embed\b)", RE2::Latin1);
         const bool has_prefix = std::ranges::any_of(tree_.slots, [](const Slot& slot) {
             return dotted_path(slot.leaf.path).find(peft_prefix) != std::string::npos;
         });
         std::vector<std::string_view> strays;
+        std::multimap<std::string, const Slot*> own;
         for (const Slot& slot : tree_.slots) {
             std::string name = slot.leaf.path;
             unwrap.apply(name);
@@ -97,14 +103,20 @@ public:
             if (!slot.leaf.damage.empty() && !is_trainers) {
                 fail(ErrorKind::Corrupt, "{}", unreadable(slot.leaf));
             }
-            if (is_trainers || slot.leaf.kind == LeafKind::Value ||
-                name.find(".original_module.") != std::string::npos) {
+            if (is_trainers || slot.leaf.kind == LeafKind::Value || RE2::PartialMatch(name, not_for_inference)) {
                 continue;
             }
             if (start == std::string::npos) {
                 strays.emplace_back(slot.leaf.path);
             } else {
-                take(slot, name.substr(start + (has_prefix ? peft_prefix.size() : 0)));
+                own.emplace(name.substr(start + (has_prefix ? peft_prefix.size() : 0)), &slot);
+            }
+        }
+        for (const auto& [name, slot] : own) {
+            // save_pretrained writes a saved module's embedding or bias twice, once under the wrapper's name.
+            static const RE2 wrapper(R"(\.modules_to_save\.)");
+            if (std::string plain = name; !RE2::Replace(&plain, wrapper, ".") || !own.contains(plain)) {
+                take(*slot, name);
             }
         }
         if (!strays.empty()) {
@@ -126,6 +138,12 @@ private:
         adapter_.uses_rslora = is_set(config.value("use_rslora", Json()));
         adapter_.fan_in_fan_out = is_set(config.value("fan_in_fan_out", Json()));
         adapter_.keeps_ties = is_set(config.value("ensure_weight_tying", Json()));
+        if (const Json task = config.value("task_type", Json()); task.is_string()) {
+            adapter_.task = task.get<std::string>();
+        }
+        if (const Json mapping = config.value("auto_mapping", Json()); mapping.is_object()) {
+            adapter_.model_class = mapping.value("base_model_class", "");
+        }
         uses_dora_ = is_set(config.value("use_dora", Json()));
         alpha_ = config.value("lora_alpha", default_alpha);
         if (is_set(config.value("modules_to_save", Json()))) {

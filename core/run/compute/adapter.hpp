@@ -37,6 +37,9 @@ struct Adapter {
     /// By the name of the layer in the base, and of the tensor.
     std::map<std::string, LowRankModule> modules;
     std::map<std::string, Replacement> replacements;
+    /// PEFT's task_type, and the class of the model that it was trained on. Either may be empty.
+    std::string task;
+    std::string model_class;
     bool uses_rslora = false;
     bool fan_in_fan_out = false;
     /// PEFT's ensure_weight_tying.

@@ -46,10 +46,16 @@ SourcePtr open_averaged(const std::string& location, const OpenOptions& options)
     });
 }
 
+/// torch's optimizers count their steps in a float.
+bool is_step_count(const Leaf& leaf)
+{
+    return leaf.type && element_count(leaf.type->shape) == 1 && ('.' + dotted_path(leaf.path)).ends_with(".step");
+}
+
 bool can_average(const Leaf& leaf)
 {
-    return leaf.kind == LeafKind::Tensor && leaf.type && class_of(leaf.type->dtype) == DTypeClass::Float &&
-           can_cast(DType::Float32, leaf.type->dtype);
+    return !is_step_count(leaf) && leaf.kind == LeafKind::Tensor && leaf.type &&
+           class_of(leaf.type->dtype) == DTypeClass::Float && can_cast(DType::Float32, leaf.type->dtype);
 }
 
 void refuse_quantised(Tree& tree)
@@ -77,22 +83,35 @@ public:
     }
 
     /// Takes the terms of the next of the other checkpoints.
-    void add(Tree other)
+    void add(const Tree& other)
     {
         std::vector<bool> is_paired(terms_.size());
         const Message name = file_name(other.frame.location);
-        for (Slot& theirs : other.slots) {
+        // Some formats store only one of a set of tied tensors, which then stands for all.
+        std::map<Named, const Slot*> theirs_for_ties;
+        std::set<Named> their_paired_ties;
+        std::vector<const Slot*> unpaired;
+        for (const Slot& theirs : other.slots) {
             const auto position = position_of(theirs.leaf);
             if (position && !is_paired[*position]) {
                 is_paired[*position] = true;
                 pair(*position, theirs, name);
+                theirs_for_ties.emplace(tie_of(tree_.slots[*position].leaf), &theirs);
+                their_paired_ties.insert(tie_of(theirs.leaf));
             } else if (theirs.leaf.has_data()) {
-                add_stranger(std::move(theirs), name);
+                unpaired.push_back(&theirs);
             }
         }
+        for (const Slot* theirs : unpaired) {
+            if (!their_paired_ties.contains(tie_of(theirs->leaf))) {
+                add_stranger(*theirs, name);
+            }
+        }
+        const Slot missing{.leaf = {.kind = LeafKind::Placeholder}};
         for (std::size_t i = 0; i < terms_.size(); ++i) {
             if (!is_paired[i]) {
-                pair(i, {.leaf = {.kind = LeafKind::Placeholder}}, name);
+                const auto tied = theirs_for_ties.find(tie_of(tree_.slots[i].leaf));
+                pair(i, tied != theirs_for_ties.end() ? *tied->second : missing, name);
             }
         }
     }
@@ -124,6 +143,9 @@ public:
 
 private:
     using Named = std::pair<std::string, std::optional<int>>;
+
+    /// The same for all of a set of tied tensors.
+    static Named tie_of(const Leaf& leaf) { return {leaf.tied_to.value_or(leaf.path), leaf.rank}; }
 
     [[nodiscard]] std::optional<std::size_t> position_of(const Leaf& leaf) const
     {
@@ -236,7 +258,7 @@ void average(Table& table, Tree& tree, const Computing& computing, const OpenOpt
         refuse_quantised(other);
         table.pass_on_notices(other.frame);
         terms.push_back(file_name(other.frame.location));
-        averager.add(std::move(other));
+        averager.add(other);
     }
     averager.finish();
     terms.insert(terms.begin() + static_cast<std::ptrdiff_t>(own), file_name(tree.frame.location));

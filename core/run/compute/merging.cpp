@@ -3,6 +3,7 @@
 #include "core/families/config.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/dotted_path.hpp"
+#include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/run/compute/dequantising.hpp"
 
@@ -15,11 +16,10 @@
 namespace shardscope::compute {
 namespace {
 
-constexpr const char* head_name = "lm_head.weight";
-
 bool is_word_embedding(const std::string& name)
 {
-    static const RE2 form(R"((?:.*\.)?(?:embed_tokens|wte|word_embeddings|embed_in|tok_embeddings|shared)\.weight)",
+    static const RE2 form(R"((?:.*\.)?(?:embed_tokens|wte|word_embeddings|embed_in|tok_embeddings|tokens_embed|shared|)"
+                          R"(backbone\.embeddings)\.weight)",
                           RE2::Latin1);
     return RE2::FullMatch(name, form);
 }
@@ -30,7 +30,33 @@ bool is_head_tensor(const std::string& name)
     return RE2::FullMatch(name, form);
 }
 
-/// A model with a head has one more key before its names than the same model without, and either may have been saved.
+/// What a name starts with in an adapter, and what it does in the base. The first that fits counts.
+using Spelling = std::vector<std::pair<std::string, std::string>>;
+
+std::vector<Spelling> spellings_for(const Adapter& adapter)
+{
+    const auto first_key = [](const std::string& name) { return name.substr(0, name.find('.') + 1); };
+    const Spelling::value_type text{"model.language_model.", "language_model.model."};
+    const Spelling::value_type head{"lm_head.", "language_model.lm_head."};
+    return {{},
+            // A model with a head has one more key before its names than the same model without.
+            {{first_key(adapter.modules.begin()->first), ""}},
+            {{first_key(adapter.modules.rbegin()->first), ""}},
+            {{"", "model."}},
+            {{"", "transformer."}},
+            // transformers saves models that also see or hear, such as LLaVA and Qwen2-VL, under their older names.
+            {text, head, {"model.", ""}},
+            {text, head, {"model.vision_tower.", "vision_tower.vision_model."}, {"model.", ""}},
+            {{"model.language_model.", "model."}, {"model.", ""}}};
+}
+
+std::string respelt(const std::string& name, const Spelling& spelling)
+{
+    const auto rule = std::ranges::find_if(spelling, [&](const auto& each) { return name.starts_with(each.first); });
+    return rule != spelling.end() ? rule->second + name.substr(rule->first.size()) : name;
+}
+
+/// The base's tensors, in the spelling under which it has most of an adapter's.
 class BaseNames {
 public:
     BaseNames(const Tree& tree, const Adapter& adapter)
@@ -41,19 +67,16 @@ public:
                 positions_.emplace(dotted_path(slot.leaf.path), i);
             }
         }
-        const auto first_key = [](const std::string& name) { return name.substr(0, name.find('.') + 1); };
-        for (const auto& [dropped, added] : std::initializer_list<std::pair<std::string, std::string>>{
-                 {"", ""},
-                 {first_key(adapter.modules.begin()->first), ""},
-                 {first_key(adapter.modules.rbegin()->first), ""},
-                 {"", "model."},
-                 {"", "transformer."}}) {
-            const auto count =
-                std::ranges::count_if(adapter.modules, [&, &from = dropped, &to = added](const auto& module) {
-                    return positions_.contains(respelt(module.first + ".weight", from, to));
-                });
-            if (count > found_) {
-                std::tie(found_, dropped_, added_) = std::tie(count, dropped, added);
+        std::ptrdiff_t most = 0;
+        for (const Spelling& spelling : spellings_for(adapter)) {
+            const auto layers = std::ranges::count_if(adapter.modules, [&](const auto& module) {
+                return positions_.contains(respelt(module.first + ".weight", spelling));
+            });
+            const auto whole = std::ranges::count_if(adapter.replacements, [&](const auto& replacement) {
+                return positions_.contains(respelt(replacement.first, spelling));
+            });
+            if (layers > found_ || (layers == found_ && whole > most)) {
+                std::tie(found_, most, spelling_) = std::tie(layers, whole, spelling);
             }
         }
     }
@@ -61,7 +84,7 @@ public:
     /// How many of the adapter's layers the tree has.
     [[nodiscard]] std::size_t found() const { return found_; }
     /// That of an adapter's tensor.
-    [[nodiscard]] std::string in_base(const std::string& name) const { return respelt(name, dropped_, added_); }
+    [[nodiscard]] std::string in_base(const std::string& name) const { return respelt(name, spelling_); }
 
     [[nodiscard]] std::optional<std::size_t> position_of(const std::string& name_in_base) const
     {
@@ -83,38 +106,35 @@ public:
     }
 
 private:
-    static std::string respelt(const std::string& name, const std::string& dropped, const std::string& added)
-    {
-        return name.starts_with(dropped) ? added + name.substr(dropped.size()) : name;
-    }
-
     std::map<std::string, std::size_t> positions_;
     std::ptrdiff_t found_ = 0;
-    std::string dropped_;
-    std::string added_;
+    Spelling spelling_;
 };
 
 class Merger {
 public:
     Merger(Table& table, Tree& tree, const Adapter& adapter, const Json& config)
         : table_(table), tree_(tree), adapter_(adapter), config_(config), names_(tree, adapter),
-          quantised_(quantised_weights(tree)), embedding_(names_.only_embedding())
+          quantised_(quantised_weights(tree)), embedding_(names_.only_embedding()),
+          head_name_(embedding_name().starts_with("language_model.model.") ? "language_model.lm_head.weight"
+                                                                           : "lm_head.weight")
     {
     }
 
     void run()
     {
+        std::ranges::transform(tree_.slots, std::back_inserter(data_before_), &Slot::data);
         const bool was_tied = is_tied();
-        const bool adds_head = was_tied && !names_.position_of(head_name) && has_head();
+        const bool adds_head = was_tied && !names_.position_of(head_name_) && has_head();
         if (adds_head) {
             Slot head = tree_.slots[embedding_.value()];
-            head.leaf.path = head_name;
+            head.leaf.path = head_name_;
             head.result.opened.reset();
             head.result.other_names.clear();
             head.result.changes.emplace_back("untied from the embedding");
             add_slot(std::move(head));
         }
-        const auto head = was_tied ? names_.position_of(head_name) : std::nullopt;
+        const auto head = was_tied ? names_.position_of(head_name_) : std::nullopt;
         const auto before = data_at(embedding_);
         const auto head_before = data_at(head);
 
@@ -146,7 +166,9 @@ public:
                               file_name(adapter_.location), named(tree_.slots[embedding_.value()].leaf)),
                           Notice::Level::Warning);
         }
+        warn_of_parted_ties(head);
         follow_vocabulary();
+        follow_new_head();
         std::erase_if(tree_.slots, [](const Slot& slot) { return slot.is_spent; });
         table_.notify(
             say("merging {} into {}", file_name(adapter_.location), count_of(adapter_.modules.size(), "layer")));
@@ -158,10 +180,15 @@ private:
         return position ? tree_.slots[*position].data : std::nullopt;
     }
 
+    [[nodiscard]] std::string embedding_name() const
+    {
+        return embedding_ ? dotted_path(tree_.slots[*embedding_].leaf.path) : "";
+    }
+
     [[nodiscard]] bool is_tied() const
     {
         const Json said = setting_of(config_, families::tied_key);
-        const auto head = names_.position_of(head_name);
+        const auto head = names_.position_of(head_name_);
         const bool was_parted =
             std::ranges::count(table_.record.config_changes, families::tied_key, &ConfigChange::key) > 0;
         return embedding_ && !was_parted && (head ? said == true || tree_.slots[*head].leaf.tied_to : said != false);
@@ -170,12 +197,22 @@ private:
     /// Whether the model is one that transformers gives an lm_head, and whose config can untie that.
     [[nodiscard]] bool has_head() const
     {
-        static const RE2 causal("ForCausalLM|LMHeadModel");
+        static const RE2 generates("ForCausalLM|LMHeadModel|ForConditionalGeneration");
+        // The heads of BERT's kin, and of these, have other names and parts.
+        static const RE2 berts(R"(embeddings\.(?:word|tok)_embeddings\.)");
+        static const RE2 other_family(R"(.(?:biogpt|trocr|whisper|gpt_neox_japanese|blt|prophetnet).)");
+        if (config_.value("is_encoder_decoder", Json()) == true) {
+            return false;
+        }
+        if (adapter_.modules.contains("lm_head") || adapter_.replacements.contains("lm_head.weight")) {
+            return true;
+        }
         const Json classes = config_.value("architectures", Json());
-        return config_.value("is_encoder_decoder", Json()) != true &&
-               (adapter_.modules.contains("lm_head") || adapter_.replacements.contains(head_name) ||
-                (classes.empty() ? tree_.slots[embedding_.value()].leaf.path.starts_with("model.")
-                                 : RE2::PartialMatch(classes.dump(), causal)));
+        const std::string embedding = embedding_name();
+        return !RE2::PartialMatch(embedding, berts) &&
+               !RE2::FullMatch(config_.value("model_type", Json()).dump(), other_family) &&
+               (adapter_.task == "CAUSAL_LM" || RE2::PartialMatch(classes.dump() + adapter_.model_class, generates) ||
+                (classes.empty() && embedding.starts_with("model.")));
     }
 
     void add_slot(Slot slot)
@@ -204,6 +241,21 @@ private:
                 named(head.leaf)));
     }
 
+    /// Those other than that of `head`, for which a config has no word.
+    void warn_of_parted_ties(std::optional<std::size_t> head)
+    {
+        for (std::size_t i = 0; i < data_before_.size(); ++i) {
+            const Leaf& leaf = tree_.slots[i].leaf;
+            const auto other = leaf.tied_to ? names_.position_of(dotted_path(*leaf.tied_to)) : std::nullopt;
+            if (other && *other < data_before_.size() && i != head && other != head &&
+                (data_at(i) != data_before_[i]) != (data_at(other) != data_before_[*other])) {
+                table_.notify(say("{} changes only one of {} and {}, which were tied; load the result without that tie",
+                                  file_name(adapter_.location), named(leaf), named(tree_.slots[*other].leaf)),
+                              Notice::Level::Warning);
+            }
+        }
+    }
+
     void follow_vocabulary()
     {
         if (!words_) {
@@ -213,9 +265,10 @@ private:
             const std::string name = dotted_path(slot.leaf.path);
             if (slot.leaf.type && !slot.is_spent && (is_word_embedding(name) || is_head_tensor(name)) &&
                 !slot.leaf.type->shape.empty() && slot.leaf.type->shape.front() != *words_) {
-                conflict(say("{} has a vocabulary of {}, but nothing for {}, which is {}; save it with "
-                             "save_embedding_layers=True",
-                             file_name(adapter_.location), *words_, named(slot.leaf), describe(*slot.leaf.type)));
+                fail(ErrorKind::Conflict,
+                     "{} has a vocabulary of {}, but nothing for {}, which is {}; name that layer in "
+                     "modules_to_save, or save with save_embedding_layers=True if no embedding is a target",
+                     file_name(adapter_.location), *words_, named(slot.leaf), describe(*slot.leaf.type));
             }
         }
         table_.change_config(families::vocabulary_key, *words_);
@@ -298,10 +351,78 @@ private:
         Slot slot{.leaf = {.path = name}};
         table_.give(slot, tensor.data, "from the adapter");
         add_slot(std::move(slot));
-        table_.notify(say("{} is new to the model, and its config does not describe it; load the result with the class "
-                          "and the labels that it was trained with",
-                          leaf_name(name)),
+        new_tensors_.emplace_back(name, table_.type_of(tensor.data).shape);
+    }
+
+    /// The class that transformers has for the base with the adapter's head. Empty if that is not known.
+    [[nodiscard]] std::string classifier_class() const
+    {
+        static const RE2 form(R"(\[.(\w+?)(?:ForCausalLM|LMHeadModel|ForMaskedLM|ForPreTraining|Model).\])");
+        const char* const task = adapter_.task == "SEQ_CLS"     ? "ForSequenceClassification"
+                                 : adapter_.task == "TOKEN_CLS" ? "ForTokenClassification"
+                                                                : nullptr;
+        std::string family;
+        return task != nullptr && RE2::FullMatch(config_.value("architectures", Json()).dump(), form, &family)
+                   ? family + task
+                   : "";
+    }
+
+    void follow_new_head()
+    {
+        constexpr std::int64_t most_labels = 1 << 20;
+        static const RE2 last_layer(R"((?:score|classifier|classifier\.out_proj)\.weight)");
+        const auto last = std::ranges::find_if(new_tensors_, [](const auto& tensor) {
+            return RE2::FullMatch(tensor.first, last_layer) && tensor.second.size() == 2 &&
+                   tensor.second[0] <= most_labels;
+        });
+        const std::string model_class = classifier_class();
+        if (last == new_tensors_.end() || model_class.empty()) {
+            for (const auto& [name, shape] : new_tensors_) {
+                table_.notify(
+                    say("{} is new to the model, and its config does not describe it; load the result with the class "
+                        "and the labels that it was trained with",
+                        leaf_name(name)),
+                    Notice::Level::Warning);
+            }
+            return;
+        }
+        const std::int64_t labels = last->second[0];
+        table_.change_config("architectures", Json::array({model_class}));
+        if (std::cmp_not_equal(config_.value("id2label", Json()).size(), labels)) {
+            Json names = Json::object();
+            for (std::int64_t i = 0; i < labels; ++i) {
+                names[std::to_string(i)] = fmt::format("LABEL_{}", i);
+            }
+            table_.change_config("id2label", names);
+            table_.change_config("label2id", nullptr);
+        }
+        table_.notify(say("{} is new to the model, which becomes a {} with {}; an adapter does not record their names "
+                          "or the pad_token_id, so set those in the result's config",
+                          leaf_name(last->first), model_class, count_of(labels, "label")),
                       Notice::Level::Warning);
+    }
+
+    /// Whether the layer is a Conv1D, which holds its weight as [in, out]. PEFT goes by each layer's class, and saves
+    /// the setting of whichever layer it met last, so the base has the first word.
+    [[nodiscard]] bool is_transposed(const std::string& layer) const
+    {
+        static const RE2 gpt2_like(R"((.*\.)(?:c_attn|q_attn|c_proj|c_fc2?))", RE2::Latin1);
+        static const RE2 head(R"((?:.*\.)?(?:lm_head|score|classifier))", RE2::Latin1);
+        static const RE2 linear(R"(.*\.(?:(?:[qkvo]|out|gate|up|down)_proj|query|key|value|dense))", RE2::Latin1);
+        if (is_conv1d(layer, config_)) {
+            return true;
+        }
+        if (std::string block; RE2::FullMatch(layer, gpt2_like, &block)) {
+            for (const char* widening : {"c_attn.weight", "c_fc.weight"}) {
+                const auto data = data_at(names_.position_of(names_.in_base(block + widening)));
+                if (const Shape shape = data ? table_.type_of(*data).shape : Shape();
+                    shape.size() == 2 && shape[0] != shape[1] && config_.contains("model_type")) {
+                    return shape[0] < shape[1];
+                }
+            }
+        }
+        return adapter_.fan_in_fan_out && !RE2::FullMatch(layer, head) &&
+               !(config_.contains("model_type") && RE2::FullMatch(layer, linear));
     }
 
     /// How the factors fit the weight, or nothing.
@@ -317,10 +438,7 @@ private:
         if (module.is_embedding) {
             return fits_transposed ? lora_embedding : "";
         }
-        // PEFT goes by each layer's class, and saves the setting of whichever layer it met last.
-        static const RE2 always_linear(R"((?:.*\.)?(?:lm_head|score|classifier))", RE2::Latin1);
-        if (fits_transposed &&
-            (is_conv1d(name, config_) || (adapter_.fan_in_fan_out && !RE2::FullMatch(name, always_linear)))) {
+        if (fits_transposed && is_transposed(name)) {
             return lora_transposed;
         }
         return weight == Shape{b[0], a[1]} ? lora_linear : "";
@@ -396,6 +514,9 @@ private:
     BaseNames names_;
     std::map<std::size_t, std::string> quantised_;
     std::optional<std::size_t> embedding_;
+    std::string head_name_;
+    std::vector<std::optional<LeafRef>> data_before_;
+    std::vector<std::pair<std::string, Shape>> new_tensors_;
     /// Set if the adapter's vocabulary is not the base's.
     std::optional<std::int64_t> words_;
 };

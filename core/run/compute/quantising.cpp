@@ -12,6 +12,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <set>
 #include <utility>
@@ -19,12 +20,13 @@
 namespace shardscope::compute {
 namespace {
 
-/// Embeddings, heads, norms and routers.
+/// Embeddings, heads, norms and routers, and the layers that transformers never makes FP8, whatever a config says.
 bool stays_unquantised(const std::string& layer)
 {
     static const RE2 form(
         R"((?i)emb[^.]*$|norm[^.]*$|(?:^|\.)(?:router|pooler|classifier|cls|lm_head)(?:\.|$)|^output$|)"
-        R"((?:^|\.)(?:wte|wpe|shared|head|score|gate|shared_expert_gate|relative_attention_bias)$)",
+        R"((?:^|\.)(?:wte|wpe|shared|head|score|gate|shared_expert_gate|relative_attention_bias)$|)"
+        R"(DenseReluDense\.wo$|indexer\.weights_proj$|(?:^|\.)qformer\.|\.head\.attention\.out_proj$)",
         RE2::Latin1);
     return RE2::PartialMatch(layer, form);
 }
@@ -43,6 +45,29 @@ std::string module_of(const Leaf& leaf)
     return dimensions == 2 && name.ends_with(".weight") ? name.substr(0, name.rfind('.')) : "";
 }
 
+/// A tied head has no tensor of its own, but must be named all the same, or it would be made FP8.
+std::set<std::string> heads_of(const Json& config)
+{
+    static constexpr auto others = std::to_array<std::pair<const char*, const char*>>({
+        {"bert|big_bird|deberta(-v2)?|ernie|fnet|layoutlm|megatron-bert|mobilebert|roformer", "cls"},
+        {"albert", "predictions"},
+        {"biogpt|trocr", "output_projection"},
+        {"convbert|electra", "generator_lm_head"},
+        {"distilbert", "vocab_projector"},
+        {"gpt_neox_japanese", "embed_out"},
+        {"modernbert(-decoder)?", "decoder"},
+        {"whisper", "proj_out"},
+    });
+    std::set<std::string> heads{"lm_head"};
+    const Json family = config.value("model_type", Json());
+    for (const auto& [families, head] : others) {
+        if (family.is_string() && RE2::FullMatch(family.get<std::string>(), families)) {
+            heads.insert(head);
+        }
+    }
+    return heads;
+}
+
 void require_unquantised(const Tree& tree)
 {
     for (const auto& [position, scheme] : quantised_weights(tree)) {
@@ -56,7 +81,7 @@ void require_unquantised(const Tree& tree)
 /// The modules to leave alone. Warns of those that the blocks do not divide, and throws if that is all of them.
 std::set<std::string> choose_left_alone(Table& table, const Tree& tree, const Shape& block, const Json& config)
 {
-    std::set<std::string> left{"lm_head"};
+    std::set<std::string> left = heads_of(config);
     std::set<std::string> wanted;
     std::vector<std::string_view> uneven;
     Shape dividing = block;
@@ -75,6 +100,12 @@ std::set<std::string> choose_left_alone(Table& table, const Tree& tree, const Sh
             dividing = {std::gcd(dividing[0], shape[0]), std::gcd(dividing[1], shape[1])};
         } else {
             wanted.insert(module);
+        }
+    }
+    for (const std::string& module : wanted) { // transformers leaves alone what starts or ends with a listed name.
+        if (std::ranges::any_of(left,
+                                [&](const auto& name) { return module.starts_with(name) || module.ends_with(name); })) {
+            left.insert(module);
         }
     }
     const Message smaller = remedy("quantize", "fp8:" + join(dividing, "x"));
@@ -125,6 +156,11 @@ void quantise(Table& table, Tree& tree, const Shape& block, const Json& config)
         tree.slots.push_back(std::move(slot));
         tree.slots.push_back(std::move(scales));
         ++count;
+    }
+    if (config.value("model_type", Json()) == "falcon") {
+        table.notify("transformers has no FP8 form of Falcon's layers, so load the result there only with "
+                     "FineGrainedFP8Config(dequantize=True)",
+                     Notice::Level::Warning);
     }
     table.change_config(families::quantisation_key, {{"quant_method", "fp8"},
                                                      {"fmt", "e4m3"},
