@@ -15,6 +15,8 @@ import torch.distributed.checkpoint as dcp
 import transformers
 from safetensors.torch import load_file, save_file
 
+import shardscope
+
 SIZES = {"vocab_size": 50, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 TOKENS = torch.tensor([[3, 14, 15, 9, 26, 5, 35]])
 CAUSAL = transformers.AutoModelForCausalLM
@@ -130,6 +132,15 @@ def a_head_that_stays_tied(folder, family, kind, targets, settings):
     assert_same_weights(loaded(folder / "merged", kind), model.merge_and_unload())
 
 
+def a_tie_of_other_names(folder):
+    base = saved_base(folder, "biogpt")
+    (folder / "base/model.safetensors").unlink()
+    torch.save(base.state_dict(), folder / "base/pytorch_model.bin")
+    model = adapted(base, folder / "adapter", ["output_projection"])
+    assert "without that tie" in convert(folder / "base", folder / "merged", "--adapter", folder / "adapter")
+    assert_same_logits(loaded(folder / "merged", tie_word_embeddings=False), model)
+
+
 def a_new_head(folder, family):
     kind = transformers.AutoModelForSequenceClassification
     saved_base(folder, family, tie_word_embeddings=True, pad_token_id=0)
@@ -228,6 +239,29 @@ def another_layout(folder, layout, is_tied):
     assert_same_logits(loaded(folder / "back"), model)
 
 
+def a_config_that_lies_elsewhere(folder, family, settings):
+    base = saved_base(folder, family, tie_word_embeddings=True)
+    (folder / "pickled").mkdir()
+    torch.save({"model": base.state_dict()}, folder / "pickled/state.pt")
+    dcp.save({"model": base.state_dict()}, checkpoint_id=folder / "dcp/step", no_dist=True)
+    model = adapted(base, folder / "adapter", **settings)
+    for name in ("pickled/state.pt", "dcp/step"):
+        root = [] if family == "llama" else ["--root", "model"]
+        assert_same_logits(merged(folder, "--config", folder / "base", *root, base=name), model)
+
+
+def from_python(folder):
+    base = saved_base(folder, dtype=torch.bfloat16)
+    wanted = adapted(base, folder / "adapter").merge_and_unload()
+    shardscope.convert(folder / "base", folder / "merged", adapter=folder / "adapter")
+    assert_same_weights(loaded(folder / "merged"), wanted)
+    shardscope.reshard(folder / "base", folder / "cut", adapter=[folder / "adapter"], ranks=3, preset="fsdp")
+    for source, options in ((folder / "base", {"adapter": folder / "adapter"}), (folder / "cut", {})):
+        model = loaded(folder / "base")
+        shardscope.restore(source, like=model.state_dict(), **options)
+        assert_same_weights(model, wanted)
+
+
 def a_wider_result(folder):
     saved_base(folder, dtype=torch.bfloat16)
     base = loaded(folder / "base", dtype=torch.float32)
@@ -298,10 +332,13 @@ CHECKS = [
     (other_tied_heads, "opt", CAUSAL, ["embed_tokens"], {"ffn_dim": 48, "word_embed_proj_dim": 32}),
     (other_tied_heads, "bloom", CAUSAL, ["word_embeddings"], {}),
     (other_tied_heads, "gpt_neox", CAUSAL, ["embed_in"], {"tie_word_embeddings": True}),
+    (other_tied_heads, "nemotron_h", CAUSAL, ["q_proj"], {"hybrid_override_pattern": "*-", "num_key_value_heads": 2}),
+    (other_tied_heads, "ctrl", CAUSAL, ["w"], {"dff": 48}),
     (other_tied_heads, "mamba", CAUSAL, ["embeddings"], {}),
     (a_head_that_stays_tied, "biogpt", CAUSAL, ["embed_tokens"], {}),
     (a_head_that_stays_tied, "bert", CAUSAL, ["word_embeddings"], {"is_decoder": True}),
     (a_head_that_stays_tied, "roberta", MASKED, ["word_embeddings"], {}),
+    (a_tie_of_other_names,),
     *((a_new_head, family) for family in ("llama", "gpt2")),
     *((a_grown_vocabulary, is_tied, each) for is_tied in (False, True) for each in GROWN),
     (a_grown_vocabulary, True, TIES[1]),
@@ -314,6 +351,9 @@ CHECKS = [
     (wherever_it_was_saved,),
     (a_trainers_step,),
     *((another_layout, layout, is_tied) for layout in ("torchtitan", "megatron") for is_tied in (False, True)),
+    *((a_config_that_lies_elsewhere, "llama", TIES[i]) for i in (0, 1, 2, 5, 8, 11)),
+    *((a_config_that_lies_elsewhere, "gpt2", {"targets": ["c_proj", each]}) for each in ("c_fc", "lm_head")),
+    (from_python,),
     (a_wider_result,),
     (a_narrow_adapter,),
     *((starts_that_leave_the_base_alone, each) for each in (*STARTS, {"velora_config": {}})),

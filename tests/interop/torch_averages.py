@@ -13,11 +13,13 @@ import transformers
 from safetensors.torch import load_file, save_file
 from torch.optim import swa_utils
 
+import shardscope
+
 SIZES = {"vocab_size": 50, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
 TOKENS = torch.tensor([3, 14, 15, 9, 26, 5, 35])
 
 
-def shardscope(*words):
+def run(*words):
     done = subprocess.run([sys.argv[1], *words, "--verify", "--overwrite"], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout + done.stderr
@@ -69,17 +71,17 @@ def across_formats(folder):
     dcp.save(states[2], checkpoint_id=folder / "2", no_dist=True)
     for i, to, rule in ((3, "dcp", "w*=ranks,-"), (4, "hdf5", "w*=-,ranks")):
         torch.save(states[i], folder / "whole.pt")
-        shardscope("reshard", folder / "whole.pt", folder / str(i), "--to", to, "--ranks", str(i), "--shard", rule)
+        run("reshard", folder / "whole.pt", folder / str(i), "--to", to, "--ranks", str(i), "--shard", rule)
     result = folder / "mean.safetensors"
     job = ["restore", folder / "0.safetensors", result, "--to", "safetensors"]
     job += [word for name in ("1.pt", "2", "3", "4") for word in ("--average", folder / name)]
-    assert "count" in shardscope(*job)
+    assert "count" in run(*job)
     assert_equal(load_file(result), summed(states, [1 / 5] * 5))
     weights = [0.1, -0.7, 1.3, 0, 2]
     for threads in ("1", "3"):
-        shardscope(*job, "--weights", ",".join(map(str, weights)), "--threads", threads)
+        run(*job, "--weights", ",".join(map(str, weights)), "--threads", threads)
         assert_equal(load_file(result), summed(states, weights))
-    shardscope(*job, "--dtype", "float32")
+    run(*job, "--dtype", "float32")
     assert_equal(load_file(result), summed(states, [1 / 5] * 5, torch.float32))
 
 
@@ -88,8 +90,13 @@ def a_task_vector(folder):
     for i, model in enumerate(models):
         model.save_pretrained(folder / str(i), max_shard_size=f"{10 + 10 * i}KB")
     others = ["--average", folder / "1", "--average", folder / "2"]
-    shardscope("convert", folder / "0", folder / "sum", *others, "--weights", "1,0.3,-0.3")
+    run("convert", folder / "0", folder / "sum", *others, "--weights", "1,0.3,-0.3")
     assert_equal(loaded(folder / "sum").state_dict(), summed([each.state_dict() for each in models], [1, 0.3, -0.3]))
+    options = {"average": [folder / "1", folder / "2"], "weights": [1, 0.3, -0.3]}
+    shardscope.convert(folder / "0", folder / "from-python", **options)
+    assert_equal(loaded(folder / "from-python").state_dict(), loaded(folder / "sum").state_dict())
+    restored = shardscope.restore(folder / "0", framework="torch", **options)
+    assert_equal(restored, load_file(folder / "sum/model.safetensors"))
 
 
 def a_tied_head_that_only_some_store(folder):
@@ -100,7 +107,7 @@ def a_tied_head_that_only_some_store(folder):
     models[1].generation_config.save_pretrained(folder / "both")
     torch.save(models[1].state_dict(), folder / "both/pytorch_model.bin")
     for first, second in (("one", "both"), ("both", "one")):
-        shardscope("convert", folder / first, folder / "mean", "--average", folder / second)
+        run("convert", folder / first, folder / "mean", "--average", folder / second)
         assert_equal(loaded(folder / "mean").state_dict(), summed([each.state_dict() for each in models], [0.5, 0.5]))
 
 
@@ -114,9 +121,9 @@ def a_trainers_run(folder):
     trainer(12).train()
     steps = [loaded(folder / f"run/checkpoint-{step}") for step in (3, 6, 9, 12)]
     states = [step.state_dict() for step in steps]
-    shardscope("convert", folder / "run", folder / "mean", "--last", "3")
+    run("convert", folder / "run", folder / "mean", "--last", "3")
     assert_equal(loaded(folder / "mean").state_dict(), summed(states[1:], [1 / 3] * 3))
-    shardscope("convert", folder / "run/checkpoint-9", folder / "mean", "--last", "2", "--weights", "0.2,0.8")
+    run("convert", folder / "run/checkpoint-9", folder / "mean", "--last", "2", "--weights", "0.2,0.8")
     assert_equal(loaded(folder / "mean").state_dict(), summed(states[1:3], [0.2, 0.8]))
 
     moving = swa_utils.AveragedModel(steps[0], multi_avg_fn=swa_utils.get_ema_multi_avg_fn(0.8))
@@ -124,10 +131,10 @@ def a_trainers_run(folder):
         moving.update_parameters(step)
     others = [word for step in (6, 9, 12) for word in ("--average", folder / f"run/checkpoint-{step}")]
     for source, words in (("run", ["--last", "4"]), ("run/checkpoint-3", others)):
-        shardscope("convert", folder / source, folder / "ema", *words, "--ema", "0.8")
+        run("convert", folder / source, folder / "ema", *words, "--ema", "0.8")
         torch.testing.assert_close(loaded(folder / "ema").state_dict(), moving.module.state_dict(), rtol=0, atol=3e-7)
 
-    shardscope("restore", folder / "run", folder / "checkpoint-12", "--last", "3", "--to", "same")
+    run("restore", folder / "run", folder / "checkpoint-12", "--last", "3", "--to", "same")
     assert_equal(loaded(folder / "checkpoint-12").state_dict(), summed(states[1:], [1 / 3] * 3))
     ours, last = (torch.load(each / "checkpoint-12/optimizer.pt") for each in (folder, folder / "run"))
     assert ours["param_groups"] == last["param_groups"]

@@ -25,14 +25,14 @@ FLOATS = {"bfloat16": torch.bfloat16, "float16": torch.float16, "float32": torch
 CAUSAL = transformers.AutoModelForCausalLM
 
 
-def shardscope(*words):
+def run(*words):
     done = subprocess.run([sys.argv[1], *words, "--verify", "--overwrite"], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
 def written(source, *words):
     result = source.parent / "result.safetensors"
-    shardscope("restore", source, result, "--to", "safetensors", *words)
+    run("restore", source, result, "--to", "safetensors", *words)
     return load_file(result)
 
 
@@ -59,7 +59,7 @@ def saved_fp8(folder, tensors, block):
     (folder / "fp8").mkdir()
     save_file(tensors, folder / "fp8/model.safetensors")
     scheme = {"quant_method": "fp8", "weight_block_size": block}
-    (folder / "fp8/config.json").write_text(json.dumps({"quantization_config": scheme}))
+    (folder / "fp8/config.json").write_text(json.dumps({"model_type": "deepseek_v3", "quantization_config": scheme}))
     return folder / "fp8"
 
 
@@ -99,7 +99,7 @@ def mxfp4(folder):
     save_file(tensors, folder / "oss/model.safetensors", {"format": "pt"})
     file = folder / "oss/config.json"
     file.write_text(json.dumps({**json.loads(file.read_text()), "quantization_config": {"quant_method": "mxfp4"}}))
-    shardscope("convert", folder / "oss", folder / "plain", "--dequantize", "bfloat16")
+    run("convert", folder / "oss", folder / "plain", "--dequantize", "bfloat16")
     assert_same_bits(loaded(folder / "plain").state_dict(), wanted)
 
 
@@ -145,20 +145,24 @@ def dynamic(folder, recipe):
     wanted = {f"{i}.weight": model[i].weight().dequantize() for i in (0, 2)}
     wanted |= {"0.bias": model[0].bias(), "1.weight": model[1].weight, "1.bias": model[1].bias}
     assert_dequantised(folder / "q.pt", wanted, ["float32"])
-    shardscope("restore", folder / "q.pt", folder / "plain.pt", "--to", "torch", "--dequantize", "float32")
+    run("restore", folder / "q.pt", folder / "plain.pt", "--to", "torch", "--dequantize", "float32")
     plain = small_network()
     plain.load_state_dict(torch.load(folder / "plain.pt"))
     assert_same_bits(plain.state_dict(), wanted)
+
+
+def real_values(state):
+    return {name: each if type(each) is torch.Tensor else each.dequantize() for name, each in state.items()}
 
 
 def torchao(folder, recipe, dtype):
     model = small_network().to(FLOATS[dtype])
     ao.quantize_(model, recipe)
     state = model.state_dict()
-    wanted = {name: each if type(each) is torch.Tensor else each.dequantize() for name, each in state.items()}
+    wanted = real_values(state)
     torch.save(state, folder / "q.pt")
     assert_dequantised(folder / "q.pt", wanted, [dtype])
-    shardscope("restore", folder / "q.pt", folder / "plain.pt", "--to", "torch", "--dequantize", dtype)
+    run("restore", folder / "q.pt", folder / "plain.pt", "--to", "torch", "--dequantize", dtype)
     assert_same_bits(torch.load(folder / "plain.pt"), wanted)
     tensors, metadata = flatten_tensor_state_dict(state)
     save_file(tensors, folder / "q.safetensors", metadata)
@@ -182,14 +186,14 @@ def quantising(folder, dtype):
 def a_quantised_model(folder, family, kind, settings):
     config = transformers.AutoConfig.for_model(family, **{**SIZES, **HEADS, **settings})
     kind.from_config(config, dtype=torch.bfloat16).save_pretrained(folder / "base")
-    shardscope("convert", folder / "base", folder / "fp8", "--quantize", "fp8:16x16")
+    run("convert", folder / "base", folder / "fp8", "--quantize", "fp8:16x16")
     ours, wanted = load_file(folder / "fp8/model.safetensors"), {}
     for name, weight in load_file(folder / "base/model.safetensors").items():
         wanted |= quantised_by_transformers(name, weight, (16, 16)) if f"{name}_scale_inv" in ours else {name: weight}
     assert_same_bits(ours, wanted)
 
     theirs = loaded(folder / "fp8", kind)  # Without a GPU, it dequantises.
-    shardscope("convert", folder / "fp8", folder / "back", "--dequantize", "bfloat16")
+    run("convert", folder / "fp8", folder / "back", "--dequantize", "bfloat16")
     assert_same_bits(loaded(folder / "back", kind).state_dict(), theirs.state_dict())
 
     # With one, it takes a weight's codes for its values unless it has made that layer FP8.
@@ -201,6 +205,15 @@ def a_quantised_model(folder, family, kind, settings):
     quantiser._process_model_before_weight_loading(plain)
     expected = {name for name, weight in plain.state_dict().items() if weight.dtype == torch.float8_e4m3fn}
     assert changed and changed == expected, (changed - expected, expected - changed)
+
+
+def a_model_from_torchao(folder):
+    config = transformers.AutoConfig.for_model("llama", **SIZES, **HEADS)
+    CAUSAL.from_config(config, dtype=torch.bfloat16).save_pretrained(folder / "base")
+    model = loaded(folder / "base", quantization_config=transformers.TorchAoConfig(ao.Int8WeightOnlyConfig(version=2)))
+    model.save_pretrained(folder / "int8", max_shard_size="10KB")
+    run("convert", folder / "int8", folder / "back", "--dequantize", "bfloat16")
+    assert_same_bits(loaded(folder / "back").state_dict(), real_values(model.state_dict()))
 
 
 LINEAR = ("a.weight", "a.weight_scale_inv", (64, 96))
@@ -227,7 +240,9 @@ MODELS = [
     ("qwen2_moe", CAUSAL, {"num_experts": 16, "shared_expert_intermediate_size": 32, **EXPERTS}),
     ("mixtral", CAUSAL, {"num_local_experts": 16}),
     ("gpt_oss", CAUSAL, {"num_local_experts": 16, "head_dim": 8}),
+    ("granitemoe", CAUSAL, {"num_local_experts": 16}),
     ("gpt_neox", CAUSAL, {}),
+    ("ctrl", CAUSAL, {"dff": 48}),
     ("bert", transformers.AutoModelForMaskedLM, {}),
     ("t5", transformers.AutoModelForSeq2SeqLM, {"d_ff": 48, "d_kv": 8}),
 ]
@@ -240,6 +255,7 @@ CHECKS = [
     (dynamic, torch.ao.quantization.default_dynamic_qconfig),
     (dynamic, torch.ao.quantization.per_channel_dynamic_qconfig),
     *((torchao, recipe, dtype) for recipe in TORCHAO for dtype in ("float32", "bfloat16")),
+    (a_model_from_torchao,),
     *((quantising, dtype) for dtype in FLOATS.values()),
     *((a_quantised_model, *each) for each in MODELS),
 ]

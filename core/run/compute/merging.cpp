@@ -19,7 +19,7 @@ namespace {
 bool is_word_embedding(const std::string& name)
 {
     static const RE2 form(R"((?:.*\.)?(?:embed_tokens|wte|word_embeddings|embed_in|tok_embeddings|tokens_embed|shared|)"
-                          R"(backbone\.embeddings)\.weight)",
+                          R"(backbone\.embeddings|transformer\.w)\.weight)",
                           RE2::Latin1);
     return RE2::FullMatch(name, form);
 }
@@ -44,7 +44,8 @@ std::vector<Spelling> spellings_for(const Adapter& adapter)
             {{first_key(adapter.modules.rbegin()->first), ""}},
             {{"", "model."}},
             {{"", "transformer."}},
-            // transformers saves models that also see or hear, such as LLaVA and Qwen2-VL, under their older names.
+            // transformers saves some models under their older names, such as Nemotron-H, LLaVA and Qwen2-VL.
+            {{"model.", "backbone."}},
             {text, head, {"model.", ""}},
             {text, head, {"model.vision_tower.", "vision_tower.vision_model."}, {"model.", ""}},
             {{"model.language_model.", "model."}, {"model.", ""}}};
@@ -115,9 +116,7 @@ class Merger {
 public:
     Merger(Table& table, Tree& tree, const Adapter& adapter, const Json& config)
         : table_(table), tree_(tree), adapter_(adapter), config_(config), names_(tree, adapter),
-          quantised_(quantised_weights(tree)), embedding_(names_.only_embedding()),
-          head_name_(embedding_name().starts_with("language_model.model.") ? "language_model.lm_head.weight"
-                                                                           : "lm_head.weight")
+          quantised_(quantised_weights(tree)), embedding_(names_.only_embedding()), head_name_(name_of_head())
     {
     }
 
@@ -166,6 +165,11 @@ public:
                               file_name(adapter_.location), named(tree_.slots[embedding_.value()].leaf)),
                           Notice::Level::Warning);
         }
+        if (const auto stored = names_.position_of(head_name_);
+            !was_tied && config_.empty() && stored && embedding_ && *stored < data_before_.size() &&
+            (is_changed || data_at(stored) != data_before_[*stored])) {
+            table_.change_config(families::tied_key, false); // The config that convert is given may still tie them.
+        }
         warn_of_parted_ties(head);
         follow_vocabulary();
         follow_new_head();
@@ -183,6 +187,16 @@ private:
     [[nodiscard]] std::string embedding_name() const
     {
         return embedding_ ? dotted_path(tree_.slots[*embedding_].leaf.path) : "";
+    }
+
+    /// That which it has in the base, or would have.
+    [[nodiscard]] std::string name_of_head() const
+    {
+        if (std::string name = names_.in_base("lm_head.weight"); names_.position_of(name)) {
+            return name;
+        }
+        return embedding_name().starts_with("language_model.model.") ? "language_model.lm_head.weight"
+                                                                     : "lm_head.weight";
     }
 
     [[nodiscard]] bool is_tied() const
@@ -241,13 +255,20 @@ private:
                 named(head.leaf)));
     }
 
+    [[nodiscard]] bool were_one(std::size_t one, std::size_t other) const
+    {
+        const auto first = data_before_[one];
+        const auto second = data_before_[other];
+        return first && second && table_.first_of_tied(*first) == table_.first_of_tied(*second);
+    }
+
     /// Those other than that of `head`, for which a config has no word.
     void warn_of_parted_ties(std::optional<std::size_t> head)
     {
         for (std::size_t i = 0; i < data_before_.size(); ++i) {
             const Leaf& leaf = tree_.slots[i].leaf;
             const auto other = leaf.tied_to ? names_.position_of(dotted_path(*leaf.tied_to)) : std::nullopt;
-            if (other && *other < data_before_.size() && i != head && other != head &&
+            if (other && *other < data_before_.size() && i != head && other != head && were_one(i, *other) &&
                 (data_at(i) != data_before_[i]) != (data_at(other) != data_before_[*other])) {
                 table_.notify(say("{} changes only one of {} and {}, which were tied; load the result without that tie",
                                   file_name(adapter_.location), named(leaf), named(tree_.slots[*other].leaf)),
@@ -416,7 +437,7 @@ private:
             for (const char* widening : {"c_attn.weight", "c_fc.weight"}) {
                 const auto data = data_at(names_.position_of(names_.in_base(block + widening)));
                 if (const Shape shape = data ? table_.type_of(*data).shape : Shape();
-                    shape.size() == 2 && shape[0] != shape[1] && config_.contains("model_type")) {
+                    shape.size() == 2 && shape[0] != shape[1]) {
                     return shape[0] < shape[1];
                 }
             }

@@ -132,7 +132,8 @@ private:
     std::span<float> values_of(const Box& tile)
     {
         switch (tensor_.operation) {
-        case Operation::Scale: return scaled(tile);
+        case Operation::Scale:
+            return operands_[1].type().dtype == DType::Float64 ? scaled<double>(tile) : scaled<float>(tile);
         case Operation::Ggml: return ggml(tile);
         case Operation::Mxfp4: return mxfp4(tile);
         case Operation::LowRank: return low_rank(tile);
@@ -224,14 +225,16 @@ private:
         return values;
     }
 
+    /// torch keeps the scales of channels in double, and multiplies in that.
+    template <typename Scale>
     std::span<float> scaled(const Box& tile)
     {
         const auto codes = first_values(tile);
         const Box blocks = blocks_under(tile, tensor_.sizes);
         // A scale of one byte is a power of two.
         const DType stored = operands_[1].type().dtype;
-        const auto scales = operands_[1].numbers(blocks, other_saved_, other_values_,
-                                                 stored == DType::UInt8 ? DType::Float8E8M0Fnu : stored);
+        const auto scales = operands_[1].numbers<Scale>(blocks, other_saved_, other_values_,
+                                                        stored == DType::UInt8 ? DType::Float8E8M0Fnu : stored);
         const auto zeros =
             operands_.size() > 2 ? operands_[2].numbers(blocks, other_saved_, third_values_) : std::span<float>();
         const auto values = take_numbers<float>(wide_, codes.size());
@@ -243,8 +246,18 @@ private:
             for (std::size_t d = tile.dimensions() - 1; d-- > 0; rest /= tile.shape[d], stride *= blocks.shape[d]) {
                 first_block += ((tile.offset[d] + rest % tile.shape[d]) / tensor_.sizes[d] - blocks.offset[d]) * stride;
             }
-            scale_blocks(codes.subspan(row * columns, columns), blocks_in_rows(tile, tensor_.sizes),
-                         &scales[first_block], zeros.empty() ? nullptr : &zeros[first_block], &values[row * columns]);
+            if constexpr (std::is_same_v<Scale, float>) {
+                scale_blocks(codes.subspan(row * columns, columns), blocks_in_rows(tile, tensor_.sizes),
+                             &scales[first_block], zeros.empty() ? nullptr : &zeros[first_block],
+                             &values[row * columns]);
+            } else {
+                for (std::int64_t column = 0; column < tile.shape.back(); ++column) {
+                    const auto block =
+                        first_block + (tile.offset.back() + column) / tensor_.sizes.back() - blocks.offset.back();
+                    const std::size_t at = row * columns + column;
+                    values[at] = static_cast<float>((codes[at] - (zeros.empty() ? 0 : zeros[block])) * scales[block]);
+                }
+            }
         }
         return values;
     }

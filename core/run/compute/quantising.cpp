@@ -25,7 +25,7 @@ bool stays_unquantised(const std::string& layer)
 {
     static const RE2 form(
         R"((?i)emb[^.]*$|norm[^.]*$|(?:^|\.)(?:router|pooler|classifier|cls|lm_head)(?:\.|$)|^output$|)"
-        R"((?:^|\.)(?:wte|wpe|shared|head|score|gate|shared_expert_gate|relative_attention_bias)$|)"
+        R"((?:^|\.)(?:wte|wpe|transformer\.w|shared|head|score|gate|shared_expert_gate|relative_attention_bias)$|)"
         R"(DenseReluDense\.wo$|indexer\.weights_proj$|(?:^|\.)qformer\.|\.head\.attention\.out_proj$)",
         RE2::Latin1);
     return RE2::PartialMatch(layer, form);
@@ -41,6 +41,10 @@ std::string module_of(const Leaf& leaf)
     const std::size_t dimensions = leaf.type->shape.size();
     if (const auto at = name.find(".experts."); at != std::string::npos && dimensions >= 2) {
         return name.substr(0, at) + ".experts";
+    }
+    static const RE2 granites(R"((.*\.block_sparse_moe)\.(?:input|output)_linear\.weight)", RE2::Latin1);
+    if (std::string layer; dimensions == 3 && RE2::FullMatch(name, granites, &layer)) {
+        return layer + ".experts";
     }
     return dimensions == 2 && name.ends_with(".weight") ? name.substr(0, name.rfind('.')) : "";
 }

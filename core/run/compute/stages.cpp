@@ -2,6 +2,7 @@
 
 #include "core/families/config.hpp"
 #include "core/families/expansion.hpp"
+#include "core/families/package.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/resolve/resolve.hpp"
@@ -42,6 +43,11 @@ void run_late_stages(EarlyStages& state, const Recipe& recipe)
     }
     if (renames) {
         take_final_names(state.table, state.tree, recipe);
+    }
+    if (state.config.empty() && !recipe.package.empty()) {
+        if (Json given = families::Package::parse(recipe.package).config; given.is_object()) {
+            state.config = std::move(given);
+        }
     }
     for (const Adapter& adapter : state.waiting) {
         merge_adapter(state.table, state.tree, adapter, state.config);
