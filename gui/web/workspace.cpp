@@ -46,6 +46,10 @@ Workspace::Workspace(const cli::ServeOptions& options) : work_(options.work)
         locations_.emplace(normal(given), location);
         locations_.emplace(normal(location), location);
         sessions_.emplace_back(opened);
+        if (const Whereabouts& around = opened->around;
+            !around.steps.empty() && normal(around.steps[around.step].path.parent().text()) == normal(given)) {
+            served_runs_.insert(opened.get());
+        }
     }
     if (options.output_dir) {
         std::error_code ignored;
@@ -59,8 +63,12 @@ Workspace::Workspace(const cli::ServeOptions& options) : work_(options.work)
     }
 }
 
-Recipe Workspace::confined(Recipe recipe) const
+Recipe Workspace::confined(Recipe recipe, const OpenCheckpoint& opened) const
 {
+    if (recipe.computing.last_steps && !served_runs_.contains(&opened)) {
+        throw Refusal(
+            403, "the steps before this one are not served; name their run on the command line of 'shardscope serve'");
+    }
     const auto confine = [&](std::string& location) {
         const auto served = locations_.find(normal(location));
         if (served == locations_.end()) {

@@ -5,6 +5,8 @@
 #include "core/session/session.hpp"
 #include "core/session/task_list.hpp"
 
+#include <set>
+
 namespace shardscope::web {
 
 /// A session that all pages share, with the last few grids that were drawn, for the read-out under the pointer.
@@ -33,7 +35,7 @@ public:
     [[nodiscard]] TaskList& tasks() { return tasks_; }
 
     /// `recipe`, with its further sources spelt as they were served. Refuses any other without looking at the disk.
-    [[nodiscard]] Recipe confined(Recipe recipe) const;
+    [[nodiscard]] Recipe confined(Recipe recipe, const OpenCheckpoint& opened) const;
 
     /// Where a job called `name` writes. Refuses whatever is not directly in the output folder, or would touch a
     /// served checkpoint.
@@ -42,6 +44,8 @@ public:
 private:
     /// From each absolute, normal spelling of a served checkpoint to its location.
     std::map<std::filesystem::path, std::string> locations_;
+    /// Those that were named by their run, so that its other steps may be read too.
+    std::set<const OpenCheckpoint*> served_runs_;
     std::optional<std::filesystem::path> output_dir_;
     WorkOptions work_;
     std::deque<ServedSession> sessions_;

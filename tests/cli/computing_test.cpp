@@ -258,6 +258,24 @@ private slots:
         VERIFY_CONTAINS(outcome.err, "--dequantize bfloat16:128x128");
     }
 
+    void aWeightThatStaysQuantisedIsNeverPassedOffAsPlain()
+    {
+        const Scratch scratch;
+        QJsonObject config = small_config();
+        config["quantization_config"] = QJsonObject{{"quant_method", "hqq"}};
+        const Outcome unknown =
+            run({"convert", write_model(scratch / "hqq", config), scratch / "x", "--dequantize", "bf16"});
+        QCOMPARE(unknown.status, 1);
+        VERIFY_CONTAINS(unknown.err, "quantised by \"hqq\"");
+
+        output_of({"convert", write_model(scratch / "base"), scratch / "fp8", "--quantize", "fp8:2x2"});
+        const std::string scale = std::string(adapted_weight) + "_scale_inv";
+        output_of({"restore", scratch / "fp8", scratch / "lame", "--to", "safetensors", "--rename", scale + "=other"});
+        const Outcome lame = run({"restore", scratch / "lame", scratch / "x", "--dequantize", "bf16"});
+        QCOMPARE(lame.status, 1);
+        VERIFY_CONTAINS(lame.err, std::string(adapted_weight) + "' is float8_e4m3fn but has no scale");
+    }
+
     void aTieHoldsOnlyBetweenTensorsThatRulesTreatAlike()
     {
         const Scratch scratch;

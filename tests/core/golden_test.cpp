@@ -12,6 +12,7 @@
 #include "tests/support/suite.hpp"
 #include "tests/support/writers.hpp"
 
+#include <QScopeGuard>
 #include <nlohmann/json.hpp>
 
 #include <numeric>
@@ -110,6 +111,20 @@ private slots:
                  (std::vector<std::uint32_t>{0x3F800000, 0xC0000000, 0x3F000000, 0x7F800000, 0x7FC00000}));
         QVERIFY(result->checkpoint().leaves[result->checkpoint().find("step")].kind == LeafKind::Placeholder);
         QVERIFY(std::ranges::equal(result->read("rng"), bytes_of("de")));
+    }
+
+    /// It dequantises 1.0 with the scales 2 and 4, takes 1.5 times that, adds 1 by an adapter, and quantises each row.
+    void thePlanOfVersion2StillPassesItsCheckAndRuns()
+    {
+        const Scratch scratch;
+        const auto back = qScopeGuard([before = fs::current_path()] { fs::current_path(before); });
+        fs::current_path(project_file("tests/golden/v2"));
+        const Plan plan = load_plan("plan.json").plan;
+        run_job(plan, open_sources(plan), scratch / "out");
+        const SourcePtr result = open_checkpoint(scratch / "out");
+        QCOMPARE(values_of<std::uint8_t>(*result, "v.weight"), std::vector<std::uint8_t>(4, 0x7E));
+        QCOMPARE(values_of<float>(*result, "v.weight_scale_inv"),
+                 (std::vector{1 / (1 / 4.0F * 448), 1 / (1 / 7.0F * 448)}));
     }
 
     void aNewerVersionIsRefusedAsSuch()

@@ -32,6 +32,11 @@ bool is_fp8(DType dtype)
     return class_of(dtype) == DTypeClass::Float && width_bits(dtype) == 8;
 }
 
+bool holds_fp8_matrix(const Slot& slot)
+{
+    return slot.leaf.type && is_fp8(slot.leaf.type->dtype) && slot.leaf.type->shape.size() >= 2;
+}
+
 /// The rows and columns that a config says share a scale. Empty if it does not say.
 Shape block_in(const Json& config)
 {
@@ -393,10 +398,22 @@ std::map<std::size_t, std::string> quantised_weights(const Tree& tree)
 
 std::size_t dequantise(Table& table, Tree& tree, DType dtype, const Shape& block)
 {
-    if (quantised_weights(tree).empty()) {
+    const bool has_codes = std::ranges::any_of(tree.slots, holds_fp8_matrix) || !quantised_weights(tree).empty();
+    if (!has_codes) {
         return 0;
     }
-    return Dequantiser(table, tree, dtype, block.empty() ? block_in(config_beside(tree.frame)) : block).run();
+    const Json config = config_beside(tree.frame);
+    const std::size_t count = Dequantiser(table, tree, dtype, block.empty() ? block_in(config) : block).run();
+    const bool has_scales = count > 0 || setting_of(config, families::quantisation_key).is_object();
+    for (Slot& slot : tree.slots) {
+        if (has_scales && holds_fp8_matrix(slot) && slot.is_usable() && slot.leaf.path.ends_with("weight")) {
+            slot.result.conflict =
+                say("{} is {} but has no scale, unlike the weights of a quantised model; open all of the model's "
+                    "files, or use {}",
+                    named(slot.leaf), name_of(slot.leaf.type.value().dtype), skip_remedy(slot.leaf.path));
+        }
+    }
+    return count;
 }
 
 } // namespace shardscope::compute

@@ -5,112 +5,20 @@
 #include "core/model/dotted_path.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/run/compute/base_names.hpp"
 #include "core/run/compute/dequantising.hpp"
+#include "core/run/compute/layer_kinds.hpp"
+#include "core/run/compute/new_head.hpp"
 
 #include <re2/re2.h>
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 namespace shardscope::compute {
 namespace {
-
-bool is_word_embedding(const std::string& name)
-{
-    static const RE2 form(R"((?:.*\.)?(?:embed_tokens|wte|word_embeddings|embed_in|tok_embeddings|tokens_embed|shared|)"
-                          R"(backbone\.embeddings|transformer\.w)\.weight)",
-                          RE2::Latin1);
-    return RE2::FullMatch(name, form);
-}
-
-bool is_head_tensor(const std::string& name)
-{
-    static const RE2 form(R"((?:.*\.)?(?:lm_head|embed_out)\.(?:weight|bias))", RE2::Latin1);
-    return RE2::FullMatch(name, form);
-}
-
-/// What a name starts with in an adapter, and what it does in the base. The first that fits counts.
-using Spelling = std::vector<std::pair<std::string, std::string>>;
-
-std::vector<Spelling> spellings_for(const Adapter& adapter)
-{
-    const auto first_key = [](const std::string& name) { return name.substr(0, name.find('.') + 1); };
-    const Spelling::value_type text{"model.language_model.", "language_model.model."};
-    const Spelling::value_type head{"lm_head.", "language_model.lm_head."};
-    return {{},
-            // A model with a head has one more key before its names than the same model without.
-            {{first_key(adapter.modules.begin()->first), ""}},
-            {{first_key(adapter.modules.rbegin()->first), ""}},
-            {{"", "model."}},
-            {{"", "transformer."}},
-            // transformers saves some models under their older names, such as Nemotron-H, LLaVA and Qwen2-VL.
-            {{"model.", "backbone."}},
-            {text, head, {"model.", ""}},
-            {text, head, {"model.vision_tower.", "vision_tower.vision_model."}, {"model.", ""}},
-            {{"model.language_model.", "model."}, {"model.", ""}}};
-}
-
-std::string respelt(const std::string& name, const Spelling& spelling)
-{
-    const auto rule = std::ranges::find_if(spelling, [&](const auto& each) { return name.starts_with(each.first); });
-    return rule != spelling.end() ? rule->second + name.substr(rule->first.size()) : name;
-}
-
-/// The base's tensors, in the spelling under which it has most of an adapter's.
-class BaseNames {
-public:
-    BaseNames(const Tree& tree, const Adapter& adapter)
-    {
-        for (std::size_t i = 0; i < tree.slots.size(); ++i) {
-            if (const Slot& slot = tree.slots[i];
-                !slot.leaf.rank && slot.leaf.kind != LeafKind::Value && !slot.result.is_stranger) {
-                positions_.emplace(dotted_path(slot.leaf.path), i);
-            }
-        }
-        std::ptrdiff_t most = 0;
-        for (const Spelling& spelling : spellings_for(adapter)) {
-            const auto layers = std::ranges::count_if(adapter.modules, [&](const auto& module) {
-                return positions_.contains(respelt(module.first + ".weight", spelling));
-            });
-            const auto whole = std::ranges::count_if(adapter.replacements, [&](const auto& replacement) {
-                return positions_.contains(respelt(replacement.first, spelling));
-            });
-            if (layers > found_ || (layers == found_ && whole > most)) {
-                std::tie(found_, most, spelling_) = std::tie(layers, whole, spelling);
-            }
-        }
-    }
-
-    /// How many of the adapter's layers the tree has.
-    [[nodiscard]] std::size_t found() const { return found_; }
-    /// That of an adapter's tensor.
-    [[nodiscard]] std::string in_base(const std::string& name) const { return respelt(name, spelling_); }
-
-    [[nodiscard]] std::optional<std::size_t> position_of(const std::string& name_in_base) const
-    {
-        const auto found = positions_.find(name_in_base);
-        return found != positions_.end() ? std::optional(found->second) : std::nullopt;
-    }
-
-    void add(const std::string& name, std::size_t position) { positions_.emplace(name, position); }
-
-    [[nodiscard]] std::optional<std::size_t> only_embedding() const
-    {
-        std::vector<std::size_t> all;
-        for (const auto& [name, position] : positions_) {
-            if (is_word_embedding(name)) {
-                all.push_back(position);
-            }
-        }
-        return all.size() == 1 ? std::optional(all.front()) : std::nullopt;
-    }
-
-private:
-    std::map<std::string, std::size_t> positions_;
-    std::ptrdiff_t found_ = 0;
-    Spelling spelling_;
-};
 
 class Merger {
 public:
@@ -172,7 +80,7 @@ public:
         }
         warn_of_parted_ties(head);
         follow_vocabulary();
-        follow_new_head();
+        describe_new_head(table_, new_tensors_, adapter_.task, config_);
         std::erase_if(tree_.slots, [](const Slot& slot) { return slot.is_spent; });
         table_.notify(
             say("merging {} into {}", file_name(adapter_.location), count_of(adapter_.modules.size(), "layer")));
@@ -375,77 +283,6 @@ private:
         new_tensors_.emplace_back(name, table_.type_of(tensor.data).shape);
     }
 
-    /// The class that transformers has for the base with the adapter's head. Empty if that is not known.
-    [[nodiscard]] std::string classifier_class() const
-    {
-        static const RE2 form(R"(\[.(\w+?)(?:ForCausalLM|LMHeadModel|ForMaskedLM|ForPreTraining|Model).\])");
-        const char* const task = adapter_.task == "SEQ_CLS"     ? "ForSequenceClassification"
-                                 : adapter_.task == "TOKEN_CLS" ? "ForTokenClassification"
-                                                                : nullptr;
-        std::string family;
-        return task != nullptr && RE2::FullMatch(config_.value("architectures", Json()).dump(), form, &family)
-                   ? family + task
-                   : "";
-    }
-
-    void follow_new_head()
-    {
-        constexpr std::int64_t most_labels = 1 << 20;
-        static const RE2 last_layer(R"((?:score|classifier|classifier\.out_proj)\.weight)");
-        const auto last = std::ranges::find_if(new_tensors_, [](const auto& tensor) {
-            return RE2::FullMatch(tensor.first, last_layer) && tensor.second.size() == 2 &&
-                   tensor.second[0] <= most_labels;
-        });
-        const std::string model_class = classifier_class();
-        if (last == new_tensors_.end() || model_class.empty()) {
-            for (const auto& [name, shape] : new_tensors_) {
-                table_.notify(
-                    say("{} is new to the model, and its config does not describe it; load the result with the class "
-                        "and the labels that it was trained with",
-                        leaf_name(name)),
-                    Notice::Level::Warning);
-            }
-            return;
-        }
-        const std::int64_t labels = last->second[0];
-        table_.change_config("architectures", Json::array({model_class}));
-        if (std::cmp_not_equal(config_.value("id2label", Json()).size(), labels)) {
-            Json names = Json::object();
-            for (std::int64_t i = 0; i < labels; ++i) {
-                names[std::to_string(i)] = fmt::format("LABEL_{}", i);
-            }
-            table_.change_config("id2label", names);
-            table_.change_config("label2id", nullptr);
-        }
-        table_.notify(say("{} is new to the model, which becomes a {} with {}; an adapter does not record their names "
-                          "or the pad_token_id, so set those in the result's config",
-                          leaf_name(last->first), model_class, count_of(labels, "label")),
-                      Notice::Level::Warning);
-    }
-
-    /// Whether the layer is a Conv1D, which holds its weight as [in, out]. PEFT goes by each layer's class, and saves
-    /// the setting of whichever layer it met last, so the base has the first word.
-    [[nodiscard]] bool is_transposed(const std::string& layer) const
-    {
-        static const RE2 gpt2_like(R"((.*\.)(?:c_attn|q_attn|c_proj|c_fc2?))", RE2::Latin1);
-        static const RE2 head(R"((?:.*\.)?(?:lm_head|score|classifier))", RE2::Latin1);
-        static const RE2 linear(R"(.*\.(?:(?:[qkvo]|out|gate|up|down)_proj|query|key|value|dense))", RE2::Latin1);
-        if (is_conv1d(layer, config_)) {
-            return true;
-        }
-        if (std::string block; RE2::FullMatch(layer, gpt2_like, &block)) {
-            for (const char* widening : {"c_attn.weight", "c_fc.weight"}) {
-                const auto data = data_at(names_.position_of(names_.in_base(block + widening)));
-                if (const Shape shape = data ? table_.type_of(*data).shape : Shape();
-                    shape.size() == 2 && shape[0] != shape[1]) {
-                    return shape[0] < shape[1];
-                }
-            }
-        }
-        return adapter_.fan_in_fan_out && !RE2::FullMatch(layer, head) &&
-               !(config_.contains("model_type") && RE2::FullMatch(layer, linear));
-    }
-
     /// How the factors fit the weight, or nothing.
     [[nodiscard]] std::string_view variant_for(const std::string& name, const LowRankModule& module,
                                                const Shape& weight) const
@@ -459,7 +296,10 @@ private:
         if (module.is_embedding) {
             return fits_transposed ? lora_embedding : "";
         }
-        if (fits_transposed && is_transposed(name)) {
+        if (fits_transposed && is_transposed(name, adapter_, config_, [this](const std::string& other) {
+                const auto data = data_at(names_.position_of(names_.in_base(other)));
+                return data ? table_.type_of(*data).shape : Shape();
+            })) {
             return lora_transposed;
         }
         return weight == Shape{b[0], a[1]} ? lora_linear : "";
@@ -544,21 +384,9 @@ private:
 
 } // namespace
 
-bool fits_names(const Adapter& adapter, const Tree& tree)
-{
-    return 2 * BaseNames(tree, adapter).found() > adapter.modules.size();
-}
-
 void merge_adapter(Table& table, Tree& tree, const Adapter& adapter, const Json& config)
 {
     Merger(table, tree, adapter, config).run();
-}
-
-bool is_conv1d(const std::string& layer, const Json& config)
-{
-    static const RE2 family(R"(.(?:gpt2|openai-gpt|imagegpt|decision_transformer|clvp).)");
-    static const RE2 name(R"((?:.*\.)?(?:c_attn|q_attn|c_proj|c_fc))", RE2::Latin1);
-    return RE2::FullMatch(layer, name) && RE2::FullMatch(config.value("model_type", Json()).dump(), family);
 }
 
 } // namespace shardscope::compute

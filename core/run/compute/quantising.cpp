@@ -7,7 +7,7 @@
 #include "core/model/text.hpp"
 #include "core/plan/left_out.hpp"
 #include "core/run/compute/dequantising.hpp"
-#include "core/run/compute/merging.hpp"
+#include "core/run/compute/layer_kinds.hpp"
 
 #include <re2/re2.h>
 

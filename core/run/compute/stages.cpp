@@ -7,6 +7,7 @@
 #include "core/model/text.hpp"
 #include "core/plan/resolve/resolve.hpp"
 #include "core/run/compute/averaging.hpp"
+#include "core/run/compute/base_names.hpp"
 #include "core/run/compute/computed_source.hpp"
 #include "core/run/compute/dequantising.hpp"
 #include "core/run/compute/final_names.hpp"
@@ -15,6 +16,7 @@
 #include "core/run/compute/rounding.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace shardscope::compute {
@@ -69,10 +71,18 @@ std::shared_ptr<const EarlyStages> start_computing(const SourcePtr& first, const
     table.record.asked = computing;
     if (computing.dequantize) {
         const std::size_t count = dequantise(table, tree, *computing.dequantize, computing.saved_block);
-        table.notify(count > 0 ? say("dequantising {} to {}", count_of(count, "weight"), name_of(*computing.dequantize))
-                               : say("{} has no quantised weight", file_name(tree.frame.location)));
+        const Json scheme = count > 0 ? Json() : setting_of(config_beside(tree.frame), families::quantisation_key);
         if (count > 0) {
+            table.notify(say("dequantising {} to {}", count_of(count, "weight"), name_of(*computing.dequantize)));
             table.change_config(families::quantisation_key, nullptr);
+        } else if (scheme.is_object()) {
+            table.record.conflicts.push_back(say(Cause::Unsupported,
+                                                 "the config of {} says that it is quantised by {:.60}, but it has no "
+                                                 "weight that we can dequantise; use the library that made it",
+                                                 file_name(tree.frame.location),
+                                                 scheme.value("quant_method", Json()).dump()));
+        } else {
+            table.notify(say("{} has no quantised weight", file_name(tree.frame.location)));
         }
     }
     average(table, tree, computing, options);

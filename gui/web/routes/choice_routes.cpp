@@ -105,13 +105,12 @@ Json answer_skip_damaged(const Call& call)
 Json answer_fields(const Call& call)
 {
     const Fields given = call.given.object("fields");
-    const Recipe settings =
-        call.workspace.confined(with_reshard_fields({}, {.mesh = given.text("mesh"),
-                                                         .preset = given.text("preset"),
-                                                         .cut = given.text("cut"),
-                                                         .rules = given.text("rules", max_body_bytes),
-                                                         .like = given.text("like"),
-                                                         .strict = given.flag("strict")}));
+    const Recipe settings = call.confined(with_reshard_fields({}, {.mesh = given.text("mesh"),
+                                                                   .preset = given.text("preset"),
+                                                                   .cut = given.text("cut"),
+                                                                   .rules = given.text("rules", max_body_bytes),
+                                                                   .like = given.text("like"),
+                                                                   .strict = given.flag("strict")}));
     call.session().set_settings(settings, call.given.text("typing"));
     return answer_state(call);
 }
@@ -119,7 +118,7 @@ Json answer_fields(const Call& call)
 Json answer_load_recipe(const Call& call)
 {
     Session& session = call.session();
-    const Recipe recipe = call.workspace.confined(recipe_from_json(call.given.text("text", max_body_bytes)));
+    const Recipe recipe = call.confined(recipe_from_json(call.given.text("text", max_body_bytes)));
     const std::optional<Choices> choices = session.choices_for(recipe);
     if (!choices) {
         fail(ErrorKind::Usage, "this recipe joins the ranks in another way; give its rules to {}",

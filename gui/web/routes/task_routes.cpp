@@ -42,8 +42,7 @@ Json answer_verify(const Call& call)
 Json answer_job(const Call& call)
 {
     const Fields& given = call.given;
-    const Recipe conversion =
-        call.workspace.confined({.to_layout = given.text("layout"), .config = given.text("config")});
+    const Recipe conversion = call.confined({.to_layout = given.text("layout"), .config = given.text("config")});
     const JobForm form{.reshards = given.flag("reshard"),
                        .format = given.text("format"),
                        .destination = call.workspace.destination(given.text("name")),

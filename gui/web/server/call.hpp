@@ -44,6 +44,7 @@ struct Call {
     /// The one that `checkpoint` names; by default the first.
     [[nodiscard]] ServedSession& session() const;
     /// By default the root.
+    [[nodiscard]] Recipe confined(const Recipe& recipe) const { return workspace.confined(recipe, session().opened()); }
     [[nodiscard]] NodeId node() const { return given.position("node", session().outline().size(), root_node); }
     /// From `rank_memory`, which is a size as a person types it.
     [[nodiscard]] std::optional<std::uint64_t> rank_memory_bytes() const;

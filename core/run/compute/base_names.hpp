@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/run/compute/adapter.hpp"
+
+#include <utility>
+
+namespace shardscope::compute {
+
+/// What a name starts with in an adapter, and what it does in the base. The first that fits counts.
+using Spelling = std::vector<std::pair<std::string, std::string>>;
+
+/// The base's tensors, in the spelling under which it has most of an adapter's.
+class BaseNames {
+public:
+    BaseNames(const Tree& tree, const Adapter& adapter);
+
+    /// How many of the adapter's layers the tree has.
+    [[nodiscard]] std::size_t found() const { return found_; }
+    /// That of an adapter's tensor.
+    [[nodiscard]] std::string in_base(const std::string& name) const;
+
+    [[nodiscard]] std::optional<std::size_t> position_of(const std::string& name_in_base) const
+    {
+        const auto found = positions_.find(name_in_base);
+        return found != positions_.end() ? std::optional(found->second) : std::nullopt;
+    }
+
+    void add(const std::string& name, std::size_t position) { positions_.emplace(name, position); }
+
+    /// Nothing if the tree has none, or several.
+    [[nodiscard]] std::optional<std::size_t> only_embedding() const;
+
+private:
+    std::map<std::string, std::size_t> positions_;
+    std::ptrdiff_t found_ = 0;
+    Spelling spelling_;
+};
+
+/// Whether most of the layers that the adapter changes are in `tree`.
+bool fits_names(const Adapter& adapter, const Tree& tree);
+
+} // namespace shardscope::compute
