@@ -87,9 +87,9 @@ bool operation_fits(const ComputedTensor& tensor, const OperandTypes& operands, 
     const auto takes = [&](std::size_t least, std::size_t most, std::size_t numbers) {
         return operands.size() >= least && operands.size() <= most && tensor.numbers.size() == numbers;
     };
-    const auto all_are = [&](std::size_t from, const std::optional<Shape>& wanted) {
+    const auto all_are = [&](std::size_t from, const std::optional<Shape>& sizes) {
         return std::ranges::all_of(std::span(operands).subspan(from),
-                                   [&](const TensorType& type) { return type.shape == wanted; });
+                                   [&](const TensorType& type) { return type.shape == sizes; });
     };
     switch (tensor.operation) {
     case Operation::Gather: return pieces_fit(tensor, operands, wanted);
