@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -65,18 +66,24 @@ ModelSummary summary_of(const Model& model)
 
 std::optional<ModelSummary> summarize_model(const Checkpoint& checkpoint)
 {
+    return read_model(checkpoint).summary;
+}
+
+ModelReading read_model(const Checkpoint& checkpoint)
+{
     try {
         const auto model = recognise(checkpoint, checkpoint);
         if (model && count_in(model->numbers, layers_key)) {
-            return summary_of(*model);
+            return {.summary = summary_of(*model)};
         }
-    } catch (const Error&) {
-        // A listing is also for looking into what is wrong. Converting says what that is.
-        return std::nullopt;
+    } catch (const Error& error) {
+        // A listing is also for looking into what is wrong. Ranks that are yet to be joined have a note of their own.
+        const bool is_unjoined = std::ranges::count(error.message().remedies(), "merge", &Remedy::option) > 0;
+        return {.disagreement = error.kind() == ErrorKind::Conflict && !is_unjoined ? error.message() : Message()};
     } catch (const Json::exception&) {
-        return std::nullopt;
+        return {};
     }
-    return std::nullopt;
+    return {};
 }
 
 } // namespace shardscope::families

@@ -23,4 +23,13 @@ ModelSummary summary_of(const Model& model);
 /// Nothing unless `checkpoint` holds a model of which more than the names is known, and all that agrees.
 std::optional<ModelSummary> summarize_model(const Checkpoint& checkpoint);
 
+struct ModelReading {
+    /// That of summarize_model.
+    std::optional<ModelSummary> summary;
+    /// If there is none because the model's numbers and shapes disagree: how they do.
+    Message disagreement;
+};
+
+ModelReading read_model(const Checkpoint& checkpoint);
+
 } // namespace shardscope::families

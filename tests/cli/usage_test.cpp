@@ -31,6 +31,22 @@ private slots:
         }
     }
 
+    void helpLeadsWithTheCommonJobsAndGroupsTheOptions()
+    {
+        const std::string overview = output_of({"--help"});
+        QVERIFY(overview.find("Common jobs:") < overview.find("Commands:"));
+        for (const std::string name : {"convert", "restore", "reshard"}) {
+            const std::string help = output_of({name, "--help"});
+            QVERIFY(help.find("Examples:") < help.find("Common options:"));
+            QVERIFY(help.find("  --dry-run ") < help.find("\nOpening the source:"));
+            QCOMPARE(help.find("  --dry-run "), help.rfind("  --dry-run "));
+            QVERIFY2(!contains(help, "Other options"), "each option needs a topic in option_groups.cpp");
+        }
+        VERIFY_CONTAINS(output_of({"--man"}), ".SH COMMON JOBS");
+        VERIFY_CONTAINS(output_of({"--man"}), "Cutting for ranks");
+        VERIFY_CONTAINS(output_of({"--completion", "bash"}), "ls) words=' --all --depth");
+    }
+
     void noCommandIsWrongUsage()
     {
         const Outcome outcome = run({});

@@ -62,6 +62,8 @@ struct Command {
     std::vector<Example> examples;
     /// Returns the exit status, or throws Error.
     int (*run)(const Invocation& call) = nullptr;
+    /// For a command with too many options for one list: the names of those that lead it, parted by spaces.
+    std::string_view common_options;
 };
 
 /// Writes one sentence to standard error.

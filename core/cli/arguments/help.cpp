@@ -1,8 +1,11 @@
 #include "core/cli/arguments/help.hpp"
 
+#include "core/cli/arguments/option_groups.hpp"
 #include "core/model/text.hpp"
 
 #include <fmt/core.h>
+
+#include <array>
 
 namespace shardscope::cli {
 namespace {
@@ -31,6 +34,22 @@ std::string example_text(const Example& example)
 
 } // namespace
 
+std::span<const Example> common_jobs()
+{
+    static constexpr auto jobs = std::to_array<Example>({
+        {"See what is inside", "ls step-900"},
+        {"Export a model for transformers", "convert step-900 model --dtype bf16"},
+        {"Resume on another cluster", "reshard step-900 on-16 --ranks 16 --to same"},
+        {"Keep part of a checkpoint", "restore step-900 weights --skip optimizer"},
+        {"Merge a LoRA adapter", "convert base merged --adapter lora"},
+        {"Average the last steps of a run", "convert run averaged --last 3"},
+        {"Find the layer that blew up", "stats step-900 --sort norm"},
+        {"Find where to resume after a crash", "latest run"},
+        {"Do it by clicking, in a browser", "serve step-900"},
+    });
+    return jobs;
+}
+
 std::string usage_line(const Command& command)
 {
     std::string line = fmt::format("shardscope {}", command.name);
@@ -46,14 +65,16 @@ std::string command_help(const Command& command)
     for (const Operand& operand : command.operands) {
         text += definition(operand.name, operand.help);
     }
-    text += "\nOptions:\n";
-    for (const Option& option : command.options) {
-        text += definition(fmt::format("--{} {}", option.name, option.value_name),
-                           fmt::format("{}{}", option.help, option.repeatable ? " (repeatable)" : ""));
-    }
     text += "\nExamples:\n";
     for (const Example& example : command.examples) {
         text += example_text(example);
+    }
+    for (const auto& [heading, options] : option_groups(command)) {
+        text += fmt::format("\n{}:\n", heading);
+        for (const Option& option : options) {
+            text += definition(fmt::format("--{} {}", option.name, option.value_name),
+                               fmt::format("{}{}", option.help, option.repeatable ? " (repeatable)" : ""));
+        }
     }
     return text;
 }
@@ -63,15 +84,16 @@ std::string program_help(const std::vector<Command>& commands)
     std::string text = "Browse, partly restore and reshard model checkpoints.\n\n"
                        "Usage: shardscope COMMAND [arguments]\n"
                        "       shardscope COMMAND --help\n"
-                       "       shardscope --version | --man | --completion bash|zsh|fish\n\nCommands:\n";
-    std::string examples;
+                       "       shardscope --version | --man | --completion bash|zsh|fish\n\nCommon jobs:\n";
+    for (const Example& job : common_jobs()) {
+        text += definition(job.purpose, fmt::format("shardscope {}", job.words), 38);
+    }
+    text += "\nCommands:\n";
     for (const Command& command : commands) {
         text += definition(command.name, command.summary, 12);
-        examples += example_text(command.examples.front());
     }
-    return text + "\nExamples:\n" + examples +
-           "\nExit status: 0 fine; 1 a finding (conflicts in a plan, damage found by verify); 2 wrong usage or\n"
-           "unreadable input.\n";
+    return text + "\nExit status: 0 fine; 1 a finding (conflicts in a plan, damage found by verify); 2 wrong usage or\n"
+                  "unreadable input.\n";
 }
 
 } // namespace shardscope::cli

@@ -2,6 +2,8 @@
 
 #include "core/cli/arguments/command.hpp"
 
+#include <span>
+
 namespace shardscope::cli {
 
 /// "shardscope ls CKPT [PATTERN...] [options]"
@@ -9,5 +11,8 @@ std::string usage_line(const Command& command);
 
 std::string command_help(const Command& command);
 std::string program_help(const std::vector<Command>& commands);
+
+/// What most people come for, which the help and the man page lead with.
+std::span<const Example> common_jobs();
 
 } // namespace shardscope::cli

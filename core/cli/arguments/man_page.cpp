@@ -1,6 +1,7 @@
 #include "core/cli/arguments/man_page.hpp"
 
 #include "core/cli/arguments/help.hpp"
+#include "core/cli/arguments/option_groups.hpp"
 
 #include <fmt/core.h>
 
@@ -30,19 +31,27 @@ std::string roff_definition(std::string_view term, std::string_view meaning)
     return ".TP\n.B\n" + line(term) + line(meaning);
 }
 
+std::string roff_example(const Example& example)
+{
+    return ".PP\n" + line(fmt::format("{}:", example.purpose)) + ".RS\n.EX\n" +
+           line(fmt::format("shardscope {}", example.words)) + ".EE\n.RE\n";
+}
+
 std::string section(const Command& command)
 {
     std::string roff = ".SS\n" + line(usage_line(command)) + line(fmt::format("{}.", command.summary));
     for (const Operand& operand : command.operands) {
         roff += roff_definition(operand.name, operand.help);
     }
-    for (const Option& option : command.options) {
-        roff += roff_definition(fmt::format("--{} {}", option.name, option.value_name),
-                                fmt::format("{}{}", option.help, option.repeatable ? " (repeatable)" : ""));
-    }
     for (const Example& example : command.examples) {
-        roff += ".PP\n" + line(fmt::format("{}:", example.purpose)) + ".RS\n.EX\n" +
-                line(fmt::format("shardscope {}", example.words)) + ".EE\n.RE\n";
+        roff += roff_example(example);
+    }
+    for (const auto& [heading, options] : option_groups(command)) {
+        roff += ".PP\n.I\n" + line(heading);
+        for (const Option& option : options) {
+            roff += roff_definition(fmt::format("--{} {}", option.name, option.value_name),
+                                    fmt::format("{}{}", option.help, option.repeatable ? " (repeatable)" : ""));
+        }
     }
     return roff;
 }
@@ -67,9 +76,13 @@ shardscope \- browse, partly restore and reshard model checkpoints
 shardscope opens a checkpoint without its framework, and writes the wanted parts of it for another mesh or format.
 A source is never changed, nothing in it is ever run, and a destination appears only once it is whole.
 shardscope\-gui does the same in a window.
-.SH COMMANDS
+.SH COMMON JOBS
 )",
                                    version);
+    for (const Example& job : common_jobs()) {
+        roff += roff_example(job);
+    }
+    roff += ".SH COMMANDS\n";
     for (const Command& command : commands) {
         roff += section(command);
     }

@@ -1,5 +1,6 @@
 #include "core/cli/arguments/shared_options.hpp"
 
+#include "core/cli/output/like_messages.hpp"
 #include "core/cli/output/progress_bar.hpp"
 #include "core/formats/open.hpp"
 #include "core/model/damage.hpp"
@@ -7,13 +8,33 @@
 #include "core/model/text.hpp"
 #include "core/run/plan_sources.hpp"
 
+#include <limits>
+#include <vector>
+
 namespace shardscope::cli {
 namespace {
 
 constexpr int max_threads = 1024;
 constexpr std::uint64_t min_memory_bytes = std::uint64_t{1} << 20U;
+constexpr std::size_t most_groups_reported = 20;
 
 } // namespace
+
+Folding folding_of(const Arguments& arguments, std::initializer_list<std::string_view> leaf_by_leaf)
+{
+    Folding folding{.all = arguments.has(all_option.name)};
+    if (const auto depth = arguments.integer(depth_option.name, 1, std::numeric_limits<int>::max())) {
+        folding.depth = static_cast<std::size_t>(*depth);
+        std::vector<std::string_view> rivals(leaf_by_leaf);
+        rivals.emplace_back("json");
+        for (const std::string_view rival : rivals) {
+            if (arguments.has(rival)) {
+                fail(ErrorKind::Usage, "--{} lists leaves one by one, so it does not go with --depth", rival);
+            }
+        }
+    }
+    return folding;
+}
 
 Recipe merge_recipe(const Arguments& arguments)
 {
@@ -53,10 +74,36 @@ SourcePtr open_source(const std::string& path, const Recipe& recipe)
     return open_checkpoint(path, open_options_of(recipe));
 }
 
-void report_notes(const Invocation& call, const Checkpoint& checkpoint)
+void report_notes(const Invocation& call, const Checkpoint& checkpoint, const Folding& folding)
 {
-    for (const auto& [level, message] : notices_of(checkpoint)) {
-        report(call.console, fmt::format("{}: {}", name_of(level), message));
+    report_notices(call.console, notices_of(checkpoint), folding);
+}
+
+void report_notices(const Console& console, std::span<const Notice> notices, const Folding& folding)
+{
+    for (const LikeNotices& like : group_notices(notices, folding)) {
+        report(console, fmt::format("{}: {}", name_of(like.notice.level), like.notice.message));
+    }
+}
+
+void report_grouped(const Console& console, std::span<const Message> problems, const Folding& folding)
+{
+    std::vector<Notice> notices;
+    notices.reserve(problems.size());
+    for (const Message& problem : problems) {
+        notices.push_back({Notice::Level::Conflict, problem});
+    }
+    std::vector<LikeNotices> groups = group_notices(notices, folding);
+    if (!folding.all && groups.size() > most_groups_reported) {
+        groups.resize(most_groups_reported);
+    }
+    std::size_t left = problems.size();
+    for (const LikeNotices& like : groups) {
+        report(console, like.notice.message.text());
+        left -= like.count;
+    }
+    if (left > 0) {
+        report(console, fmt::format("and {}; --all or --json lists them all", count_of(left, "more problem")));
     }
 }
 

@@ -19,7 +19,7 @@ int run_demo(const Invocation& call)
         json.begin_object().key("destination").string(destination);
         json.key("bytes_written").integer(result.bytes.written).key("seconds").real(result.seconds).end();
     } else {
-        print_result(call.out, result, destination);
+        print_result(call.out, result, destination, {.all = true});
         call.out.line("Look at it with: shardscope ls " + shell_quote(destination));
     }
     return exit_fine;

@@ -37,18 +37,23 @@ int plan_and_run(const Invocation& call, const Recipe& recipe)
     if (call.arguments.has(report_option.name) && !call.arguments.has("dry-run")) {
         fail(ErrorKind::Usage, "--report describes a plan, so it needs --dry-run");
     }
+    const Folding folding = folding_of(call.arguments);
+    if (folding.depth && !call.arguments.has("dry-run")) {
+        fail(ErrorKind::Usage, "--depth limits the listing of a plan, so it needs --dry-run");
+    }
     const std::string& destination = call.arguments.operands[1];
     const bool overwrite = job_options(call.arguments).overwrite;
     const SourcePtr source = open_source(call, recipe);
-    for (const auto& [level, message] : notices_of(source->checkpoint())) {
-        // A conversion wants only the model of a step, and joins Meta's files by itself.
-        const auto advises = [remedies = message.remedies()](const char* option) {
+    std::vector<Notice> notices = notices_of(source->checkpoint());
+    // A conversion wants only the model of a step, and joins Meta's files by itself.
+    std::erase_if(notices, [&](const Notice& notice) {
+        const auto advises = [remedies = notice.message.remedies()](const char* option) {
             return std::ranges::count(remedies, option, &Remedy::option) > 0;
         };
-        if (recipe.to_layout.empty() || level != Notice::Level::Note || (!advises("step") && !advises("merge"))) {
-            report(call.console, fmt::format("{}: {}", name_of(level), message));
-        }
-    }
+        return !recipe.to_layout.empty() && notice.level == Notice::Level::Note &&
+               (advises("step") || advises("merge"));
+    });
+    report_notices(call.console, notices, folding);
     const auto revise = [&](Plan plan, const std::vector<SourcePtr>& sources) {
         // A rehearsal makes files. A job that starts at once does it itself, when interrupts no longer end the process.
         const bool rehearses = call.arguments.has("dry-run") || call.arguments.has("skip-damaged");
@@ -120,6 +125,8 @@ std::vector<Option> job_option_list()
          {"save-recipe", "FILE", "Save the choices as a recipe, also in a dry run"},
          {"save-plan", "FILE", "Save the plan, for check and run; with --dry-run, do no more"},
          {"dry-run", "", "Show the plan for each leaf, and write no checkpoint"},
+         all_option,
+         depth_option,
          {"skip-damaged", "", "Read the source first, and make each damaged leaf a Placeholder"},
          {report_option.name, report_option.value_name, "With --dry-run, also write the plan as one HTML page"},
          verify_option,
@@ -143,8 +150,10 @@ Command convert_command()
         .examples = {{"From the newest step of a run to Hugging Face", "convert run model --dtype bf16"},
                      {"From a trainer that records no config", "convert step-900 model --config base/config.json"},
                      {"To Megatron", "convert model megatron-run --as megatron"},
+                     {"Merge a LoRA adapter", "convert base merged --adapter lora"},
                      {"Drop layers, and number the rest anew", "convert model shorter --layers 0-25,27"}},
         .run = run_convert,
+        .common_options = "as dtype config adapter dry-run overwrite",
     };
 }
 
@@ -160,6 +169,7 @@ Command restore_command()
                       "restore step-900 small --skip '*layers' --keep '*layers.0' --dry-run"},
                      {"Repeat a selection saved from the window", "restore step-900 part --recipe part.json"}},
         .run = run_restore,
+        .common_options = "skip keep only to dtype dry-run overwrite",
     };
 }
 
@@ -175,6 +185,7 @@ Command reshard_command()
                      {"Cut rows over dp, and the columns of the MLPs over tp too",
                       "reshard step-900 cut --mesh dp=2,tp=4 --shard '*=dp' --shard '*mlp*weight=dp,tp' --dry-run"}},
         .run = run_reshard,
+        .common_options = "ranks mesh preset step to dry-run verify overwrite",
     };
 }
 

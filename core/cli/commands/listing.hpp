@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cli/output/folding.hpp"
 #include "core/cli/output/output.hpp"
 #include "core/model/checkpoint.hpp"
 
@@ -17,6 +18,8 @@ struct Listing {
     bool flat = false;
     /// Those that chose the leaves.
     std::vector<std::string> patterns;
+    /// Of the text alone.
+    Folding folding;
 
     [[nodiscard]] std::string sha256_of(std::size_t leaf) const { return sha256.empty() ? "" : sha256[leaf]; }
 

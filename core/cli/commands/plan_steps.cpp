@@ -14,11 +14,11 @@ namespace shardscope::cli {
 namespace {
 
 /// Returns the exit status that the problems call for.
-int report_problems(const Console& console, const std::vector<Problem>& problems)
+int report_problems(const Console& console, const std::vector<Problem>& problems, const Folding& folding)
 {
-    std::vector<std::string> sentences(problems.size());
-    std::ranges::transform(problems, sentences.begin(), &Problem::message);
-    report_some(console, sentences);
+    std::vector<Message> messages(problems.size());
+    std::ranges::transform(problems, messages.begin(), [](const Problem& problem) { return details_of(problem); });
+    report_grouped(console, messages, folding);
     return std::ranges::count(problems, Problem::Kind::Damage, &Problem::kind) > 0 ? exit_error : exit_finding;
 }
 
@@ -39,6 +39,7 @@ CheckLimits limits_of(const Arguments& arguments, const std::string& destination
 
 int carry_out(const Invocation& call, PreparedPlan prepared, const std::string& destination, Extent extent)
 {
+    const Folding folding = folding_of(call.arguments);
     JobOptions options = job_options(call.arguments);
     options.verify = call.arguments.has(verify_option.name);
     prepared.set_limits(limits_of(call.arguments, destination, extent));
@@ -47,7 +48,7 @@ int carry_out(const Invocation& call, PreparedPlan prepared, const std::string& 
     }
     const CheckReport& check = prepared.check();
     for (const Checkpoint* further : std::span(prepared.checkpoints()).subspan(1)) {
-        report_notes(call, *further);
+        report_notes(call, *further, folding);
     }
 
     if (is_first_process()) {
@@ -60,11 +61,11 @@ int carry_out(const Invocation& call, PreparedPlan prepared, const std::string& 
 
     if (!call.wants_json()) {
         if (extent == Extent::DryRun) {
-            print_plan_entries(call.out, prepared);
+            print_plan_entries(call.out, prepared, folding);
             call.out << "\n";
         }
         if (extent != Extent::Run || check.passed()) {
-            print_plan_summary(call.out, prepared);
+            print_plan_summary(call.out, prepared, folding);
         }
         if (extent != Extent::Run) {
             print_check(call.out, prepared);
@@ -82,7 +83,7 @@ int carry_out(const Invocation& call, PreparedPlan prepared, const std::string& 
     if (call.wants_json()) {
         print_plan_json(call.out, prepared, result, destination);
     } else if (result) {
-        print_result(call.out, *result, destination);
+        print_result(call.out, *result, destination, folding);
     } else if (extent == Extent::DryRun) {
         call.out.line(fmt::format("Dry run: {} was not written", destination));
     }
@@ -90,7 +91,7 @@ int carry_out(const Invocation& call, PreparedPlan prepared, const std::string& 
     if (check.passed()) {
         return exit_fine;
     }
-    const int status = report_problems(call.console, check.problems);
+    const int status = report_problems(call.console, check.problems, folding);
     // A job that cannot run prints no summary, but a note with a remedy may be what mends it.
     for (const Notice& notice : extent == Extent::Run ? notices_of(prepared.plan()) : std::vector<Notice>{}) {
         if (notice.level == Notice::Level::Note && !notice.message.remedies().empty()) {

@@ -1,8 +1,9 @@
 #include "core/cli/arguments/shared_options.hpp"
 #include "core/cli/output/leaf_json.hpp"
+#include "core/cli/output/like_messages.hpp"
 #include "core/cli/output/message_json.hpp"
 #include "core/cli/output/progress_bar.hpp"
-#include "core/cli/output/text_table.hpp"
+#include "core/cli/output/statistics_text.hpp"
 #include "core/inspect/statistics.hpp"
 #include "core/inspect/unexamined.hpp"
 #include "core/model/damage.hpp"
@@ -10,34 +11,14 @@
 #include "core/model/pattern.hpp"
 #include "core/model/text.hpp"
 #include "core/run/real_values.hpp"
-#include "core/view/tree/outline.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <iterator>
 #include <utility>
 
 namespace shardscope::cli {
 namespace {
-
-struct Measure {
-    std::string_view key;
-    std::string_view title;
-    double (*of)(const Statistics&);
-    bool is_count = false;
-};
-
-constexpr std::array measures{
-    Measure{"min", "Min", [](const Statistics& s) { return s.minimum(); }},
-    Measure{"max", "Max", [](const Statistics& s) { return s.maximum(); }},
-    Measure{"mean", "Mean", [](const Statistics& s) { return s.mean(); }},
-    Measure{"std", "Deviation", [](const Statistics& s) { return s.deviation(); }},
-    Measure{"norm", "Norm", [](const Statistics& s) { return s.norm(); }},
-    Measure{"zeros", "Zeros", [](const Statistics& s) { return static_cast<double>(s.zeros()); }, true},
-    Measure{"nans", "NaN", [](const Statistics& s) { return static_cast<double>(s.nans()); }, true},
-    Measure{"infs", "Infinite", [](const Statistics& s) { return static_cast<double>(s.infinities()); }, true},
-};
 
 const Measure* measure_to_sort_by(const Arguments& arguments)
 {
@@ -93,56 +74,11 @@ void print_statistics_json(Output& out, const Checkpoint& checkpoint, const std:
     json.end();
 }
 
-void add_row(Table& table, std::vector<std::string> cells, const Statistics& statistics)
-{
-    for (const Measure& measure : measures) {
-        const double number = measure.of(statistics);
-        cells.push_back(measure.is_count     ? fmt::format("{:.0f}", number)
-                        : std::isnan(number) ? "-"
-                                             : fmt::format("{:.5g}", number));
-    }
-    table.add(std::move(cells));
-}
-
-void print_statistics_text(Output& out, const Checkpoint& checkpoint, const std::vector<LeafStatistics>& results,
-                           const Statistics& total, std::span<const Notice> notes)
-{
-    std::vector<Table::Column> columns{{"Path"}, {"Type"}};
-    std::ranges::transform(measures, std::back_inserter(columns),
-                           [](const Measure& measure) { return Table::Column{measure.title, true}; });
-    Table table(std::move(columns));
-    std::size_t not_finite = 0;
-    for (const LeafStatistics& result : results) {
-        const Leaf& leaf = checkpoint.leaves[result.leaf];
-        const std::string name = printable(leaf.path) + (leaf.rank ? fmt::format(" (rank {})", *leaf.rank) : "");
-        if (!result.damage.empty()) {
-            table.add({name, is_unsupported(leaf) ? "unsupported" : "damaged"});
-            continue;
-        }
-        add_row(table, {name, describe(*leaf.type)}, result.whole);
-        not_finite += result.whole.nans() + result.whole.infinities() > 0 ? 1 : 0;
-        for (const auto& [shard, statistics] : result.shards) {
-            add_row(table, {fmt::format("  rank {}", shard.rank), describe(shard.box)}, statistics);
-        }
-    }
-    if (results.size() > 1) {
-        add_row(table, {"(all)", ""}, total);
-    }
-    if (!results.empty()) {
-        table.print(out);
-    }
-    out.line(count_of(results.size(), "tensor") +
-             (not_finite == 0
-                  ? "."
-                  : fmt::format(", {} with NaN or infinity, which count in the last two columns alone.", not_finite)));
-    for (const Notice& note : notes) {
-        out.line(note.message.text());
-    }
-}
-
 int run_stats(const Invocation& call)
 {
     const Measure* const order = measure_to_sort_by(call.arguments);
+    const bool by_shard = call.arguments.has("shards");
+    const Folding folding = folding_of(call.arguments, {"sort", "shards"});
     const Computing asked = dequantising_of(call.arguments);
     SourcePtr source = open_source(call);
     std::vector<Notice> notes;
@@ -152,9 +88,8 @@ int run_stats(const Invocation& call)
         notes = std::move(real.notices);
     }
     const Checkpoint& checkpoint = source->checkpoint();
-    report_notes(call, checkpoint);
+    report_notes(call, checkpoint, folding);
     const auto leaves = select_leaves(checkpoint, {call.arguments.operands.begin() + 1, call.arguments.operands.end()});
-    const bool by_shard = call.arguments.has("shards");
     auto results = [&] {
         ProgressBar bar(call.console);
         return gather_statistics(*source, leaves, by_shard, bar.watching(work_options(call.arguments)));
@@ -167,11 +102,11 @@ int run_stats(const Invocation& call)
     }
 
     Statistics total;
-    std::vector<std::string> damage;
+    std::vector<Message> damage;
     for (const LeafStatistics& result : results) {
         total.merge(result.whole);
         if (!result.damage.empty()) {
-            damage.push_back(result.damage);
+            damage.push_back(detailed(result.damage, checkpoint.leaves[result.leaf].damage_details));
         }
     }
     std::ranges::move(unmeasured_notes(checkpoint, leaves), std::back_inserter(notes));
@@ -182,10 +117,17 @@ int run_stats(const Invocation& call)
             notes.push_back(stored_codes_note("Left", say("{}", count_of(count, "quantised weight"))));
         }
     }
-    call.wants_json() ? print_statistics_json(call.out, checkpoint, results, total, by_shard, notes)
-                      : print_statistics_text(call.out, checkpoint, results, total, notes);
+    if (call.wants_json()) {
+        print_statistics_json(call.out, checkpoint, results, total, by_shard, notes);
+    } else {
+        print_statistics_text(call.out, checkpoint, results, total,
+                              {folding.all || by_shard || order != nullptr, folding.depth});
+        for (const LikeNotices& like : group_notices(notes, folding)) {
+            call.out.line(like.notice.message.text());
+        }
+    }
     call.out.flush();
-    report_some(call.console, damage);
+    report_grouped(call.console, damage, folding);
     return damage.empty() ? exit_fine : exit_error;
 }
 
@@ -199,6 +141,8 @@ Command stats_command()
         .operands = {{"CKPT", checkpoint_help}, {"PATTERN", "Only the tensors at or below this path", true}},
         .options = {{"shards", "", "Also for the box that each rank holds"},
                     {"sort", "COLUMN", "Furthest from zero first: min, max, mean, std, norm, zeros, nans or infs"},
+                    all_option,
+                    depth_option,
                     dequantize_option,
                     merge_option,
                     step_option,

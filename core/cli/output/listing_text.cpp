@@ -1,4 +1,5 @@
 #include "core/cli/commands/listing.hpp"
+#include "core/cli/output/like_messages.hpp"
 #include "core/cli/output/text_table.hpp"
 #include "core/families/summary.hpp"
 #include "core/model/damage.hpp"
@@ -10,19 +11,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
 
 namespace shardscope::cli {
 namespace {
 
 /// Beyond this depth the rows stop moving right, so that the output grows no faster than the tree.
 constexpr std::size_t max_indent_levels = 40;
-
-struct Row {
-    NodeId node = root_node;
-    std::string name;
-    /// Whether the rows below it are left out.
-    bool is_folded = false;
-};
 
 Checkpoint chosen_part(const Listing& listing)
 {
@@ -34,35 +31,34 @@ Checkpoint chosen_part(const Listing& listing)
     return part;
 }
 
-/// Bookkeeping is listed only if a pattern names it, or if something is asked of every leaf.
+/// Bookkeeping is listed only if a pattern names it.
 bool stays_folded(const Listing& listing, const Outline& outline, NodeId node)
 {
     const std::string_view key = bookkeeping_key(outline, node);
-    return !key.empty() && listing.sha256.empty() && !listing.with_shards &&
-           outline[node].leaves < outline[root_node].leaves &&
+    return !key.empty() && outline[node].leaves < outline[root_node].leaves &&
            std::ranges::none_of(
                listing.patterns, [&](const std::string& text) { return text.find(key) != std::string::npos; });
 }
 
-std::vector<Row> tree_rows(const Listing& listing, const Outline& outline)
+std::vector<FoldedRow> tree_rows(const Listing& listing, const Outline& outline)
 {
-    std::vector<Row> rows;
-    std::vector<std::size_t> depths(outline.size(), 0);
-    for (NodeId node = root_node + 1; node < outline.size();
-         node = rows.back().is_folded ? outline[node].end : node + 1) {
-        const std::size_t levels = std::min(depths[outline[node].parent], max_indent_levels);
-        depths[node] = levels + 1;
-        rows.push_back({node, std::string(2 * levels, ' ') + outline[node].name, stays_folded(listing, outline, node)});
+    // What is asked of every leaf is shown for every leaf.
+    const bool all = listing.folding.all || !listing.sha256.empty() || listing.with_shards;
+    std::vector<FoldedRow> rows = folded_rows(outline, {all, listing.folding.depth}, {}, [&](NodeId node) {
+        return !all && stays_folded(listing, outline, node);
+    });
+    for (FoldedRow& row : rows) {
+        row.name.insert(0, 2 * std::min(row.level - 1, max_indent_levels), ' ');
     }
     return rows;
 }
 
-std::vector<Row> flat_rows(const Outline& outline)
+std::vector<FoldedRow> flat_rows(const Outline& outline)
 {
-    std::vector<Row> rows(outline.checkpoint().leaves.size());
+    std::vector<FoldedRow> rows(outline.checkpoint().leaves.size());
     for (NodeId node = root_node + 1; node < outline.size(); ++node) {
         if (const Leaf* leaf = outline.leaf(node)) {
-            rows[*outline[node].leaf] = {node, leaf->path};
+            rows[*outline[node].leaf] = {.nodes = {node}, .name = leaf->path};
         }
     }
     return rows;
@@ -81,36 +77,72 @@ std::string note_on(const Leaf& leaf)
     }
 }
 
-std::vector<std::string> cells_of(const Listing& listing, const Outline& outline, const Row& row)
+std::string note_on(const Listing& listing, const Outline& outline, const FoldedRow& row)
 {
-    const RowText text = row_text(outline, row.node);
-    const Leaf* leaf = outline.leaf(row.node);
-    if (leaf == nullptr) {
-        const std::string held = count_of(outline[row.node].leaves, "leaf", "leaves") + "; name it to list them";
-        return {row.name, "", "", text.size, text.layout, "", row.is_folded ? held : ""};
+    const OutlineNode& node = outline[row.nodes.front()];
+    std::vector<std::string> notes;
+    if (row.siblings > 1) {
+        notes.push_back(count_of(row.siblings, "alike", "alike") +
+                        (node.size_bytes > 0 ? ", " + format_bytes(node.size_bytes * row.siblings) + " in all" : ""));
     }
+    if (row.is_closed) {
+        notes.push_back(count_of(node.leaves, "leaf", "leaves") + (row.siblings > 1 ? " each" : "") +
+                        (node.damaged > 0 ? ", " + describe_unreadable(node, node.damaged) : "") +
+                        (listing.folding.depth == row.level ? "" : "; name it to list them"));
+    } else if (const Leaf* leaf = outline.leaf(row.nodes.front())) {
+        notes.push_back(note_on(*leaf));
+    }
+    std::erase(notes, "");
+    return join(notes, "; ");
+}
+
+/// Sizes are those of one repeat, so that the rows below a fold add up to it.
+std::vector<std::string> cells_of(const Listing& listing, const Outline& outline, const FoldedRow& row)
+{
+    const NodeId node = row.nodes.front();
+    const RowText text = row_text(outline, node);
+    const Leaf* leaf = outline.leaf(node);
+    if (leaf == nullptr) {
+        return {row.name, "", "", text.size, text.layout, "", note_on(listing, outline, row)};
+    }
+    const bool is_of_ranks = outline[node].kind == OutlineNode::Kind::Rank && row.siblings > 1;
     return {row.name,
             text.dtype,
             leaf->kind == LeafKind::Value ? "" : text.shape,
             text.size,
-            leaf->rank ? describe_layout(*leaf) : text.layout,
-            listing.sha256_of(listing.leaves[*outline[row.node].leaf]),
-            note_on(*leaf)};
+            is_of_ranks  ? "each its own"
+            : leaf->rank ? describe_layout(*leaf)
+                         : text.layout,
+            listing.sha256_of(listing.leaves[*outline[node].leaf]),
+            note_on(listing, outline, row)};
 }
 
-void print_heading(Output& out, const Checkpoint& checkpoint, const Outline& chosen)
+void print_model(Output& out, const Listing& listing)
 {
+    const families::ModelReading model = families::read_model(listing.checkpoint);
+    if (model.summary) {
+        out.line("Model: " + model.summary->line);
+    } else if (!model.disagreement.empty() && !listing.flat) {
+        const Message why = reworded(model.disagreement, [](Message::Part& part) {
+            part.text += part.kind == Message::Part::Kind::Remedy ? " when you convert it" : "";
+        });
+        out.line("Note: the model is not described, because " + why.text());
+    }
+}
+
+void print_heading(Output& out, const Listing& listing, const Outline& chosen)
+{
+    const Checkpoint& checkpoint = listing.checkpoint;
     out.line(checkpoint.location);
     const bool partial = chosen[root_node].leaves < checkpoint.leaves.size();
     out.line(headline(chosen) + (partial ? " (of " + count_of(checkpoint.leaves.size(), "leaf", "leaves") + ")" : ""));
-    if (const auto model = families::summarize_model(checkpoint)) {
-        out.line("Model: " + model->line);
-    }
+    print_model(out, listing);
     for (const auto& [key, value] : checkpoint.metadata) {
         out.line(fmt::format("Metadata: {} = {}", key, describe(value)));
     }
-    for (const Notice& notice : notices_of(checkpoint)) {
-        out.line(worded(notice, Face::CommandLine));
+    for (const LikeNotices& like :
+         group_notices(notices_of(checkpoint), {.all = listing.folding.all || listing.flat})) {
+        out.line(worded(like.notice, Face::CommandLine));
     }
     const OutlineNode& root = chosen[root_node];
     for (const auto& [state, count] :
@@ -129,15 +161,15 @@ void print_listing_text(Output& out, const Listing& listing)
 {
     const Checkpoint part = chosen_part(listing);
     const Outline outline(part);
-    print_heading(out, listing.checkpoint, outline);
+    print_heading(out, listing, outline);
 
-    const std::vector<Row> rows = listing.flat ? flat_rows(outline) : tree_rows(listing, outline);
+    const std::vector<FoldedRow> rows = listing.flat ? flat_rows(outline) : tree_rows(listing, outline);
     Table table({{"NAME"}, {"TYPE"}, {"SHAPE"}, {"SIZE", true}, {"LAYOUT"}, {"SHA-256"}, {"NOTE"}});
-    for (const Row& row : rows) {
+    for (const FoldedRow& row : rows) {
         table.add(cells_of(listing, outline, row));
     }
     table.print(out, [&](std::size_t row) {
-        const Leaf* leaf = outline.leaf(rows[row].node);
+        const Leaf* leaf = outline.leaf(rows[row].nodes.front());
         if (leaf != nullptr && listing.shows_shards_of(*leaf)) {
             const std::size_t indent = std::min(rows[row].name.find_first_not_of(' '), 2 * max_indent_levels) + 4;
             for (const Shard& shard : shards_of(*leaf, part.mesh)) {
@@ -145,6 +177,9 @@ void print_listing_text(Output& out, const Listing& listing)
             }
         }
     });
+    if (std::ranges::any_of(rows, [](const FoldedRow& row) { return row.siblings > 1 || row.is_closed; })) {
+        out.line(folding_hint(listing.folding, listing.leaves.size()));
+    }
 }
 
 } // namespace shardscope::cli

@@ -1,6 +1,7 @@
 #include "core/cli/output/plan_report.hpp"
 
 #include "core/cli/output/leaf_json.hpp"
+#include "core/cli/output/like_messages.hpp"
 #include "core/cli/output/message_json.hpp"
 #include "core/cli/output/text_table.hpp"
 #include "core/model/layout_pool.hpp"
@@ -14,6 +15,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 namespace shardscope::cli {
 namespace {
@@ -113,45 +121,149 @@ void write_problem(JsonWriter& json, const Problem& problem)
     json.end();
 }
 
-void print_notices(Output& out, std::span<const Notice> notices)
+void print_notices(Output& out, std::span<const Notice> notices, const Folding& folding)
 {
-    for (const Notice& notice : notices) {
-        out.line(worded(notice, Face::CommandLine));
+    for (const LikeNotices& like : group_notices(notices, folding)) {
+        out.line(worded(like.notice, Face::CommandLine));
     }
+}
+
+/// What the table says of one entry.
+struct EntryCells {
+    const PlanEntry* entry = nullptr;
+    std::string type;
+    std::uint64_t size_bytes = 0;
+    std::string saved_as;
+    std::string written_as;
+    /// The saved path, if it is another.
+    std::optional<std::string_view> was;
+    std::string_view reason;
+};
+
+EntryCells cells_of(const PlanEntry& entry, const PreparedPlan& prepared, LayoutTexts& layout_text)
+{
+    const Ends ends = ends_of(entry, prepared);
+    // What is read for a computed leaf is its operands.
+    EntryCells cells{.entry = &entry,
+                     .type = type_cell(ends.any()),
+                     .size_bytes =
+                         (prepared.plan().computed ? entry.bytes.written : entry.bytes.read) + entry.bytes.skipped,
+                     .saved_as = layout_text(ends.saved),
+                     .written_as = entry.verdict == Verdict::Load ? layout_text(ends.target) : ""};
+    if (entry.verdict != Verdict::Placeholder) {
+        cells.reason = entry.reason;
+        if (ends.saved != nullptr && ends.saved->path != entry.path) {
+            cells.was = ends.saved->path;
+        }
+    }
+    return cells;
+}
+
+std::string size_cell(std::span<const EntryCells> cells, std::span<const std::size_t> items)
+{
+    std::uint64_t size_bytes = 0;
+    for (const std::size_t item : items) {
+        size_bytes += cells[item].size_bytes;
+    }
+    return size_bytes > 0 ? format_bytes(size_bytes) : "";
+}
+
+/// The row of a folder whose entries are not listed.
+std::vector<std::string> closed_row(std::span<const EntryCells> cells, const PathFold& fold)
+{
+    std::map<Verdict, std::size_t> counts;
+    for (const std::size_t item : fold.items) {
+        ++counts[cells[item].entry->verdict];
+    }
+    std::vector<std::string> verdicts;
+    verdicts.reserve(counts.size());
+    for (const auto& [verdict, count] : counts) {
+        const std::string_view name = name_of(verdict);
+        verdicts.push_back(counts.size() == 1 ? std::string(name) : count_of(count, name, name));
+    }
+    const auto shared = [&](std::string EntryCells::* cell) {
+        const std::string& first = cells[fold.items.front()].*cell;
+        const auto agrees = [&](std::size_t item) { return cells[item].*cell == first; };
+        return std::ranges::all_of(fold.items, agrees) ? first : "various";
+    };
+    return {fold.path,
+            std::to_string(fold.items.size()),
+            join(verdicts, ", "),
+            "",
+            size_cell(cells, fold.items),
+            shared(&EntryCells::saved_as),
+            shared(&EntryCells::written_as)};
+}
+
+/// The row of alike entries. Nothing unless their saved paths make one range in the order of their own, so that
+/// layers which change places are listed one by one.
+std::optional<std::vector<std::string>> alike_row(std::span<const EntryCells> cells, const PathFold& fold)
+{
+    const EntryCells& first = cells[fold.items.front()];
+    std::string why(first.reason);
+    if (first.was) {
+        std::vector<std::string_view> saved(fold.items.size());
+        std::ranges::transform(fold.items, saved.begin(), [&](std::size_t item) { return *cells[item].was; });
+        const auto name = spanning_name(saved);
+        if (!name || !std::ranges::is_sorted(saved, natural_less)) {
+            return std::nullopt;
+        }
+        why.insert(0, "was '" + *name + "'; ");
+    }
+    return std::vector<std::string>{fold.path,
+                                    fold.items.size() > 1 ? std::to_string(fold.items.size()) : "",
+                                    std::string(name_of(first.entry->verdict)),
+                                    first.type,
+                                    size_cell(cells, fold.items),
+                                    first.saved_as,
+                                    first.written_as,
+                                    why};
 }
 
 } // namespace
 
-void print_plan_entries(Output& out, const PreparedPlan& prepared)
+void print_plan_entries(Output& out, const PreparedPlan& prepared, const Folding& folding)
 {
-    Table table({{"PATH"}, {"VERDICT"}, {"TYPE"}, {"SIZE", true}, {"SAVED AS"}, {"WRITTEN AS"}, {"WHY"}});
+    const std::vector<PlanEntry>& entries = prepared.plan().entries;
+    std::vector<EntryCells> cells;
+    std::vector<PathItem> items;
     LayoutTexts layout_text;
-    for (const PlanEntry& entry : prepared.plan().entries) {
-        const Ends ends = ends_of(entry, prepared);
-        // What is read for a computed leaf is its operands.
-        const std::uint64_t size_bytes =
-            (prepared.plan().computed ? entry.bytes.written : entry.bytes.read) + entry.bytes.skipped;
-        table.add(
-            {entry.path, std::string(name_of(entry.verdict)), type_cell(ends.any()),
-             size_bytes > 0 ? format_bytes(size_bytes) : "", layout_text(ends.saved),
-             entry.verdict == Verdict::Load ? layout_text(ends.target) : "",
-             entry.verdict == Verdict::Placeholder
-                 ? ""
-                 : (ends.saved != nullptr && ends.saved->path != entry.path ? "was '" + ends.saved->path + "'; " : "") +
-                       entry.reason});
+    for (const PlanEntry& entry : entries) {
+        const EntryCells& own = cells.emplace_back(cells_of(entry, prepared, layout_text));
+        items.push_back({.path = entry.path,
+                         .trait = fmt::format("{}|{}|{}|{}|{}|{}|{}|{}", name_of(entry.verdict), own.type, own.saved_as,
+                                              own.written_as, own.was.has_value(), entry.is_lossy,
+                                              entry.origin.value_or(LeafRef()).source, own.reason)});
+    }
+
+    Table table(
+        {{"PATH"}, {"LEAVES", true}, {"VERDICT"}, {"TYPE"}, {"SIZE", true}, {"SAVED AS"}, {"WRITTEN AS"}, {"WHY"}});
+    bool is_folded = false;
+    for (const PathFold& fold : fold_paths(items, folding)) {
+        if (auto row = fold.is_closed ? closed_row(cells, fold) : alike_row(cells, fold)) {
+            table.add(*std::move(row));
+            is_folded = is_folded || fold.items.size() > 1;
+            continue;
+        }
+        for (const std::size_t item : fold.items) {
+            table.add(alike_row(cells, {{item}, entries[item].path}).value());
+        }
     }
     table.print(out);
+    if (is_folded) {
+        out.line(folding_hint(folding, entries.size()));
+    }
 }
 
-void print_plan_summary(Output& out, const PreparedPlan& prepared)
+void print_plan_summary(Output& out, const PreparedPlan& prepared, const Folding& folding)
 {
     const Plan& plan = prepared.plan();
     const Checkpoint& saved = *prepared.checkpoints().front();
     out.line(fmt::format("From {} on {} to {} on {}", saved.format, describe(saved.mesh), plan.target.format,
                          describe(plan.target.mesh)));
     out.line(summarize(plan));
-    print_notices(out, notices_of(plan));
-    print_notices(out, prepared.file_notices());
+    print_notices(out, notices_of(plan), folding);
+    print_notices(out, prepared.file_notices(), folding);
 }
 
 void print_check(Output& out, const PreparedPlan& prepared)
@@ -163,10 +275,10 @@ void print_check(Output& out, const PreparedPlan& prepared)
     out.line(verdict_of(check));
 }
 
-void print_result(Output& out, const JobResult& result, std::string_view destination)
+void print_result(Output& out, const JobResult& result, std::string_view destination, const Folding& folding)
 {
     out.line(fmt::format("{}: {}", destination, describe(result)));
-    print_notices(out, notices_of(result));
+    print_notices(out, notices_of(result), folding);
 }
 
 void print_plan_json(Output& out, const PreparedPlan& prepared, const std::optional<JobResult>& result,

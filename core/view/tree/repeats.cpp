@@ -12,6 +12,9 @@
 namespace shardscope {
 namespace {
 
+/// Fewer evenly spaced numbers are as short written out.
+constexpr std::size_t least_in_stride = 6;
+
 /// Gives equal things one small number, so that no hash can make unlike subtrees alike.
 template <typename Key>
 class Numbering {
@@ -38,10 +41,12 @@ std::vector<std::size_t> kinds_of_subtrees(const Outline& outline, const std::fu
         const Leaf* const leaf = outline.leaf(node);
         if (leaf != nullptr) {
             const bool has_layout = leaf->type && leaf->damage.empty() && !leaf->rank;
+            // A Rank node has its rank in its name.
+            const int lone_rank = outline[node].kind == OutlineNode::Kind::Leaf ? leaf->rank.value_or(-1) : -1;
             content = fmt::format(
-                "{}|{}|{}|{}|{}|{}|{}", name_of(leaf->kind), leaf->type ? describe(*leaf->type) : describe(leaf->value),
-                leaf->opaque_type, describe(leaf->opaque_shape.value_or(Shape())), leaf->damage,
-                leaf->tied_to.value_or(""),
+                "{}|{}|{}|{}|{}|{}|{}|{}", lone_rank, name_of(leaf->kind),
+                leaf->type ? describe(*leaf->type) : describe(leaf->value), leaf->opaque_type,
+                describe(leaf->opaque_shape.value_or(Shape())), leaf->damage, leaf->tied_to.value_or(""),
                 has_layout ? layouts.get(leaf->layout, leaf->type->shape, [&] { return describe_layout(*leaf); }) : "");
         }
         kinds[node] = number_of({std::move(content), leaf != nullptr && trait ? trait(node) : 0, std::move(children)});
@@ -64,11 +69,18 @@ std::string describe_numbers(std::span<const std::int64_t> numbers)
 {
     std::vector<std::string> runs;
     for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
-        while (last + 1 < numbers.size() && numbers[last + 1] - 1 == numbers[last]) {
+        const auto gap_after = [&](std::size_t at) { return numbers[at + 1] - numbers[at]; };
+        while (last + 1 < numbers.size() && gap_after(last) == gap_after(first)) {
             ++last;
         }
-        runs.push_back(first == last ? std::to_string(numbers[first])
-                                     : fmt::format("{}–{}", numbers[first], numbers[last]));
+        if (last > first && gap_after(first) == 1) {
+            runs.push_back(fmt::format("{}–{}", numbers[first], numbers[last]));
+        } else if (last - first + 1 >= least_in_stride) {
+            runs.push_back(fmt::format("{}, {}, …, {}", numbers[first], numbers[first + 1], numbers[last]));
+        } else {
+            last = first;
+            runs.push_back(std::to_string(numbers[first]));
+        }
     }
     return join(runs, ", ");
 }

@@ -21,7 +21,7 @@ struct NumberedKey {
     static std::optional<NumberedKey> of(std::string_view name);
 };
 
-/// "0–6, 8–31", of rising numbers.
+/// "0–6, 8–31", or "1, 3, …, 31", of rising numbers.
 std::string describe_numbers(std::span<const std::int64_t> numbers);
 
 /// Siblings whose names differ only in their number, and whose subtrees are alike: the layers of a model, or a layer's
