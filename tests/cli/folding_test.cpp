@@ -102,6 +102,24 @@ private slots:
         VERIFY_CONTAINS(text, "\n 3 int rank 3 only = 7\n");
     }
 
+    void aLongListOfIntegersIsOneRow()
+    {
+        CheckpointBuilder builder;
+        for (std::int64_t i = 0; i < 11; ++i) {
+            builder.value(fmt::format("params/{}", i), i * i);
+        }
+        save_checkpoint(builder.value("lr", 0.5).build(), scratch_ / "list");
+        VERIFY_CONTAINS(squeezed(output_of({"ls", scratch_ / "list"})), "\nparams 11 leaves; name it");
+        VERIFY_CONTAINS(output_of({"ls", scratch_ / "list", "params"}), "= 100\n");
+    }
+
+    void aDroppedLayerDoesNotUnfoldTheOneThatTakesItsName()
+    {
+        const std::string text = dry_run({"--drop", R"(layers\.0\..*)", "--rename", R"(layers\.11\.=layers.0.)"});
+        VERIFY_CONTAINS(text, "\nlayers.0.experts.{0–3}.w 4 unused");
+        VERIFY_CONTAINS(text, "was 'layers.11.experts.{0–3}.w'");
+    }
+
     void depthSumsWhatLiesBelow()
     {
         VERIFY_CONTAINS(squeezed(output_of({"ls", experts_, "--depth", "1"})), "\nlayers 384 B 48 leaves\nRows");

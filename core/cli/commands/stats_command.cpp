@@ -74,6 +74,13 @@ void print_statistics_json(Output& out, const Checkpoint& checkpoint, const std:
     json.end();
 }
 
+/// Names the leaf, so that the damage of one file can list what it harms.
+Message why_unread(const Leaf& leaf, const LeafStatistics& result)
+{
+    const Message why = detailed(result.damage, leaf.damage_details);
+    return leaf.damage.empty() || why.facts().leaf ? why : say("cannot read {}: {}", named(leaf), why);
+}
+
 int run_stats(const Invocation& call)
 {
     const Measure* const order = measure_to_sort_by(call.arguments);
@@ -106,7 +113,7 @@ int run_stats(const Invocation& call)
     for (const LeafStatistics& result : results) {
         total.merge(result.whole);
         if (!result.damage.empty()) {
-            damage.push_back(detailed(result.damage, checkpoint.leaves[result.leaf].damage_details));
+            damage.push_back(why_unread(checkpoint.leaves[result.leaf], result));
         }
     }
     std::ranges::move(unmeasured_notes(checkpoint, leaves), std::back_inserter(notes));

@@ -11,8 +11,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 namespace shardscope::cli {
@@ -20,6 +22,8 @@ namespace {
 
 /// Beyond this depth the rows stop moving right, so that the output grows no faster than the tree.
 constexpr std::size_t max_indent_levels = 40;
+
+constexpr std::size_t most_integers_listed = 10;
 
 Checkpoint chosen_part(const Listing& listing)
 {
@@ -31,9 +35,25 @@ Checkpoint chosen_part(const Listing& listing)
     return part;
 }
 
-/// Bookkeeping is listed only if a pattern names it.
+/// Such as the indices of an optimizer's parameters, or the state of a random generator.
+bool is_long_list_of_integers(const Outline& outline, NodeId folder)
+{
+    for (NodeId node = folder + 1; node < outline[folder].end; ++node) {
+        const Leaf* leaf = outline.leaf(node);
+        if (leaf == nullptr || !std::holds_alternative<std::int64_t>(leaf->value) || !leaf->damage.empty() ||
+            outline[node].name != std::to_string(node - folder - 1)) {
+            return false;
+        }
+    }
+    return outline[folder].leaves > most_integers_listed;
+}
+
+/// Bookkeeping is listed only if a pattern names it, and a long list of integers only if it is all that was chosen.
 bool stays_folded(const Listing& listing, const Outline& outline, NodeId node)
 {
+    if (is_long_list_of_integers(outline, node)) {
+        return outline[node].leaves < outline[root_node].leaves;
+    }
     const std::string_view key = bookkeeping_key(outline, node);
     return !key.empty() && outline[node].leaves < outline[root_node].leaves &&
            std::ranges::none_of(

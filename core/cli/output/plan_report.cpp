@@ -220,6 +220,29 @@ std::optional<std::vector<std::string>> alike_row(std::span<const EntryCells> ce
                                     why};
 }
 
+/// Unused leaves have their saved paths, which the result may give to others, so they make a tree of their own.
+std::vector<PathFold> fold_entries(std::span<const PlanEntry> entries, std::span<const PathItem> items,
+                                   const Folding& folding)
+{
+    std::vector<PathFold> folds;
+    for (const bool is_unused : {false, true}) {
+        std::vector<std::size_t> positions;
+        std::vector<PathItem> part;
+        for (std::size_t i = 0; i < entries.size(); ++i) {
+            if ((entries[i].verdict == Verdict::Unused) == is_unused) {
+                positions.push_back(i);
+                part.push_back(items[i]);
+            }
+        }
+        for (PathFold& fold : fold_paths(part, folding)) {
+            std::ranges::transform(fold.items, fold.items.begin(), [&](std::size_t item) { return positions[item]; });
+            folds.push_back(std::move(fold));
+        }
+    }
+    std::ranges::sort(folds, {}, [](const PathFold& fold) { return fold.items.front(); });
+    return folds;
+}
+
 } // namespace
 
 void print_plan_entries(Output& out, const PreparedPlan& prepared, const Folding& folding)
@@ -239,7 +262,7 @@ void print_plan_entries(Output& out, const PreparedPlan& prepared, const Folding
     Table table(
         {{"PATH"}, {"LEAVES", true}, {"VERDICT"}, {"TYPE"}, {"SIZE", true}, {"SAVED AS"}, {"WRITTEN AS"}, {"WHY"}});
     bool is_folded = false;
-    for (const PathFold& fold : fold_paths(items, folding)) {
+    for (const PathFold& fold : fold_entries(entries, items, folding)) {
         if (auto row = fold.is_closed ? closed_row(cells, fold) : alike_row(cells, fold)) {
             table.add(*std::move(row));
             is_folded = is_folded || fold.items.size() > 1;
