@@ -140,7 +140,7 @@ struct EntryCells {
     std::string_view reason;
 };
 
-EntryCells cells_of(const PlanEntry& entry, const PreparedPlan& prepared, LayoutTexts& layout_text)
+EntryCells entry_cells(const PlanEntry& entry, const PreparedPlan& prepared, LayoutTexts& layout_text)
 {
     const Ends ends = ends_of(entry, prepared);
     // What is read for a computed leaf is its operands.
@@ -252,7 +252,7 @@ void print_plan_entries(Output& out, const PreparedPlan& prepared, const Folding
     std::vector<PathItem> items;
     LayoutTexts layout_text;
     for (const PlanEntry& entry : entries) {
-        const EntryCells& own = cells.emplace_back(cells_of(entry, prepared, layout_text));
+        const EntryCells& own = cells.emplace_back(entry_cells(entry, prepared, layout_text));
         items.push_back({.path = entry.path,
                          .trait = fmt::format("{}|{}|{}|{}|{}|{}|{}|{}", name_of(entry.verdict), own.type, own.saved_as,
                                               own.written_as, own.was.has_value(), entry.is_lossy,
