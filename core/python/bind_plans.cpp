@@ -1,5 +1,6 @@
 #include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/text.hpp"
 #include "core/plan/messages.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
 #include "core/python/requests.hpp"
@@ -177,6 +178,12 @@ void bind_plans(nb::module_& module)
         .def_static("make", plan_for, "source"_a, "recipe"_a, "like"_a = nb::none(), "destination"_a = "", without_gil)
         .def_static("from_file", plan_from_file, "file"_a, without_gil)
         .def("for_destination", plan_for_destination, "destination"_a, without_gil)
+        .def(
+            "limit_rank_memory",
+            [](CheckedPlan& checked, const std::string& size) {
+                checked.set_limits({.rank_memory_bytes = parse_size_bytes(size)});
+            },
+            "size"_a)
         .def_prop_ro("suggestions", suggestions_of)
         .def_ro("destination", &CheckedPlan::destination)
         .def_prop_ro("target", [](const CheckedPlan& checked) -> const Checkpoint& { return checked.plan().target; })

@@ -88,14 +88,26 @@ JobForm job_form(const Snapshot& state, bool reshards)
 
 JobOrder order_job(const Snapshot& state, const JobForm& form)
 {
-    JobOrder order{.opened = state.maker.opened, .form = form, .settings = settings_of(state, form)};
+    Recipe settings = settings_of(state, form);
+    Recipe recipe = with_conversion(with_marks_first(settings, state.selection->marks()), form);
+    for (const std::string& pattern : form.left_out) {
+        apply_option(recipe, "skip", pattern);
+    }
+    JobOrder order = order_recipe(state, form, std::move(recipe));
+    order.settings = std::move(settings);
+    return order;
+}
+
+JobOrder order_recipe(const Snapshot& state, const JobForm& form, Recipe recipe)
+{
+    JobOrder order{.opened = state.maker.opened, .form = form, .settings = state.settings};
     const Location destination = absolute_destination(form.destination);
     order.form.destination = destination.text();
-    order.recipe = with_format_for(with_conversion(with_marks_first(order.settings, state.selection->marks()), form),
-                                   order.opened->source->checkpoint(), destination);
+    order.recipe = with_format_for(std::move(recipe), order.opened->source->checkpoint(), destination);
     const bool is_named = !destination.empty();
     const auto preview = std::make_shared<PlanPreview>(*state.maker.preview(order.recipe));
     preview->set_limits({form.rank_memory_bytes, is_named ? free_disk_bytes(form.destination) : std::nullopt});
+    preview->verify = form.verify;
     order.preview = preview;
     try {
         if (!is_named) {
@@ -110,8 +122,23 @@ JobOrder order_job(const Snapshot& state, const JobForm& form)
     return order;
 }
 
+std::string JobOrder::command() const
+{
+    return job_command(recipe, opened->source->checkpoint().location, form.destination,
+                       {form.overwrite, form.verify, form.rank_memory_bytes});
+}
+
+std::string JobOrder::python() const
+{
+    return job_python(recipe, opened->source->checkpoint().location, form.destination,
+                      {form.overwrite, form.verify, form.rank_memory_bytes});
+}
+
 const char* JobOrder::verb() const
 {
+    if (own_verb != nullptr) {
+        return own_verb;
+    }
     if (!recipe.to_layout.empty()) {
         return "Convert";
     }

@@ -25,6 +25,8 @@ struct JobForm {
     /// Empty for that of the rules, or else that of the destination's suffix.
     std::string format;
     std::string destination;
+    /// The folder that was chosen for results, if `destination` was named within one.
+    std::string folder;
     bool overwrite = false;
     bool verify = false;
     std::optional<std::uint64_t> rank_memory_bytes;
@@ -32,6 +34,8 @@ struct JobForm {
     std::string layout;
     std::string config;
     std::string dtype;
+    /// Patterns of leaves to leave out, after the marks of the tree.
+    std::vector<std::string> left_out;
 };
 
 /// The form, with `fields`, that changes nothing of the session's choices.
@@ -47,15 +51,23 @@ struct JobOrder {
     PlanPreviewPtr preview;
     /// Why the destination will not do.
     std::optional<Error> refusal;
+    /// If set, what the intent behind it calls it.
+    const char* own_verb = nullptr;
 
     [[nodiscard]] bool can_start() const { return !refusal && preview->check().passed(); }
     /// "Restore", "Reshard" or "Convert"
     [[nodiscard]] const char* verb() const;
+    /// The same job as a shell command and as Python, which run from any folder.
+    [[nodiscard]] std::string command() const;
+    [[nodiscard]] std::string python() const;
     /// Throws the reason unless it can start.
     [[nodiscard]] Task::Work work() const;
 };
 
 /// Plans only if the recipe is not that of the session's last plan. Throws if there can be no plan.
 JobOrder order_job(const Snapshot& state, const JobForm& form);
+
+/// The same for a whole recipe. Of `form`, only the destination, its two switches and the rank memory count.
+JobOrder order_recipe(const Snapshot& state, const JobForm& form, Recipe recipe);
 
 } // namespace shardscope

@@ -105,6 +105,19 @@ bool is_option_part(const MessagePart& part)
     return part.kind == MessagePart::Kind::Option || part.kind == MessagePart::Kind::Remedy;
 }
 
+/// For a sentence that has lost its parts on the way, as one in a plan file has.
+std::string without_flags(std::string text, Face face, const Recipe& recipe)
+{
+    for (std::size_t at = 0; (at = text.find("--", at)) != std::string::npos; ++at) {
+        const std::size_t end = std::min(text.find_first_not_of("abcdefghijklmnopqrstuvwxyz-", at), text.size());
+        const std::string name = text.substr(at + 2, end - at - 2);
+        if ((at == 0 || text[at - 1] == ' ') && has_wording(name)) {
+            text.replace(at, end - at, control_text({.kind = MessagePart::Kind::Option, .name = name}, face, recipe));
+        }
+    }
+    return text;
+}
+
 } // namespace
 
 bool changes_model(const Recipe& recipe)
@@ -124,6 +137,8 @@ std::string worded(const Message& message, Face face, const Recipe& recipe)
                     [&](MessagePart& part) {
                         if (face != Face::CommandLine && is_option_part(part)) {
                             part.text = control_text(part, face, recipe);
+                        } else if (face != Face::CommandLine && part.kind == MessagePart::Kind::Text) {
+                            part.text = without_flags(part.text, face, recipe);
                         }
                     })
         .text();

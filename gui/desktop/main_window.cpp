@@ -3,11 +3,8 @@
 #include "core/demo/demo.hpp"
 #include "core/formats/open.hpp"
 #include "core/model/text.hpp"
-#include "core/plan/spelling/python_call.hpp"
-#include "core/plan/spelling/recipe_options.hpp"
 #include "core/view/tree/row_text.hpp"
 #include "gui/desktop/base/banner.hpp"
-#include "gui/desktop/base/buttons.hpp"
 #include "gui/desktop/base/plain_text.hpp"
 #include "gui/desktop/document_page.hpp"
 #include "gui/desktop/jobs/job_list.hpp"
@@ -16,14 +13,12 @@
 #include "gui/desktop/welcome_page.hpp"
 
 #include <QBoxLayout>
-#include <QClipboard>
 #include <QComboBox>
-#include <QDir>
 #include <QDropEvent>
-#include <QGuiApplication>
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QMimeData>
+#include <QPushButton>
 #include <QStandardPaths>
 #include <QUrl>
 
@@ -47,6 +42,7 @@ MainWindow::MainWindow()
     setAcceptDrops(true);
     add_file_menu();
     add_edit_menu();
+    add_jobs_menu();
     add_view_menu();
     add_inspect_menu();
     add_help_menu();
@@ -88,8 +84,11 @@ QWidget* MainWindow::make_header()
     steps_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     connect(steps_, &QComboBox::activated, this, &MainWindow::open_step);
     auto* header = new QWidget;
-    auto* row = new QHBoxLayout(header);
-    row->setContentsMargins({});
+    auto* rows = new QVBoxLayout(header);
+    rows->setContentsMargins({});
+    auto* row = new QHBoxLayout;
+    rows->addLayout(row);
+    rows->addLayout(make_job_buttons());
     row->addWidget(open_button);
     row->addSpacing(6);
     row->addWidget(title_);
@@ -97,9 +96,6 @@ QWidget* MainWindow::make_header()
     row->addSpacing(6);
     row->addWidget(headline_);
     row->addStretch();
-    row->addWidget(button_for(actions_.convert));
-    row->addWidget(button_for(actions_.restore));
-    row->addWidget(button_for(actions_.reshard));
     return header;
 }
 
@@ -228,55 +224,6 @@ void MainWindow::show_whereabouts()
     title_->set_text(to_qt(has_steps ? around.steps.front().path.parent().name() : around.title));
     setWindowTitle((has_steps ? title_->text() + "/" + steps_->currentText() : title_->text()) + " – shardscope");
     source_bar_->show_checkpoint(*document_->opened());
-}
-
-QString MainWindow::suggested_destination(bool reshards) const
-{
-    if (const auto& file = document_->opened()->plan_file; file && file->recipe.mesh.has_value() == reshards) {
-        return to_qt(file->saved.destination);
-    }
-    return QDir(preferences_.output_folder()).filePath(to_qt(document_->opened()->suggested_name(reshards)));
-}
-
-void MainWindow::ask_for_job(JobDialog::Kind kind)
-{
-    const QString suggested =
-        kind == JobDialog::Kind::Convert
-            ? QDir(preferences_.output_folder()).filePath(to_qt(document_->opened()->suggested_name("converted")))
-            : suggested_destination(kind == JobDialog::Kind::Reshard);
-    auto* dialog = new JobDialog(kind, *document_, suggested, this);
-    connect(dialog, &JobDialog::ordered, this, &MainWindow::start_job);
-    connect(dialog, &JobDialog::save_requested, document_.get(), [this](const JobOrder& order, const QString& file) {
-        document_->save_plan(order.recipe, to_qt(order.form.destination), file);
-    });
-    dialog->open();
-}
-
-void MainWindow::start_job(const JobOrder& order)
-{
-    banner_->set_text({});
-    if (order.opened == document_->opened()) {
-        document_->set_settings(order.settings);
-    }
-    const QString destination = to_qt(order.form.destination);
-    preferences_.set_output_folder(QFileInfo(QDir::cleanPath(destination)).path());
-    jobs_->start(order.verb(), destination, order.work());
-}
-
-void MainWindow::copy_command()
-{
-    const QString line = to_qt(command_line(document_->recipe(), document_->outline().checkpoint().location,
-                                            to_path(suggested_destination(document_->reshards())).string()));
-    QGuiApplication::clipboard()->setText(line);
-    notice(tr("Copied: %1").arg(line.left(400)));
-}
-
-void MainWindow::copy_python()
-{
-    const QString code = to_qt(python_call(document_->recipe(), document_->outline().checkpoint().location,
-                                           to_path(suggested_destination(document_->reshards())).string()));
-    QGuiApplication::clipboard()->setText(code);
-    notice(tr("Copied: %1").arg(code.section(QChar::LineFeed, 2).simplified().left(400)));
 }
 
 void MainWindow::notice(const QString& sentence)

@@ -6,8 +6,14 @@
 #include <QMainWindow>
 #include <QTimer>
 
+#include <list>
+
 class QComboBox;
 class QVBoxLayout;
+
+namespace shardscope {
+struct Intent;
+}
 
 namespace shardscope::desktop {
 
@@ -53,12 +59,14 @@ private:
         QAction* skip_damaged = nullptr;
         QMenu* open = nullptr;
         QMenu* presets = nullptr;
+        QList<QAction*> intents;
         QList<QAction*> need_document;
     };
 
     // In main_window_menus.cpp.
     void add_file_menu();
     void add_edit_menu();
+    void add_jobs_menu();
     void add_view_menu();
     void add_inspect_menu();
     void add_help_menu();
@@ -73,11 +81,17 @@ private:
     void join_ranks(const std::vector<MergeRule>& rules, const QString& recipe_file);
     void show_document(OpenCheckpointPtr opened);
     void show_whereabouts();
+    void notice(const QString& sentence);
+
+    // In main_window_jobs.cpp.
+    QLayout* make_job_buttons();
     void ask_for_job(JobDialog::Kind kind);
+    void ask_for_intent(const Intent& intent);
+    void take_orders(OrderButtons* buttons);
     void start_job(const JobOrder& order);
+    void save_recipe_as(const Recipe& recipe, const QString& file);
     void copy_command();
     void copy_python();
-    void notice(const QString& sentence);
     [[nodiscard]] QString suggested_destination(bool reshards) const;
 
     Preferences preferences_;
@@ -97,6 +111,7 @@ private:
     std::unique_ptr<Document> document_;
     std::unique_ptr<DocumentPage> page_;
     LatestRequest opening_{LatestRequest::Overlap::Allow};
+    std::list<LatestRequest> saves_;
 };
 
 } // namespace shardscope::desktop

@@ -1,5 +1,6 @@
 #include "gui/desktop/main_window.hpp"
 
+#include "core/session/intent.hpp"
 #include "core/session/reshard_fields.hpp"
 #include "gui/desktop/base/file_chooser.hpp"
 #include "gui/desktop/base/plain_text.hpp"
@@ -56,21 +57,13 @@ void MainWindow::add_file_menu()
     });
     actions_.need_document << add(menu, "save_recipe", tr("&Save recipe…"), QKeySequence::Save, [this] {
         choose_path(this, Choose::RecipeToSave, tr("Save the choices as a recipe"),
-                    [this](const QString& file) { document_->save_recipe(file); });
+                    [this](const QString& file) { save_recipe_as(document_->recipe(), file); });
     });
     actions_.need_document << add(menu, "save_plan", tr("Save &plan…"), tr("Ctrl+Shift+S"), [this] {
         choose_path(this, Choose::PlanToSave, tr("Save the plan"), [this](const QString& file) {
             document_->save_plan(document_->recipe(), suggested_destination(document_->reshards()), file);
         });
     });
-    menu->addSeparator();
-    actions_.restore =
-        add(menu, "restore", tr("&Restore…"), tr("Ctrl+R"), [this] { ask_for_job(JobDialog::Kind::Restore); });
-    actions_.reshard =
-        add(menu, "reshard", tr("Res&hard…"), tr("Ctrl+Shift+R"), [this] { ask_for_job(JobDialog::Kind::Reshard); });
-    actions_.convert =
-        add(menu, "convert", tr("Con&vert…"), tr("Ctrl+Shift+M"), [this] { ask_for_job(JobDialog::Kind::Convert); });
-    actions_.need_document << actions_.restore << actions_.reshard << actions_.convert;
     menu->addSeparator();
     add(menu, "quit", tr("&Quit"), tr("Ctrl+Q"), [this] { close(); });
 }
@@ -100,6 +93,30 @@ void MainWindow::add_edit_menu()
     actions_.copy_python =
         add(menu, "copy_python", tr("Copy as P&ython"), tr("Ctrl+Shift+P"), [this] { copy_python(); });
     actions_.need_document << actions_.copy_command << actions_.copy_python;
+}
+
+void MainWindow::add_jobs_menu()
+{
+    QMenu* menu = menuBar()->addMenu(tr("Jobs"));
+    for (const Intent& intent : intents()) {
+        QAction* action =
+            add(menu, QString("intent_") + intent.name, intent.title + QString("…"),
+                tr("Alt+%1").arg(actions_.intents.size() + 1), [this, &intent] { ask_for_intent(intent); });
+        action->setWhatsThis(intent.purpose);
+        actions_.intents << action;
+    }
+    actions_.need_document << actions_.intents;
+    menu->addSeparator();
+    actions_.restore =
+        add(menu, "restore", tr("&Restore…"), tr("Ctrl+R"), [this] { ask_for_job(JobDialog::Kind::Restore); });
+    actions_.reshard =
+        add(menu, "reshard", tr("Res&hard…"), tr("Ctrl+Shift+R"), [this] { ask_for_job(JobDialog::Kind::Reshard); });
+    actions_.convert =
+        add(menu, "convert", tr("Con&vert…"), tr("Ctrl+Shift+M"), [this] { ask_for_job(JobDialog::Kind::Convert); });
+    actions_.need_document << actions_.restore << actions_.reshard << actions_.convert;
+    for (QAction* action : {actions_.restore, actions_.reshard, actions_.convert}) {
+        action->setWhatsThis(tr("For experts: a job with every rule"));
+    }
 }
 
 void MainWindow::add_view_menu()

@@ -3,6 +3,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import shardscope
 
@@ -18,3 +19,15 @@ def test_what_the_window_copies_runs(tmp_path):
     exec(Path(f"{path}.py").read_text(), names)
     state = names["state"]
     assert state["model"]["w"].tolist() == [0, 1, 2] and state[awkward] == 7 and state["optimizer"][awkward] is ...
+
+    shardscope.save({"old": 1}, tmp_path / "part")
+    exec(Path(f"{path}.job.py").read_text(), {})
+    part = shardscope.restore(tmp_path / "part")
+    assert part["model"]["w"].tolist() == [0, 1, 2] and part["optimizer"][awkward] is ...
+
+
+def test_a_job_is_held_to_the_rank_memory(tmp_path):
+    shardscope.save({"w": np.zeros(4)}, tmp_path / "in")
+    with pytest.raises(shardscope.errors.ConflictError):
+        shardscope.reshard(tmp_path / "in", tmp_path / "out", ranks=2, rank_memory=15)
+    shardscope.reshard(tmp_path / "in", tmp_path / "out", ranks=2, rank_memory=16)

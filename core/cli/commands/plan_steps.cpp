@@ -54,7 +54,10 @@ int carry_out(const Invocation& call, PreparedPlan prepared, const std::string& 
         check_report_file(call, prepared.sources());
         write_report(call, [&](const Browser& browser) {
             const Outline outline(*prepared.checkpoints().front());
-            return browser.plan_report(outline, preview_plan(outline, prepared, Face::CommandLine), destination);
+            PlanPreview preview = preview_plan(outline, prepared, Face::CommandLine);
+            preview.verify = options.verify;
+            preview.set_destination(destination, options.overwrite);
+            return browser.plan_report(outline, preview, destination);
         });
     }
 

@@ -35,19 +35,34 @@ std::string literal(std::string_view text)
     return quoted + '"';
 }
 
-} // namespace
-
-std::string python_call(const Recipe& recipe, std::string_view source, std::string_view destination)
+std::string recipe_argument(const Recipe& recipe)
 {
     std::string rules;
     for (const auto& [name, value] : options_of(recipe)) {
         rules += "\n    (" + literal(name) + ", " + literal(value) + "),";
     }
-    const std::string call = recipe.mesh || !recipe.format.empty() || !recipe.to_layout.empty()
-                                 ? "shardscope.reshard(" + literal(source) + ", " + literal(destination)
-                                 : "state = shardscope.restore(" + literal(source);
-    return "import shardscope\n\n" + call + (rules.empty() ? "" : ", recipe=shardscope.Recipe([" + rules + "\n])") +
-           ")\n";
+    return rules.empty() ? "" : ", recipe=shardscope.Recipe([" + rules + "\n])";
+}
+
+} // namespace
+
+bool says_how_to_write(const Recipe& recipe)
+{
+    return recipe.mesh || !recipe.format.empty() || !recipe.to_layout.empty() || !recipe.package.empty();
+}
+
+std::string python_job(const Recipe& recipe, std::string_view source, std::string_view destination,
+                       std::string_view keywords)
+{
+    return "import shardscope\n\nshardscope.reshard(" + literal(source) + ", " + literal(destination) +
+           recipe_argument(recipe) + std::string(keywords) + ")\n";
+}
+
+std::string python_call(const Recipe& recipe, std::string_view source, std::string_view destination)
+{
+    return says_how_to_write(recipe)
+               ? python_job(recipe, source, destination, {})
+               : "import shardscope\n\nstate = shardscope.restore(" + literal(source) + recipe_argument(recipe) + ")\n";
 }
 
 } // namespace shardscope

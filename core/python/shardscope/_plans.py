@@ -169,12 +169,18 @@ def reshard(
     *,
     overwrite: bool = False,
     verify: bool = False,
+    rank_memory: int | str | None = None,
     progress: Progress | None = None,
     **options: Option,
 ) -> _core.JobResult:
-    """Writes a checkpoint again, on another mesh, in another format or in part: `reshard(a, b, ranks=3)`."""
+    """Writes a checkpoint again, on another mesh, in another format or in part: `reshard(a, b, ranks=3)`.
+
+    It writes nothing if a rank would load more than `rank_memory`.
+    """
     whole = recipe_of(recipe, options)._core
     made = Plan(_core.Plan.make(_core.open_source(source, whole), whole, None, destination))
+    if rank_memory is not None:
+        made._core.limit_rank_memory(str(rank_memory))
     return made.run(destination, overwrite=overwrite, verify=verify, progress=progress)
 
 

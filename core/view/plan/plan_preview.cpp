@@ -4,6 +4,7 @@
 #include "core/model/text.hpp"
 #include "core/plan/computation.hpp"
 #include "core/plan/messages.hpp"
+#include "core/storage/files.hpp"
 #include "core/view/plan/shard_map.hpp"
 
 #include <algorithm>
@@ -138,10 +139,15 @@ std::string PlanPreview::text_of(const Problem& problem) const
     return worded(details_of(problem), face, plan().recipe);
 }
 
-void PlanPreview::set_destination(const Location& destination, bool overwrite)
+void PlanPreview::set_destination(const Location& destination, bool may_overwrite)
 {
+    overwrite = may_overwrite;
     account_for_files(destination, overwrite);
     remarks = remarks_on(*this);
+    if (overwrite && !destination.empty() && examine(destination)) {
+        remarks.insert(remarks.begin(),
+                       printable("Warning: the checkpoint at " + destination.absolute().text() + " will be replaced"));
+    }
 }
 
 PlanPreview preview_plan(const Outline& outline, PreparedPlan prepared, Face face)

@@ -13,10 +13,13 @@ struct PlanPreview : PreparedPlan {
     /// As `face` words it.
     [[nodiscard]] std::string text_of(const Problem& problem) const;
 
-    /// Calls account_for_files, and renews the remarks.
-    void set_destination(const Location& destination, bool overwrite);
+    /// Calls account_for_files, and renews the remarks, of which the first says if a checkpoint will be replaced.
+    void set_destination(const Location& destination, bool may_overwrite);
 
     Face face = Face::CommandLine;
+    /// How the job will be run, for a report's command. set_destination sets the first.
+    bool overwrite = false;
+    bool verify = false;
     Traffic traffic;
     /// The name of the file that the plan was read from, if it was.
     std::string file;

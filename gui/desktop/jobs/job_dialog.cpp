@@ -1,20 +1,18 @@
 #include "gui/desktop/jobs/job_dialog.hpp"
 
 #include "core/model/format_traits.hpp"
-#include "core/plan/spelling/recipe_options.hpp"
 #include "core/session/job_order.hpp"
 #include "gui/desktop/base/file_chooser.hpp"
 #include "gui/desktop/base/plain_text.hpp"
+#include "gui/desktop/jobs/order_buttons.hpp"
+#include "gui/desktop/planning/fix_bar.hpp"
 #include "gui/desktop/planning/plan_page.hpp"
 #include "gui/desktop/planning/recipe_editor.hpp"
 
 #include <QCheckBox>
-#include <QClipboard>
 #include <QComboBox>
-#include <QDialogButtonBox>
 #include <QDir>
 #include <QFormLayout>
-#include <QGuiApplication>
 #include <QLineEdit>
 #include <QPushButton>
 
@@ -47,6 +45,7 @@ JobDialog::JobDialog(Kind kind, const Document& document, const QString& destina
     auto* column = new QVBoxLayout(this);
     auto* form = new QFormLayout;
     if (kind == Kind::Convert) {
+        form_.format.clear();
         add_conversion_fields(form);
     } else {
         add_format_fields(form);
@@ -66,8 +65,9 @@ JobDialog::JobDialog(Kind kind, const Document& document, const QString& destina
     });
     connect(plan_, &PlanPage::placeholders_requested, editor_, &RecipeEditor::add_placeholders);
     column->addWidget(plan_, 1);
-    column->addLayout(make_buttons(verb));
-    start_->setDefault(true); // Only once it is in the dialog; before that, Enter would go to Cancel.
+    connect(plan_, &PlanPage::fix_chosen, this, &JobDialog::take_fix);
+    buttons_ = new OrderButtons(this, verb);
+    column->addWidget(buttons_);
     (kind != Kind::Reshard ? static_cast<QWidget*>(destination_) : editor_)->setFocus();
     resize(880, kind != Kind::Reshard ? 640 : 680);
     update_order();
@@ -161,42 +161,6 @@ QWidget* JobDialog::make_editor()
     return editor_;
 }
 
-QLayout* JobDialog::make_buttons(const QString& verb)
-{
-    auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
-    start_ = buttons->addButton(verb, QDialogButtonBox::AcceptRole);
-    start_->setObjectName("start");
-    connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
-    connect(buttons, &QDialogButtonBox::accepted, this, [this] {
-        emit ordered(order_);
-        accept();
-    });
-
-    copy_ = new QPushButton(tr("&Copy as command"));
-    copy_->setObjectName("copy_job");
-    copy_->setAutoDefault(false);
-    connect(copy_, &QPushButton::clicked, this, [this] {
-        const std::string line =
-            command_line(order_.recipe, order_.opened->source->checkpoint().location, order_.form.destination);
-        QGuiApplication::clipboard()->setText(to_qt(line) + (order_.form.overwrite ? " --overwrite" : "") +
-                                              (order_.form.verify ? " --verify" : ""));
-    });
-
-    save_ = new QPushButton(tr("&Save plan…"));
-    save_->setObjectName("save_job_plan");
-    save_->setAutoDefault(false);
-    connect(save_, &QPushButton::clicked, this, [this] {
-        choose_path(this, Choose::PlanToSave, tr("Save the plan"),
-                    [this, order = order_](const QString& file) { emit save_requested(order, file); });
-    });
-
-    auto* row = new QHBoxLayout;
-    row->addWidget(copy_);
-    row->addWidget(save_);
-    row->addWidget(buttons, 1);
-    return row;
-}
-
 QString JobDialog::destination() const
 {
     QString path = destination_->text().trimmed();
@@ -206,16 +170,11 @@ QString JobDialog::destination() const
     return path;
 }
 
-void JobDialog::update_order()
+JobForm JobDialog::typed_form() const
 {
-    // Until the new order is there, the old one is not what the fields say.
-    start_->setEnabled(false);
-    copy_->setEnabled(false);
-    save_->setEnabled(false);
     JobForm form = form_;
     form.fields = editor_->fields();
     if (layout_ != nullptr) {
-        form.format.clear();
         form.layout = layout_->currentText().toStdString();
         form.dtype = dtype_->currentData().toString().toStdString();
         form.config = config_->text().trimmed().toStdString();
@@ -226,20 +185,44 @@ void JobDialog::update_order()
     form.destination = to_path(destination());
     form.overwrite = overwrite_->isChecked();
     form.verify = verify_->isChecked();
-    planning_.start([state = state_, form] { return order_job(state, form); },
-                    [this](const JobOrder& order) {
-                        show_order(order, order.refusal ? to_qt(worded(*order.refusal, Face::Window)) : QString());
-                    },
-                    [this](const QString& sentence) { show_order({}, sentence); });
+    return form;
 }
 
-void JobDialog::show_order(JobOrder order, const QString& fault)
+void JobDialog::update_order()
 {
-    order_ = std::move(order);
-    plan_->show_plan(order_.preview, fault);
-    start_->setEnabled(order_.preview && order_.can_start());
-    copy_->setEnabled(order_.preview && !order_.form.destination.empty());
-    save_->setEnabled(copy_->isEnabled());
+    // Until the new order is there, the old one is not what the fields say.
+    buttons_->set_order({});
+    planning_.start(
+        [state = state_, form = typed_form()] {
+            return attempt_order(Face::Window, [&] { return order_job(state, form); });
+        },
+        [this](const OrderAttempt& attempt) {
+            plan_->show_plan(attempt.order.preview, to_qt(attempt.fault), attempt.fixes);
+            buttons_->set_order(attempt.order);
+        },
+        [this](const QString& sentence) { plan_->show_plan(nullptr, sentence); });
+}
+
+void JobDialog::take_fix(const Fix& fix)
+{
+    if (fix.kind == Fix::Kind::Show) {
+        reveal_control(this, fix.option());
+        return;
+    }
+    try {
+        form_ = with_fix(typed_form(), fix);
+    } catch (const Error& error) {
+        plan_->show_plan(nullptr, to_qt(worded(error, Face::Window)));
+        return;
+    }
+    editor_->set_fields(form_.fields.value());
+    overwrite_->setChecked(form_.overwrite);
+    if (format_ != nullptr) {
+        format_->setCurrentIndex(std::max(0, format_->findData(to_qt(form_.format))));
+    } else {
+        config_->setText(to_qt(form_.config));
+    }
+    update_order();
 }
 
 } // namespace shardscope::desktop

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/session/job_order.hpp"
+#include "core/session/fixing.hpp"
 #include "gui/desktop/document/document.hpp"
 
 #include <QDialog>
@@ -9,10 +9,10 @@ class QCheckBox;
 class QComboBox;
 class QFormLayout;
 class QLineEdit;
-class QPushButton;
 
 namespace shardscope::desktop {
 
+class OrderButtons;
 class PlanPage;
 class RecipeEditor;
 
@@ -26,24 +26,21 @@ public:
 
     JobDialog(Kind kind, const Document& document, const QString& destination, QWidget* parent);
 
-signals:
-    void ordered(const shardscope::JobOrder& order);
-    void save_requested(const shardscope::JobOrder& order, const QString& file);
+    [[nodiscard]] OrderButtons* buttons() const { return buttons_; }
 
 private:
     void add_destination_fields(QFormLayout* form);
     void add_format_fields(QFormLayout* form);
     void add_conversion_fields(QFormLayout* form);
     QWidget* make_editor();
-    QLayout* make_buttons(const QString& verb);
     [[nodiscard]] QString destination() const;
     void update_order();
-    void show_order(JobOrder order, const QString& fault);
+    [[nodiscard]] JobForm typed_form() const;
+    void take_fix(const Fix& fix);
 
     Snapshot state_;
-    /// As the dialog opened, but for the rank memory. The widgets hold the rest.
+    /// As the dialog opened, but for the rank memory and what fixes leave out. The widgets hold the rest.
     JobForm form_;
-    JobOrder order_;
     QLineEdit* destination_;
     QCheckBox* overwrite_;
     QCheckBox* verify_;
@@ -55,9 +52,7 @@ private:
     QLineEdit* config_ = nullptr;
     RecipeEditor* editor_ = nullptr;
     PlanPage* plan_;
-    QPushButton* start_ = nullptr;
-    QPushButton* copy_ = nullptr;
-    QPushButton* save_ = nullptr;
+    OrderButtons* buttons_ = nullptr;
     LatestRequest planning_;
 };
 

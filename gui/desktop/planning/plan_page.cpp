@@ -5,6 +5,7 @@
 #include "gui/desktop/base/banner.hpp"
 #include "gui/desktop/base/plain_text.hpp"
 #include "gui/desktop/base/theme.hpp"
+#include "gui/desktop/planning/fix_bar.hpp"
 #include "gui/desktop/planning/leaves_page.hpp"
 #include "gui/desktop/planning/moves_page.hpp"
 
@@ -45,8 +46,9 @@ private:
 
 PlanPage::PlanPage(OpenCheckpointPtr opened)
     : opened_(std::move(opened)), verdict_(new VerdictLabel), summary_(plain_label("plan_summary")),
-      remarks_(plain_label("plan_remarks")), fault_(new Banner("plan_problems", false)), problems_(new QListWidget),
-      tabs_(new QTabWidget), moves_(new MovesPage), leaves_(new LeavesPage)
+      remarks_(plain_label("plan_remarks")), fault_(new Banner("plan_problems", false)), fault_fixes_(new FixBar),
+      problems_(new QListWidget), problem_fixes_(new FixBar), tabs_(new QTabWidget), moves_(new MovesPage),
+      leaves_(new LeavesPage)
 {
     verdict_->setObjectName("verdict");
     verdict_->setTextFormat(Qt::PlainText);
@@ -66,6 +68,8 @@ PlanPage::PlanPage(OpenCheckpointPtr opened)
     connect(moves_, &MovesPage::rank_memory_changed, this, &PlanPage::rank_memory_changed);
     connect(leaves_, &LeavesPage::entry_activated, this, [this](std::size_t entry) { go_to(entry, {}); });
     connect(leaves_, &LeavesPage::placeholders_requested, this, &PlanPage::placeholders_requested);
+    connect(fault_fixes_, &FixBar::chosen, this, &PlanPage::fix_chosen);
+    connect(problem_fixes_, &FixBar::chosen, this, &PlanPage::fix_chosen);
     tabs_->setObjectName("plan_views");
     tabs_->setDocumentMode(true);
     tabs_->addTab(moves_, tr("&What moves"));
@@ -74,20 +78,24 @@ PlanPage::PlanPage(OpenCheckpointPtr opened)
     auto* column = new QVBoxLayout(this);
     column->setContentsMargins({});
     column->setSpacing(4);
-    for (QWidget* part : std::initializer_list<QWidget*>{verdict_, fault_, problems_, summary_, remarks_}) {
+    for (QWidget* part : std::initializer_list<QWidget*>{verdict_, fault_, fault_fixes_, problems_, problem_fixes_,
+                                                         summary_, remarks_}) {
         column->addWidget(part);
     }
     column->addWidget(tabs_, 1);
+    column->addStretch();
 }
 
-void PlanPage::show_plan(const PlanPreviewPtr& preview, const QString& fault)
+void PlanPage::show_plan(const PlanPreviewPtr& preview, const QString& fault, const std::vector<Fix>& fixes)
 {
+    fault_fixes_->show_fixes(fixes);
     fault_->set_text(fault);
     verdict_->show_verdict(preview && preview->check().passed(),
                            preview ? to_qt(verdict_of(preview->check())) : tr("There is no plan yet"));
     list_problems(preview);
     tabs_->setEnabled(preview != nullptr || moves_->isAncestorOf(focusWidget()));
     summary_->setEnabled(preview != nullptr);
+    remarks_->setEnabled(preview != nullptr);
     if (!preview || preview == preview_) {
         return;
     }
@@ -130,11 +138,13 @@ void PlanPage::list_problems(const PlanPreviewPtr& preview)
     }
     problems_->setFixedHeight((std::clamp(count + 1, 2, 3) * fontMetrics().lineSpacing()) + 8);
     problems_->setVisible(count > 0);
+    problem_fixes_->show_fixes(preview ? fixes_for(*preview, 0) : std::vector<Fix>());
 }
 
 void PlanPage::show_problem(int row)
 {
     if (row >= 0 && row < most_problems) {
+        problem_fixes_->show_fixes(fixes_for(*preview_, row));
         if (const auto entry = entry_of(preview_->plan(), preview_->check().problems[row])) {
             go_to(*entry, row);
         }
@@ -155,6 +165,11 @@ void PlanPage::show_node(NodeId node)
     if (preview_) {
         moves_->show_entry(preview_, entry_to_show(*preview_, opened_->outline, node), {});
     }
+}
+
+void PlanPage::show_details(bool shown)
+{
+    tabs_->setVisible(shown);
 }
 
 void PlanPage::show_leaves()

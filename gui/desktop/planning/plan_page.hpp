@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/view/plan/fixes.hpp"
 #include "gui/desktop/document/document.hpp"
 
 #include <QWidget>
@@ -11,6 +12,7 @@ class QTabWidget;
 namespace shardscope::desktop {
 
 class Banner;
+class FixBar;
 class LeavesPage;
 class MovesPage;
 class VerdictLabel;
@@ -23,14 +25,18 @@ class PlanPage : public QWidget {
 public:
     explicit PlanPage(OpenCheckpointPtr opened);
 
-    /// If `preview` is null, the last plan stays in view, greyed. `fault` is what stops a job, other than the plan.
-    void show_plan(const PlanPreviewPtr& preview, const QString& fault);
+    /// If `preview` is null, the last plan stays in view, greyed. `fault` is what stops a job, other than the plan,
+    /// and `fixes` are its buttons.
+    void show_plan(const PlanPreviewPtr& preview, const QString& fault, const std::vector<Fix>& fixes = {});
+    /// Whether the maps and the leaves show below the verdict.
+    void show_details(bool shown);
     /// Draws the shards of that tensor, or of the one below that folder which is most worth a look.
     void show_node(NodeId node);
     void show_leaves();
     void set_rank_memory(std::optional<std::uint64_t> size_bytes);
 
 signals:
+    void fix_chosen(const shardscope::Fix& fix);
     void node_activated(shardscope::NodeId node);
     void placeholders_requested(const std::vector<std::string>& paths);
     void rank_memory_changed(std::optional<std::uint64_t> size_bytes);
@@ -47,7 +53,9 @@ private:
     QLabel* summary_;
     QLabel* remarks_;
     Banner* fault_;
+    FixBar* fault_fixes_;
     QListWidget* problems_;
+    FixBar* problem_fixes_;
     QTabWidget* tabs_;
     MovesPage* moves_;
     LeavesPage* leaves_;

@@ -1,8 +1,10 @@
 #include "gui/desktop/planning/plan_tab.hpp"
+#include "core/session/fixing.hpp"
 
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
 #include "gui/desktop/base/plain_text.hpp"
+#include "gui/desktop/planning/fix_bar.hpp"
 #include "gui/desktop/planning/plan_page.hpp"
 #include "gui/desktop/planning/suggestion_list.hpp"
 
@@ -28,10 +30,12 @@ PlanTab::PlanTab(Document& document)
     connect(editor_, &RecipeEditor::edited, this, &PlanTab::take_fields);
     connect(&document, &Document::settings_changed, this, &PlanTab::show_fields);
     connect(page_, &PlanPage::placeholders_requested, editor_, &RecipeEditor::add_placeholders);
+    connect(page_, &PlanPage::fix_chosen, this, &PlanTab::take_fix);
     connect(page_, &PlanPage::rank_memory_changed, &document, &Document::set_rank_memory);
     connect(&document, &Document::planned, this, [this](const PlanPreviewPtr& preview, const QString& fault) {
         release_in_background(std::exchange(preview_, preview));
         plan_fault_ = fault;
+        find_fixes();
         show_plan();
     });
 }
@@ -83,7 +87,47 @@ void PlanTab::show_plan()
                                 .arg(to_qt(printable(preview_->file))));
     }
     file_bar_->setVisible(is_from_file);
-    page_->show_plan(is_current ? preview_ : nullptr, is_current ? plan_fault_ : typing_fault_);
+    page_->show_plan(is_current ? preview_ : nullptr, is_current ? plan_fault_ : typing_fault_,
+                     is_current ? fixes_ : std::vector<Fix>());
+}
+
+/// The document gives only the sentence of a fault, so its remedies take a second attempt.
+void PlanTab::find_fixes()
+{
+    fixes_.clear();
+    finding_.drop();
+    if (plan_fault_.isEmpty()) {
+        return;
+    }
+    finding_.start(
+        [state = document_.now()] {
+            return attempt_order(Face::Window, [&] { return JobOrder{.preview = state.preview({})}; }).fixes;
+        },
+        [this](std::vector<Fix> fixes) {
+            fixes_ = std::move(fixes);
+            show_plan();
+        },
+        [](const QString& /*shown already*/) {});
+}
+
+void PlanTab::take_fix(const Fix& fix)
+{
+    if (fix.kind == Fix::Kind::Show) {
+        reveal_control(this, fix.option());
+        return;
+    }
+    fixing_.start(
+        [state = document_.now(), fix] {
+            const Choices chosen = with_fix(state, fix);
+            return std::pair(Selection(state.maker.opened->outline, chosen.skipped), chosen.settings);
+        },
+        [this, revision = document_.now().revision](const std::pair<Selection, Recipe>& chosen) {
+            if (revision == document_.now().revision) {
+                document_.select(chosen.first);
+                document_.set_settings(chosen.second);
+            }
+        },
+        [this](const QString& sentence) { emit document_.failed(sentence); });
 }
 
 } // namespace shardscope::desktop

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/view/plan/fixes.hpp"
 #include "gui/desktop/document/document.hpp"
 #include "gui/desktop/planning/recipe_editor.hpp"
 
@@ -23,6 +24,8 @@ private:
     void take_fields(RecipeEditor::Field field);
     void show_fields();
     void show_plan();
+    void find_fixes();
+    void take_fix(const Fix& fix);
 
     Document& document_;
     RecipeEditor* editor_;
@@ -34,6 +37,10 @@ private:
     /// Why the fields are not a recipe. While it is set, the document has the last one that they were.
     QString typing_fault_;
     bool is_typing_ = false;
+    /// For `plan_fault_`.
+    std::vector<Fix> fixes_;
+    LatestRequest finding_;
+    LatestRequest fixing_;
 };
 
 } // namespace shardscope::desktop

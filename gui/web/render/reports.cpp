@@ -2,7 +2,7 @@
 
 #include "core/cli/browser.hpp"
 #include "core/model/text.hpp"
-#include "core/plan/spelling/recipe_options.hpp"
+#include "core/view/job_text.hpp"
 #include "core/view/tree/columns.hpp"
 #include "core/view/tree/row_text.hpp"
 #include "core/view/values/diff_text.hpp"
@@ -111,7 +111,8 @@ std::string plan_report(const Outline& outline, const PlanPreview& preview, cons
 {
     const std::string& source = outline.checkpoint().location;
     Element body = body_titled("Plan for " + source, headline(outline));
-    body.add(Element("pre", {}, printable(command_line(preview.plan().recipe, source, destination))));
+    const JobSwitches switches{preview.overwrite, preview.verify, preview.check().limits.rank_memory_bytes};
+    body.add(Element("pre", {}, printable(job_command(preview.plan().recipe, source, destination, switches))));
     body.add(verdict_panel(preview, all));
     Element& moves = body.add(styled("div", "moves"));
     if (const auto entry = entry_to_show(preview, outline, root_node)) {
