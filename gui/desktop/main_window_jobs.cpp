@@ -29,6 +29,7 @@ QLayout* MainWindow::make_job_buttons()
     for (QAction* action : std::as_const(actions_.intents)) {
         QPushButton* button = button_for(action);
         emphasize(button);
+        button->setMinimumWidth(button->sizeHint().width() + 16);
         row->addWidget(button);
     }
     row->addStretch();

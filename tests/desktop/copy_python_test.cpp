@@ -37,7 +37,7 @@ private slots:
         const QString given = qEnvironmentVariable("SHARDSCOPE_COPY_FROM");
         user.open(given.isEmpty() ? small_source() : open_checkpoint(given.toStdString()));
         user.click("intent_keep");
-        user.click("keep_optimizer" + QString(given.isEmpty() ? "/m" : ""));
+        user.click("keep_optimizer");
         user.click("overwrite");
         user.click("verify");
         user.click("browse_folder");

@@ -51,9 +51,12 @@ void ask_keep(IntentDraft& draft)
     for (const NodeId part : is_listed ? parts : std::vector<NodeId>()) {
         const OutlineNode& node = outline[part];
         const Tick ticked = start.tick(part);
-        const std::string label = fmt::format("{} · {}{}", node.name, format_bytes(node.size_bytes),
-                                              ticked == Tick::Mixed ? " (in part)" : "");
-        const bool keeps = draft.tick("keep_" + node.name, "Keep", label, ticked != Tick::Placeholder);
+        // A row's name runs on through folders that have one child.
+        std::string name = node.name.substr(0, node.name.find('/'));
+        name += draft.form.field_for("keep_" + name) == nullptr ? "" : fmt::format(" ({})", part);
+        const std::string label =
+            fmt::format("{} · {}{}", name, format_bytes(node.size_bytes), ticked == Tick::Mixed ? " (in part)" : "");
+        const bool keeps = draft.tick("keep_" + name, "Keep", label, ticked != Tick::Placeholder);
         for (NodeId below = part; below < node.end && (!keeps || ticked == Tick::Placeholder); ++below) {
             if (const auto leaf = outline[below].leaf) {
                 skipped[*leaf] = !keeps;

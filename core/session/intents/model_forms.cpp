@@ -12,7 +12,7 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <optional>
+
 #include <string>
 #include <utility>
 #include <vector>
@@ -120,7 +120,8 @@ void ask_for_model(IntentDraft& draft, bool computes, const char* ending)
     }
     draft.ask_dtype();
     if (layout == families::hugging_face && !stays_quantised) {
-        draft.choose("quantize", "Quantise", {{"", "no"}, {"fp8", "linear layers to FP8, in blocks of 128×128"}});
+        draft.choose("quantize", "Dtype", {{"", "not quantised"}, {"fp8", "FP8, in blocks of 128×128"}});
+        draft.form.fields.back().label = "Linear layers";
     }
     if (layout.empty()) {
         draft.ask_format({}, "safetensors");

@@ -2,6 +2,7 @@
 #include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
 #include "core/session/intents/draft.hpp"
+#include "core/view/tree/selection_presets.hpp"
 
 #include <fmt/format.h>
 
@@ -134,6 +135,14 @@ void ask_resume(IntentDraft& draft)
     const bool has_preset_axes =
         std::ranges::all_of(saved, [](const MeshAxis& axis) { return axis.name == "dp" || axis.name == "tp"; });
     const bool can_recut = !is_step && model.fits_presets && (is_whole || has_preset_axes);
+    const bool keeps_mesh = !is_whole || traits_of(checkpoint.format).ranks == FormatTraits::Ranks::AsSaved;
+    // Its trainer would not load the shards that it could be made into.
+    if (!keeps_mesh && (!can_recut || std::ranges::any_of(checkpoint.leaves, is_training_state))) {
+        draft.form = {.intent = draft.form.intent,
+                      .obstacle = "This checkpoint holds whole tensors, which any number of ranks load as they are. "
+                                  "To cut it into another format all the same, use Reshard."};
+        return;
+    }
     if (can_recut) {
         axes = {{"dp", size_along(saved, "dp")}, {"tp", size_along(saved, "tp")}, {"pp", 1}};
         if (model.experts > 0) {
@@ -164,11 +173,12 @@ void ask_resume(IntentDraft& draft)
     draft.note(fmt::format("{} in all; saved by {}.{}", count_of(static_cast<std::uint64_t>(ranks), "rank"),
                            checkpoint.mesh.ranks(),
                            recipe.presets.empty() ? "" : " Cut as " + join(recipe.presets, " + ") + "."));
+    if (is_megatron && size_along(axes, "ep") > 1) {
+        draft.note("Megatron counts Data × Expert as its data-parallel size.");
+    }
     draft.ask_dtype();
 
-    const bool is_same =
-        draft.can_write_same() && (!is_whole || traits_of(checkpoint.format).ranks == FormatTraits::Ranks::AsSaved);
-    if (is_same) {
+    if (keeps_mesh && draft.can_write_same()) {
         draft.ask_format({std::string(same_format), "as it was saved, for the same trainer"}, std::string(same_format));
     } else {
         draft.ask_format({}, "dcp");

@@ -136,7 +136,7 @@ void PlanPage::list_problems(const PlanPreviewPtr& preview)
     if (count > most_problems) {
         problems_->addItem(tr("… and %1").arg(to_qt(count_of(count - most_problems, "more problem"))));
     }
-    problems_->setFixedHeight((std::clamp(count + 1, 2, 3) * fontMetrics().lineSpacing()) + 8);
+    problems_->setFixedHeight((3 * fontMetrics().lineSpacing()) + 8);
     problems_->setVisible(count > 0);
     problem_fixes_->show_fixes(preview ? fixes_for(*preview, 0) : std::vector<Fix>());
 }
