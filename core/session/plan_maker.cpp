@@ -68,6 +68,7 @@ OpenCheckpoint::OpenCheckpoint(SourcePtr opened, std::vector<MergeRule> rules)
                std::ranges::any_of(apart->checkpoint().leaves, [](const Leaf& leaf) { return leaf.rank.has_value(); })),
       around(whereabouts_of(apart->checkpoint().location)), source(merge.empty() ? apart : ranks::join(apart, merge)),
       real(real_values_if_any(source)), outline(source->checkpoint()), rows(outline),
+      folded(rows, Survey(outline), Selection(outline)),
       model(families::summarize_model(source->checkpoint()).value_or(families::ModelSummary()).line)
 {
 }
@@ -127,6 +128,12 @@ PlanPreviewPtr PlanMaker::preview(const Recipe& recipe, const CheckLimits& limit
         made.file = is_saved ? file->name : "";
         return std::make_shared<const PlanPreview>(std::move(made));
     });
+    if (survey && !survey->found_damage().empty()) {
+        unlimited = memory->with_damage.get({unlimited, survey}, [&] {
+            auto stopped = with_found_damage(*unlimited, *survey);
+            return stopped ? std::make_shared<const PlanPreview>(*std::move(stopped)) : unlimited;
+        });
+    }
     if (!limits.rank_memory_bytes && !limits.free_disk_bytes) {
         return unlimited;
     }

@@ -6,7 +6,7 @@
 #include "core/run/real_values.hpp"
 #include "core/session/choices.hpp"
 #include "core/view/plan/plan_preview.hpp"
-#include "core/view/tree/outline_rows.hpp"
+#include "core/view/tree/folded_rows.hpp"
 
 namespace shardscope {
 
@@ -45,6 +45,8 @@ struct OpenCheckpoint {
     RealValues real;
     Outline outline;
     OutlineRows rows;
+    /// As a view shows them at first.
+    FoldedRows folded;
     /// One line on the model that it holds, or nothing.
     std::string model;
     /// Set if it was opened through a plan.
@@ -64,6 +66,7 @@ struct PlanMaker {
         LastResult<std::vector<FusedRule>, SourcePtr> joined;
         PlanSources sources;
         LastResult<std::pair<Recipe, bool>, PlanPreviewPtr> preview;
+        LastResult<std::pair<PlanPreviewPtr, std::shared_ptr<const Survey>>, PlanPreviewPtr> with_damage;
     };
 
     OpenCheckpointPtr opened;
@@ -71,6 +74,8 @@ struct PlanMaker {
     /// If set, its plan is checked in place of a new one, as long as the recipe is its own.
     std::shared_ptr<const PlanFile> file;
     std::shared_ptr<Memory> memory = std::make_shared<Memory>();
+    /// If set, the damage that it has found stops each plan that reads it.
+    std::shared_ptr<const Survey> survey;
 
     /// The first source of a plan for `recipe`.
     [[nodiscard]] SourcePtr source_for(const Recipe& recipe) const;

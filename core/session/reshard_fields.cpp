@@ -21,30 +21,40 @@ bool is_quoted(std::string_view value)
     return value.size() > 1 && value.front() == value.back() && (value.front() == '\'' || value.front() == '"');
 }
 
-/// Takes dashes and quotes too, so that a part of a command line can be pasted.
 void apply_line(Recipe& recipe, std::string_view line)
+{
+    const auto [name, value] = option_of_line(line);
+    if (name == "merge") {
+        fail(ErrorKind::Usage, "'merge' is not typed here; use {}", option_name("merge"));
+    }
+    apply_option(recipe, name, value);
+}
+
+} // namespace
+
+OptionValue option_of_line(std::string_view line)
 {
     const bool has_dashes = line.starts_with("--");
     line.remove_prefix(has_dashes ? 2 : 0);
     const std::size_t end = std::min(line.find_first_of(" \t="), line.size());
     if (!has_dashes && line.substr(end).starts_with('=')) {
-        apply_option(recipe, "shard", line);
-        return;
+        return {"shard", std::string(line)};
     }
     const std::string_view name = line.substr(0, end);
-    if (name == "merge") {
-        fail(ErrorKind::Usage, "'merge' is not typed here; use {}", option_name("merge"));
-    }
     std::string_view value = trim(line.substr(std::min(end + 1, line.size())));
     if (is_quoted(value)) {
         value = value.substr(1, value.size() - 2);
     }
     const bool is_flag = std::ranges::any_of(
         recipe_options(), [&](const RecipeOption& option) { return option.name == name && option.value_name.empty(); });
-    apply_option(recipe, name, is_flag && value.empty() ? "true" : value);
+    return {std::string(name), std::string(is_flag && value.empty() ? "true" : value)};
 }
 
-} // namespace
+std::string line_of_option(const OptionValue& option)
+{
+    const auto& [name, value] = option;
+    return fmt::format("{0} {1}{2}{1}", name, is_quoted(value) || trim(value) != value ? "'" : "", value);
+}
 
 ReshardFields reshard_fields(const Recipe& recipe)
 {
@@ -56,8 +66,7 @@ ReshardFields reshard_fields(const Recipe& recipe)
         } else if (name == "preset" && fields.preset.empty()) {
             fields.preset = value;
         } else if (name != "merge" && !has_own_field(name)) {
-            lines.push_back(
-                fmt::format("{0} {1}{2}{1}", name, is_quoted(value) || trim(value) != value ? "'" : "", value));
+            lines.push_back(line_of_option({name, value}));
         }
     }
     fields.rules = join(lines, "\n");

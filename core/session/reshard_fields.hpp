@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/plan/recipe.hpp"
+#include "core/plan/spelling/recipe_options.hpp"
 
 #include <span>
 
@@ -22,6 +23,11 @@ struct ReshardFields {
 
     bool operator==(const ReshardFields&) const = default;
 };
+
+/// Reads a line of ReshardFields::rules, without judging it. Takes dashes and quotes too, so that a part of a command
+/// line can be pasted.
+OptionValue option_of_line(std::string_view line);
+std::string line_of_option(const OptionValue& option);
 
 ReshardFields reshard_fields(const Recipe& recipe);
 

@@ -115,6 +115,7 @@ void Session::forget_plan_file()
 void Session::set_survey(std::shared_ptr<const Survey> survey)
 {
     const std::scoped_lock lock(mutex_);
+    now_.maker.survey = survey;
     now_.survey = std::move(survey);
 }
 

@@ -5,10 +5,13 @@
 #include <QAbstractButton>
 #include <QAbstractItemModelTester>
 #include <QApplication>
+#include <QContextMenuEvent>
 #include <QLabel>
 #include <QLineEdit>
+#include <QMenu>
 #include <QTest>
 
+#include <algorithm>
 #include <array>
 
 namespace shardscope::test {
@@ -107,6 +110,37 @@ void Driver::click_box(const QString& name) const
 void Driver::click_row(const QString& name, Qt::KeyboardModifiers modifiers) const
 {
     QTest::mouseClick(tree()->viewport(), Qt::LeftButton, modifiers, tree()->visualRect(row(name)).center());
+}
+
+void Driver::click_menu(const QString& name, const QStringList& entries) const
+{
+    tree()->scrollTo(row(name));
+    const QPoint where = tree()->box_center(row(name)) + QPoint(20, 0);
+    QTest::mouseClick(tree()->viewport(), Qt::RightButton, {}, where);
+    QContextMenuEvent right_click(QContextMenuEvent::Mouse, where, tree()->viewport()->mapToGlobal(where));
+    QApplication::sendEvent(tree()->viewport(), &right_click);
+    auto* menu = find<QMenu>();
+    QList<QAction*> actions = menu->actions();
+    QAction* chosen = nullptr;
+    for (const QString& entry : entries) {
+        const auto found =
+            std::find_if(actions.begin(), actions.end(), [&](QAction* each) { return each->text() == entry; });
+        if (found == actions.end()) {
+            throw std::runtime_error("No menu entry '" + entry.toStdString() + "'");
+        }
+        chosen = *found;
+        actions = chosen->menu() != nullptr ? chosen->menu()->actions() : QList<QAction*>();
+    }
+    menu->close();
+    chosen->trigger();
+    settle();
+}
+
+void Driver::show_rules_as_text() const
+{
+    if (!find<QAbstractButton>("rules_as_text")->isChecked()) {
+        click("rules_as_text");
+    }
 }
 
 void Driver::type(const QString& field, const QString& text) const

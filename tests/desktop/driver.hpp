@@ -22,10 +22,14 @@ public:
     /// Opens `source`, with each of our models under QAbstractItemModelTester.
     void open(const SourcePtr& source);
 
-    /// The visible widget of that type and, if given, name. Throws if there is none.
+    /// The visible widget of that type and, if given, name. Throws if there is none. For "rules", it first
+    /// presses Text.
     template <typename Widget>
     [[nodiscard]] Widget* find(const QString& name = {}) const
     {
+        if (name == "rules") {
+            show_rules_as_text();
+        }
         QWidget* top = front();
         for (Widget* widget : top->findChildren<Widget*>(name)) {
             if (widget->isVisible()) {
@@ -44,6 +48,8 @@ public:
     void click(const QString& button) const;
     void click_box(const QString& name) const;
     void click_row(const QString& name, Qt::KeyboardModifiers modifiers = {}) const;
+    /// Right-clicks a row, and follows the menu through `entries`.
+    void click_menu(const QString& name, const QStringList& entries) const;
     void type(const QString& field, const QString& text) const;
     void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {});
     /// Answers the file dialog that is open.
@@ -56,6 +62,7 @@ public:
     desktop::MainWindow window;
 
 private:
+    void show_rules_as_text() const;
     /// The dialog that is open, or else the window.
     [[nodiscard]] QWidget* front() const;
 };

@@ -90,7 +90,9 @@ private slots:
             QCOMPARE(user.rows().last(), "[x] w");
             user.click(reading);
             QVERIFY(user.find<QListWidget>("alarms")->item(0)->text().contains("checksum"));
+            QVERIFY(user.label("summary").contains("1 problem"));
             user.click("skip_damaged");
+            QVERIFY(!user.label("summary").contains("problem"));
             QCOMPARE(user.rows(), (QStringList{"[x] step", "[ ] w Damaged, Placeholder"}));
             user.press(Qt::Key_Z, Qt::ControlModifier);
             QCOMPARE(user.rows().last(), "[x] w Damaged");

@@ -5,6 +5,7 @@
 #include "core/view/tree/bookkeeping.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace shardscope {
 namespace {
@@ -29,12 +30,23 @@ bool holds(std::string_view text, std::string_view word)
     return true;
 }
 
+/// "float" finds bfloat16 too, but a word as short as "a" or "16" is meant for the paths, and "int8" is not uint8.
+bool names_dtype(std::string_view word, DType dtype)
+{
+    const std::string_view name = name_of(dtype);
+    const auto is_kind = [&](std::string_view kind) { return word == kind; };
+    if (std::ranges::any_of(std::array{"float", "bfloat", "float4", "float8", "int", "uint", "complex"}, is_kind)) {
+        return holds(name, word);
+    }
+    return name == word;
+}
+
 bool passes(const Leaf& leaf, const std::vector<std::string_view>& words)
 {
     const std::string path = lower_case(leaf.path);
     const std::string as_shown = lower_case(unescape_key(leaf.path));
     return std::ranges::all_of(words, [&](std::string_view word) {
-        return holds(path, word) || holds(as_shown, word) || (leaf.type && name_of(leaf.type->dtype) == word);
+        return holds(path, word) || holds(as_shown, word) || (leaf.type && names_dtype(word, leaf.type->dtype));
     });
 }
 
@@ -81,6 +93,17 @@ void OutlineRows::sort(const std::function<bool(NodeId, NodeId)>& before)
         std::ranges::stable_sort(siblings, std::cref(before));
         for (std::size_t row = 0; row < siblings.size(); ++row) {
             rows_[siblings[row]] = row;
+        }
+    }
+}
+
+void OutlineRows::hide(const std::function<bool(NodeId)>& is_hidden)
+{
+    for (NodeId node = 0; node < children_.size(); ++node) {
+        shown_[node] = shown_[node] && !is_hidden(node);
+        std::erase_if(children_[node], std::cref(is_hidden));
+        for (std::size_t row = 0; row < children_[node].size(); ++row) {
+            rows_[children_[node][row]] = row;
         }
     }
 }

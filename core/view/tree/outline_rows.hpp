@@ -10,9 +10,9 @@ namespace shardscope {
 /// The nodes of an outline that a filter leaves on show, as rows under their parents.
 class OutlineRows {
 public:
-    /// A leaf is shown if each word of `filter` is its dtype or a part of its path, in any case. In a word, `*` stands
-    /// for any run of characters, and a final `$` for the end. `among`, unless empty, says for each node whether it may
-    /// be shown at all.
+    /// A leaf is shown if each word of `filter` is its dtype, a kind of dtype such as `float`, or a part of its path,
+    /// in any case. In a word, `*` stands for any run of characters, and a final `$` for the end. `among`, unless
+    /// empty, says for each node whether it may be shown at all.
     explicit OutlineRows(const Outline& outline, std::string_view filter = {}, const std::vector<bool>& among = {});
 
     [[nodiscard]] bool is_filtered() const { return filtered_; }
@@ -24,6 +24,9 @@ public:
 
     /// Orders the children of each node. Those that tie keep their order.
     void sort(const std::function<bool(NodeId, NodeId)>& before);
+
+    /// Takes away the rows that `is_hidden` names, which must include all below them.
+    void hide(const std::function<bool(NodeId)>& is_hidden);
 
     /// Those that a view opens by itself, parents first: about a screenful, or most of what a filter finds.
     [[nodiscard]] std::vector<NodeId> folders_open_at_first(const Outline& outline) const;

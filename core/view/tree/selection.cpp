@@ -2,8 +2,10 @@
 
 #include "core/model/pattern.hpp"
 #include "core/plan/resolve/marks.hpp"
+#include "core/view/tree/node_patterns.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace shardscope {
 namespace {
@@ -102,18 +104,32 @@ std::vector<Mark> Selection::marks() const
 {
     const Outline& outline = *outline_;
     const std::vector<MarksBelow> below = count_marks(outline, skipped_);
-    std::vector<Mark> marks;
-    std::vector<bool> skips(outline.size());
+    // A mark below an even number of others skips, and one below an odd number keeps.
+    const auto action_at = [](std::size_t depth) { return depth % 2 == 0 ? Mark::Action::Skip : Mark::Action::Keep; };
+    std::vector<Mark> one_by_one;
+    std::vector<std::vector<NodeId>> by_depth;
+    std::vector<std::size_t> depths(outline.size());
     for (NodeId id = 0; id < outline.size(); ++id) {
         const OutlineNode& node = outline[id];
-        const bool inherited = skips[node.parent];
-        skips[id] = inherited != below[id].gains_by_mark(inherited);
-        if (skips[id] != inherited) {
-            marks.push_back({inherited ? Mark::Action::Keep : Mark::Action::Skip,
-                             id == root_node ? "*" : Pattern::literal(node.path, node.needs_whole_match)});
+        const std::size_t depth = depths[id] = depths[node.parent];
+        if (below[id].gains_by_mark(depth % 2 == 1)) {
+            by_depth.resize(std::max(by_depth.size(), ++depths[id]));
+            by_depth[depth].push_back(id);
+            one_by_one.push_back(
+                {action_at(depth), id == root_node ? "*" : Pattern::literal(node.path, node.needs_whole_match)});
         }
     }
-    return marks;
+    std::vector<Mark> starred;
+    std::vector<std::vector<std::string>> patterns = patterns_for(outline, by_depth);
+    for (std::size_t depth = 0; depth < patterns.size(); ++depth) {
+        for (std::string& pattern : patterns[depth]) {
+            starred.push_back({action_at(depth), std::move(pattern)});
+        }
+    }
+    if (starred.size() < one_by_one.size()) {
+        return starred;
+    }
+    return one_by_one;
 }
 
 } // namespace shardscope

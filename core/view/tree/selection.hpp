@@ -25,7 +25,8 @@ public:
     /// are otherwise restored. Leaves that share a path change together.
     [[nodiscard]] Selection toggled(std::span<const NodeId> nodes, const OutlineRows& rows) const;
 
-    /// The fewest marks on nodes that give exactly this selection, parents first.
+    /// The fewest marks on nodes that give exactly this selection, parents first. Those that differ only in their
+    /// numbers are one mark with `*`, if that names no other leaf.
     [[nodiscard]] std::vector<Mark> marks() const;
 
 private:

@@ -44,6 +44,8 @@ public:
     [[nodiscard]] std::size_t damaged(NodeId node) const;
     /// Why a leaf cannot be read, or nothing.
     [[nodiscard]] std::string damage(NodeId node) const;
+    /// The reasons that only reading has shown, or confirmed, by position in Checkpoint::leaves.
+    [[nodiscard]] const std::map<std::size_t, std::string>& found_damage() const { return damage_; }
     /// Sentences about faults that are tied to no leaf.
     [[nodiscard]] const std::vector<std::string>& file_faults() const { return file_faults_; }
 

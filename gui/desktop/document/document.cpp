@@ -50,9 +50,14 @@ void Document::redo()
 
 void Document::set_survey(std::shared_ptr<const Survey> survey)
 {
-    session_->set_survey(survey);
-    release_in_background(std::exchange(now_.survey, std::move(survey)));
+    const bool has_other_damage = survey->found_damage() != now_.survey->found_damage();
+    release_in_background(now_.survey);
+    session_->set_survey(std::move(survey));
+    follow();
     emit survey_changed();
+    if (has_other_damage) {
+        plan();
+    }
 }
 
 void Document::forget_plan_file()
@@ -70,6 +75,22 @@ void Document::apply(const Preset& preset)
                             emit noticed(tr("“%1” changes nothing here").arg(name));
                         }
                         select(chosen);
+                    },
+                    report());
+}
+
+void Document::act(const std::vector<NodeId>& nodes, const NodeAction& action, const QString& new_name)
+{
+    choosing_.start([state = now_, nodes, action,
+                     name = new_name.toStdString()] { return after_action(state, nodes, action, name); },
+                    [this, nodes, action, new_name, revision = now_.revision](const Choices& chosen) {
+                        if (now_.revision != revision) {
+                            // It would undo what was chosen meanwhile.
+                            act(nodes, action, new_name);
+                            return;
+                        }
+                        session_->change([&](const Snapshot&) { return chosen; });
+                        follow();
                     },
                     report());
 }
@@ -143,9 +164,28 @@ void Document::follow()
 
 void Document::plan()
 {
-    planning_.start([state = now_, limits = limits_] { return state.preview(limits); },
-                    [this](const PlanPreviewPtr& preview) { emit planned(preview, {}); },
-                    [this](const QString& sentence) { emit planned(nullptr, sentence); });
+    planning_.start(
+        [state = now_, limits = limits_] {
+            const PlanPreviewPtr preview = state.preview(limits);
+            return std::pair(
+                preview, std::make_shared<const RuleSkips>(state.maker.opened->outline, *state.selection, *preview));
+        },
+        [this](const std::pair<PlanPreviewPtr, std::shared_ptr<const RuleSkips>>& made) {
+            take_skips(made.second);
+            emit planned(made.first, {});
+        },
+        [this](const QString& sentence) {
+            take_skips(std::make_shared<const RuleSkips>());
+            emit planned(nullptr, sentence);
+        });
+}
+
+void Document::take_skips(std::shared_ptr<const RuleSkips> skips)
+{
+    if (*skips != *skips_) {
+        skips_ = std::move(skips);
+        emit skips_changed();
+    }
 }
 
 LatestRequest::Failure Document::report()

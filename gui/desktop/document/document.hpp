@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/session/node_actions.hpp"
 #include "core/session/session.hpp"
 #include "core/view/tree/selection_presets.hpp"
 #include "gui/desktop/base/background.hpp"
@@ -29,6 +30,9 @@ public:
     [[nodiscard]] const std::shared_ptr<const Survey>& survey() const { return now_.survey; }
     [[nodiscard]] std::optional<std::uint64_t> rank_memory_bytes() const { return limits_.rank_memory_bytes; }
 
+    /// As of the last plan.
+    [[nodiscard]] const std::shared_ptr<const RuleSkips>& skips() const { return skips_; }
+
     /// These are the Session's.
     void select(const Selection& selection);
     void set_settings(const Recipe& settings, const std::string& field = {});
@@ -38,6 +42,8 @@ public:
     void forget_plan_file();
 
     void apply(const Preset& preset);
+    /// As after_action.
+    void act(const std::vector<NodeId>& nodes, const NodeAction& action, const QString& new_name = {});
     void skip_damaged();
     void set_rank_memory(std::optional<std::uint64_t> size_bytes);
 
@@ -50,6 +56,7 @@ signals:
     void selection_changed();
     void settings_changed();
     void survey_changed();
+    void skips_changed();
     /// The preview is null if the recipe cannot be planned; `fault` then says why.
     void planned(const shardscope::PlanPreviewPtr& preview, const QString& fault);
     /// The recipe in `file` joins the ranks in another way, so it is for another document.
@@ -61,11 +68,13 @@ private:
     /// Catches up with the session, and signals what has changed.
     void follow();
     void plan();
+    void take_skips(std::shared_ptr<const RuleSkips> skips);
     LatestRequest::Failure report();
 
     std::shared_ptr<Session> session_;
     Snapshot now_;
     CheckLimits limits_;
+    std::shared_ptr<const RuleSkips> skips_ = std::make_shared<const RuleSkips>();
     LatestRequest planning_;
     LatestRequest choosing_{LatestRequest::Overlap::Allow};
     std::list<LatestRequest> saves_;

@@ -4,6 +4,7 @@
 #include "core/plan/spelling/layout_presets.hpp"
 #include "gui/desktop/base/file_chooser.hpp"
 #include "gui/desktop/base/plain_text.hpp"
+#include "gui/desktop/planning/rule_list_view.hpp"
 
 #include <QCheckBox>
 #include <QComboBox>
@@ -12,12 +13,14 @@
 #include <QLineEdit>
 #include <QPlainTextEdit>
 #include <QPushButton>
+#include <QToolButton>
 
 namespace shardscope::desktop {
 
 RecipeEditor::RecipeEditor(const QString& mesh_placeholder)
     : mesh_(new QLineEdit), preset_(new QComboBox), cut_(new QComboBox), rules_(new QPlainTextEdit),
-      like_(new QLineEdit), strict_(new QCheckBox(tr("Strict"))), rename_(new QLineEdit)
+      phrases_(new RuleListView), as_text_(new QToolButton), like_(new QLineEdit), strict_(new QCheckBox(tr("Strict"))),
+      rename_(new QLineEdit)
 {
     mesh_->setPlaceholderText(mesh_placeholder);
     preset_->addItem(tr("none"), "");
@@ -50,7 +53,7 @@ RecipeEditor::RecipeEditor(const QString& mesh_placeholder)
     add(mesh_, "mesh", tr("&Mesh"), 0, 0, 1);
     add(preset_, "preset", tr("Prese&t"), 0, 2, 1);
     add(cut_, "cut", tr("C&ut"), 0, 4, 1);
-    add(rules_, "rules", tr("&Rules"), 1, 0, 5);
+    add_rules_row(grid);
     add_target_row(grid);
     add_rename_row(grid);
     grid->setSpacing(6);
@@ -62,8 +65,42 @@ RecipeEditor::RecipeEditor(const QString& mesh_placeholder)
             [this] { take(Field::Preset, fields_.preset, preset_->currentData().toString()); });
     connect(cut_, &QComboBox::currentIndexChanged, this,
             [this] { take(Field::Cut, fields_.cut, cut_->currentData().toString()); });
+}
+
+void RecipeEditor::add_rules_row(QGridLayout* grid)
+{
+    rules_->setObjectName("rules");
+    rules_->hide();
+    as_text_->setObjectName("rules_as_text");
+    as_text_->setText(tr("Text"));
+    as_text_->setToolTip(tr("Type the rules as options, one on each line"));
+    as_text_->setCheckable(true);
+    auto* label = new QLabel(tr("&Rules"));
+    label->setBuddy(as_text_);
+    label->setMinimumHeight(as_text_->sizeHint().height());
+    auto* row = new QHBoxLayout;
+    row->addWidget(phrases_, 1);
+    row->addWidget(rules_, 1);
+    row->addWidget(as_text_, 0, Qt::AlignTop);
+    grid->addWidget(label, 1, 0, Qt::AlignTop);
+    grid->addLayout(row, 1, 1, 1, 5);
+
+    connect(as_text_, &QToolButton::toggled, this, [this](bool as_text) {
+        phrases_->set_rules(fields_.rules);
+        phrases_->setVisible(!as_text);
+        rules_->setVisible(as_text);
+        if (as_text) {
+            rules_->setFocus();
+        }
+    });
     connect(rules_, &QPlainTextEdit::textChanged, this,
             [this] { take(Field::Rules, fields_.rules, rules_->toPlainText()); });
+    connect(phrases_, &RuleListView::changed, this, [this](const QString& rules) {
+        ReshardFields changed = fields_;
+        changed.rules = rules.toStdString();
+        set_fields(changed);
+        emit edited(Field::Click);
+    });
 }
 
 void RecipeEditor::add_target_row(QGridLayout* grid)
@@ -182,7 +219,7 @@ void RecipeEditor::hide_layout_fields()
         }
     }
     rules_->setPlaceholderText(tr("Optional, one on each line:   root model   cast *=bfloat16   max-shard-size 2GB"));
-    setFocusProxy(rules_);
+    setFocusProxy(as_text_);
 }
 
 void RecipeEditor::take(Field field, std::string& value, const QString& text)
@@ -198,6 +235,7 @@ void RecipeEditor::set_fields(const ReshardFields& fields)
     preset_->setCurrentIndex(preset_->findData(to_qt(fields.preset)));
     cut_->setCurrentIndex(std::max(0, cut_->findData(to_qt(fields.cut))));
     rules_->setPlainText(to_qt(fields.rules));
+    phrases_->set_rules(fields.rules);
     like_->setText(to_qt(fields.like));
     strict_->setChecked(fields.strict);
     strict_->setEnabled(!fields.like.empty());

@@ -11,8 +11,11 @@ class QComboBox;
 class QGridLayout;
 class QLineEdit;
 class QPlainTextEdit;
+class QToolButton;
 
 namespace shardscope::desktop {
+
+class RuleListView;
 
 /// The mesh, the preset, the cut, the rules, the target and further sources, for the Plan tab and the job dialogs.
 class RecipeEditor : public QWidget {
@@ -38,6 +41,7 @@ protected:
     void keyPressEvent(QKeyEvent* event) override;
 
 private:
+    void add_rules_row(QGridLayout* grid);
     void add_target_row(QGridLayout* grid);
     void add_rename_row(QGridLayout* grid);
     /// A button for a file and one for a folder, named `name` and `_file` or `_folder`.
@@ -53,6 +57,8 @@ private:
     QComboBox* preset_;
     QComboBox* cut_;
     QPlainTextEdit* rules_;
+    RuleListView* phrases_;
+    QToolButton* as_text_;
     QLineEdit* like_;
     QCheckBox* strict_;
     QLineEdit* rename_;

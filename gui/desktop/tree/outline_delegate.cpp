@@ -26,25 +26,48 @@ void draw_cell(QPainter& painter, const QStyleOptionViewItem& cell)
     cell.widget->style()->drawControl(QStyle::CE_ItemViewItem, &cell, &painter, cell.widget);
 }
 
-void draw_name(QPainter& painter, QStyleOptionViewItem cell, const QString& status, bool alerts)
+QFont tag_font(QFont font)
 {
-    QFont small = cell.font;
-    small.setPointSizeF(small.pointSizeF() * 0.88);
-    const int tag_width = QFontMetrics(small).horizontalAdvance(status) + (2 * gap);
-    const QRect room = cell.widget->style()->subElementRect(QStyle::SE_ItemViewItemText, &cell, cell.widget);
-    const int name_width = std::max(room.width() - tag_width - (2 * gap), room.width() / 3);
-    cell.text = cell.fontMetrics.elidedText(cell.text, Qt::ElideMiddle, name_width);
-    draw_cell(painter, cell);
+    font.setPointSizeF(font.pointSizeF() * 0.88);
+    return font;
+}
 
-    const QRect tag(room.left() + cell.fontMetrics.horizontalAdvance(cell.text) + (2 * gap), room.top() + 3, tag_width,
-                    room.height() - 6);
+/// The status takes only the room that the name leaves, down to a mark of one letter.
+void draw_name(QPainter& painter, QStyleOptionViewItem cell, QString status, bool alerts, int handle_width)
+{
+    const QFontMetrics small(tag_font(cell.font));
+    const QString mark = alerts ? "!" : "–";
+    const QRect room = cell.widget->style()
+                           ->subElementRect(QStyle::SE_ItemViewItemText, &cell, cell.widget)
+                           .adjusted(0, 0, -handle_width, 0);
+    const int least_tag = status.isEmpty() ? 0 : small.horizontalAdvance(mark) + (2 * gap);
+    cell.text = cell.fontMetrics.elidedText(cell.text, Qt::ElideMiddle, room.width() - least_tag - (2 * gap));
+    draw_cell(painter, cell);
+    if (status.isEmpty()) {
+        return;
+    }
+
+    const int left = room.left() + cell.fontMetrics.horizontalAdvance(cell.text) + (2 * gap);
+    status = small.elidedText(status, Qt::ElideRight, room.right() - left - (2 * gap));
+    status = status.size() < 3 ? mark : status;
+    const QRect tag(left, room.top() + 3, small.horizontalAdvance(status) + (2 * gap), room.height() - 6);
     const QColor color = alerts && !is_selected(cell) ? alert_color(cell.palette) : ink(cell);
     painter.setPen(Qt::NoPen);
     painter.setBrush(with_alpha(color, 40));
     painter.drawRoundedRect(tag, 4, 4);
     painter.setPen(color);
-    painter.setFont(small);
+    painter.setFont(tag_font(cell.font));
     painter.drawText(tag, Qt::AlignCenter, status);
+}
+
+void draw_handle(QPainter& painter, const QStyleOptionViewItem& cell, const QRect& handle, const QString& text)
+{
+    painter.setPen(with_alpha(ink(cell), 110));
+    painter.setBrush(Qt::NoBrush);
+    painter.drawRoundedRect(handle, 3, 3);
+    painter.setPen(ink(cell));
+    painter.setFont(tag_font(cell.font));
+    painter.drawText(handle, Qt::AlignCenter, text);
 }
 
 void draw_size(QPainter& painter, QStyleOptionViewItem cell, double share, bool dimmed)
@@ -52,7 +75,7 @@ void draw_size(QPainter& painter, QStyleOptionViewItem cell, double share, bool 
     const QString size = std::exchange(cell.text, {});
     draw_cell(painter, cell);
     QRect number = cell.rect;
-    number.setWidth(cell.fontMetrics.horizontalAdvance("1000.0 MiB"));
+    number.setWidth(cell.fontMetrics.horizontalAdvance("each 100.0 MiB"));
     painter.setPen(ink(cell));
     painter.drawText(number, Qt::AlignRight | Qt::AlignVCenter, size);
 
@@ -78,8 +101,13 @@ void OutlineDelegate::paint(QPainter* painter, const QStyleOptionViewItem& optio
     if (column == Column::Size) {
         draw_size(*painter, cell, index.data(OutlineModel::share_role).toDouble(),
                   index.data(Qt::ForegroundRole).isValid());
-    } else if (!status.isEmpty()) {
-        draw_name(*painter, cell, status, index.data(OutlineModel::alert_role).toBool());
+    } else if (column == Column::Name) {
+        const QRect handle = handle_rect(option, index);
+        draw_name(*painter, cell, status, index.data(OutlineModel::alert_role).toBool(),
+                  handle.isEmpty() ? 0 : handle.width() + gap);
+        if (!handle.isEmpty()) {
+            draw_handle(*painter, cell, handle, index.data(OutlineModel::handle_role).toString());
+        }
     } else {
         draw_cell(*painter, cell);
     }
@@ -101,6 +129,15 @@ QRect OutlineDelegate::box_rect(QStyleOptionViewItem option, const QModelIndex& 
 {
     initStyleOption(&option, index);
     return option.widget->style()->subElementRect(QStyle::SE_ItemViewItemCheckIndicator, &option, option.widget);
+}
+
+QRect OutlineDelegate::handle_rect(const QStyleOptionViewItem& option, const QModelIndex& index)
+{
+    const QString text = index.data(OutlineModel::handle_role).toString();
+    const int width = QFontMetrics(tag_font(option.font)).horizontalAdvance(text) + (2 * gap);
+    return text.isEmpty()
+               ? QRect()
+               : QRect(option.rect.right() - width - gap, option.rect.top() + 2, width, option.rect.height() - 5);
 }
 
 } // namespace shardscope::desktop

@@ -6,6 +6,7 @@
 #include <QContextMenuEvent>
 #include <QMenu>
 #include <QScopedValueRollback>
+#include <QToolButton>
 
 namespace shardscope::desktop {
 namespace {
@@ -14,10 +15,10 @@ namespace {
 const char* sample_of(Column column)
 {
     switch (column) {
-    case Column::Name: return "model.layers.10.self_attn.q_proj.w";
-    case Column::Type: return "complex64";
-    case Column::Extent: return "[1, 1, 1024, 1024]";
-    case Column::Size: return "1000.0 MiB";
+    case Column::Name: return "model.layers.10.self_attn.q_proj";
+    case Column::Type: return "bfloat16 ";
+    case Column::Extent: return "[151936, 1024]";
+    case Column::Size: return "each 100.0 MiB";
     case Column::Placement: return "8 shards on dim 0";
     case Column::Zeros: return "100.0 M";
     case Column::NaNs:
@@ -28,12 +29,21 @@ const char* sample_of(Column column)
 
 } // namespace
 
-OutlineHeader::OutlineHeader(OutlineModel& model) : QHeaderView(Qt::Horizontal), model_(model)
+OutlineHeader::OutlineHeader(OutlineModel& model)
+    : QHeaderView(Qt::Horizontal), model_(model), columns_(new QToolButton(this))
 {
+    columns_->setObjectName("columns");
+    columns_->setText(tr("Columns ▾"));
+    columns_->setToolTip(tr("Choose the columns"));
+    columns_->setAutoRaise(true);
+    connect(columns_, &QToolButton::clicked, this,
+            [this] { offer_columns(columns_->mapToGlobal(columns_->rect().bottomLeft())); });
+    connect(this, &QHeaderView::sectionResized, this, &OutlineHeader::place_button);
+    connect(this, &QHeaderView::geometriesChanged, this, &OutlineHeader::place_button);
     setDefaultAlignment(Qt::AlignLeft | Qt::AlignVCenter);
     setSortIndicator(0, Qt::AscendingOrder);
     setSortIndicatorShown(true);
-    setToolTip(tr("Click to sort. Right-click to choose the columns."));
+    setToolTip(tr("Click to sort"));
     connect(this, &QHeaderView::sectionClicked, this,
             [this](int section) { sort_by(OutlineModel::column_at(section)); });
     connect(this, &QHeaderView::sectionResized, this, [this](int section, int /*before*/, int width) {
@@ -126,12 +136,24 @@ void OutlineHeader::add_sort_choices(QMenu& menu)
     }
 }
 
+void OutlineHeader::place_button()
+{
+    // At the end of the first title, clear of its sort mark.
+    const int width = columns_->sizeHint().width();
+    columns_->setGeometry(sectionSize(0) - width - (2 * fontMetrics().height()), 0, width, height() - 1);
+}
+
 void OutlineHeader::contextMenuEvent(QContextMenuEvent* event)
+{
+    offer_columns(event->globalPos());
+}
+
+void OutlineHeader::offer_columns(QPoint where)
 {
     auto* menu = new QMenu(this);
     menu->setAttribute(Qt::WA_DeleteOnClose);
     add_column_choices(*menu);
-    menu->popup(event->globalPos());
+    menu->popup(where);
 }
 
 } // namespace shardscope::desktop

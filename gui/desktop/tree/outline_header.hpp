@@ -5,11 +5,12 @@
 #include <QHeaderView>
 
 class QMenu;
+class QToolButton;
 
 namespace shardscope::desktop {
 
 /// The titles of the tree. A click sorts. It shows the most telling columns that leave the names enough room, unless
-/// the person has chosen otherwise in its menu.
+/// the person has chosen otherwise in its menu, which its Columns button opens.
 class OutlineHeader : public QHeaderView {
     Q_OBJECT
 
@@ -25,11 +26,14 @@ protected:
     void contextMenuEvent(QContextMenuEvent* event) override;
 
 private:
+    void offer_columns(QPoint where);
+    void place_button();
     void sort_by(Column column);
     [[nodiscard]] int width_of(Column column) const;
     [[nodiscard]] bool has_cells(Column column) const;
 
     OutlineModel& model_;
+    QToolButton* columns_;
     int room_ = 0;
     std::map<Column, bool> chosen_;
     std::map<Column, int> dragged_widths_;

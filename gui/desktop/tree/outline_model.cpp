@@ -7,6 +7,8 @@
 #include "gui/desktop/base/plain_text.hpp"
 #include "gui/desktop/base/theme.hpp"
 
+#include <array>
+
 namespace shardscope::desktop {
 namespace {
 
@@ -24,13 +26,25 @@ int alignment_of(Column column)
 }
 
 struct ChosenRows {
-    std::shared_ptr<const OutlineRows> rows;
+    std::shared_ptr<const FoldedRows> rows;
     std::shared_ptr<const RankLens> lens;
     QString rank_summary;
 };
 
-ChosenRows rows_for(const Survey& survey, const QString& filter, RowOrder order, const PlanPreview* preview, int rank)
+struct RowRequest {
+    Snapshot state;
+    std::shared_ptr<const RuleSkips> skips;
+    Unfolding unfolding;
+    QString filter;
+    RowOrder order;
+    PlanPreviewPtr preview;
+    int rank = -1;
+};
+
+ChosenRows rows_for(const RowRequest& request)
 {
+    const auto& [state, skips, unfolding, filter, order, preview, rank] = request;
+    const Survey& survey = *state.survey;
     const Outline& outline = survey.outline();
     ChosenRows chosen;
     try {
@@ -43,29 +57,51 @@ ChosenRows rows_for(const Survey& survey, const QString& filter, RowOrder order,
     }
     OutlineRows rows(outline, filter.toStdString(), chosen.lens ? chosen.lens->held : std::vector<bool>());
     sort_rows(rows, outline, survey, order, chosen.lens ? chosen.lens->size_bytes : std::span<const std::uint64_t>());
-    chosen.rows = std::make_shared<const OutlineRows>(std::move(rows));
+    chosen.rows = !chosen.lens && FoldedRows::suits(rows, order)
+                      ? std::make_shared<const FoldedRows>(std::move(rows), survey, *state.selection, *skips, unfolding)
+                      : std::make_shared<const FoldedRows>(std::move(rows));
     return chosen;
 }
 
 } // namespace
 
 OutlineModel::OutlineModel(Document& document, QObject* parent)
-    : QAbstractItemModel(parent), document_(document), rows_(document.opened(), &document.opened()->rows),
+    : QAbstractItemModel(parent), document_(document), rows_(document.opened(), &document.opened()->folded),
       visited_(document.outline().size())
 {
-    connect(&document, &Document::selection_changed, this, &OutlineModel::announce_ticks);
+    connect(&document, &Document::selection_changed, this, &OutlineModel::refold);
+    connect(&document, &Document::skips_changed, this, &OutlineModel::refold);
     connect(&document, &Document::survey_changed, this, [this] {
         announce_ticks();
-        if (is_statistic(order_.column)) {
-            choose_rows();
-        }
+        choose_rows();
     });
 }
 
 QModelIndex OutlineModel::index_of(NodeId node) const
 {
-    return node == root_node || !rows_->shows(node) ? QModelIndex()
-                                                    : createIndex(static_cast<int>(rows_->row(node)), 0, node);
+    const OutlineRows& shown = rows_->shown();
+    return node == root_node || !shown.shows(node) ? QModelIndex()
+                                                   : createIndex(static_cast<int>(shown.row(node)), 0, node);
+}
+
+void OutlineModel::refold()
+{
+    announce_ticks();
+    if (filter_.trimmed().isEmpty() && rank_ < 0 && !is_statistic(order_.column)) {
+        choose_rows();
+    }
+}
+
+void OutlineModel::press_handle(NodeId row)
+{
+    unfolding_ = after_handle(unfolding_, *rows_, document_.outline(), row);
+    choose_rows();
+}
+
+void OutlineModel::set_apart(NodeId node)
+{
+    unfolding_.apart = node;
+    choose_rows();
 }
 
 void OutlineModel::set_filter(const QString& filter)
@@ -92,20 +128,26 @@ void OutlineModel::view_as(int rank, PlanPreviewPtr preview)
 void OutlineModel::choose_rows()
 {
     filtering_.start(
-        [opened = document_.opened(), survey = document_.survey(), order = order_, filter = filter_, preview = preview_,
-         rank = rank_] { return rows_for(*survey, filter, order, preview.get(), rank); },
-        [this, filter = filter_, sorted = order_ != RowOrder{}](ChosenRows chosen) {
+        [request = RowRequest{document_.now(), document_.skips(), unfolding_, filter_, order_, preview_, rank_}] {
+            return rows_for(request);
+        },
+        [this, filter = filter_, order = order_, survey = document_.survey()](ChosenRows chosen) {
             const bool same_lens = lens_ && chosen.lens ? lens_->held == chosen.lens->held : lens_ == chosen.lens;
             const bool same_rows = filter == rows_filter_ && same_lens;
-            const bool same_order = !std::exchange(rows_sorted_, sorted) && !sorted;
+            const bool same_keys = is_statistic(order.column) ? survey == rows_survey_ : !lens_ || order == RowOrder{};
+            const bool same_order = std::exchange(rows_order_, order) == order && same_keys;
+            release_in_background(std::exchange(rows_survey_, survey));
             rows_filter_ = filter;
             rank_summary_ = chosen.rank_summary;
             release_in_background(std::exchange(lens_, std::move(chosen.lens)));
             // Without a reset, the selection stays as it was.
-            if (same_rows && same_order) {
+            if (same_rows && same_order && rows_->folds_like(*chosen.rows)) {
+                release_in_background(std::exchange(rows_, std::move(chosen.rows)));
                 announce_ticks();
             } else {
-                if (same_rows) {
+                if (same_rows && same_order) {
+                    emit about_to_refold();
+                } else if (same_rows) {
                     emit about_to_reorder();
                 }
                 beginResetModel();
@@ -118,9 +160,9 @@ void OutlineModel::choose_rows()
         [this](const QString& sentence) { emit document_.failed(sentence); });
 }
 
-void OutlineModel::toggle(std::span<const NodeId> nodes)
+void OutlineModel::toggle(std::span<const NodeId> rows)
 {
-    document_.select(document_.selection().toggled(nodes, *rows_));
+    document_.select(document_.selection().toggled(rows_->nodes_of(rows), rows_->unfolded()));
 }
 
 void OutlineModel::announce_ticks()
@@ -139,7 +181,7 @@ QModelIndex OutlineModel::index(int row, int column, const QModelIndex& parent) 
         return {};
     }
     visited_[node_at(parent)] = true;
-    return createIndex(row, column, rows_->children(node_at(parent))[static_cast<std::size_t>(row)]);
+    return createIndex(row, column, rows_->shown().children(node_at(parent))[static_cast<std::size_t>(row)]);
 }
 
 QModelIndex OutlineModel::parent(const QModelIndex& child) const
@@ -149,7 +191,7 @@ QModelIndex OutlineModel::parent(const QModelIndex& child) const
 
 int OutlineModel::rowCount(const QModelIndex& parent) const
 {
-    return parent.column() > 0 ? 0 : static_cast<int>(rows_->children(node_at(parent)).size());
+    return parent.column() > 0 ? 0 : static_cast<int>(rows_->shown().children(node_at(parent)).size());
 }
 
 int OutlineModel::columnCount(const QModelIndex& /*parent*/) const
@@ -160,18 +202,37 @@ int OutlineModel::columnCount(const QModelIndex& /*parent*/) const
 QString OutlineModel::text(NodeId node, Column column) const
 {
     if (is_statistic(column)) {
-        return to_qt(statistic_text(document_.survey()->statistics(node), column));
+        return to_qt(statistic_text(rows_->statistics(*document_.survey(), node), column));
     }
     if (column == Column::Name) {
-        return to_qt(document_.outline()[node].name);
+        return to_qt(rows_->name(document_.outline(), node));
     }
-    RowText row = row_text(document_.outline(), node);
+    RowText row = rows_->text(document_.outline(), node);
     if (lens_) {
         const bool keeps_shape = lens_->held[node] && lens_->portions[node].empty();
         row.shape = keeps_shape ? row.shape : lens_->portions[node];
         row.size = lens_->size_bytes[node] == 0 ? "" : format_bytes(lens_->size_bytes[node]);
     }
     return to_qt(row.cell(column));
+}
+
+QString OutlineModel::status(NodeId node) const
+{
+    return to_qt(row_status(*document_.survey(), document_.selection(), *document_.skips(), node));
+}
+
+QString OutlineModel::name_tooltip(NodeId node) const
+{
+    QStringList lines{to_qt(printable(document_.outline()[node].path))};
+    if (rows_->count(node) > 1) {
+        lines << tr("and %1 like it").arg(to_qt(count_of(rows_->count(node) - 1, "other")));
+    }
+    lines << status(node);
+    if (document_.skips()->count(node) != 0) {
+        lines << tr("The Plan tab has the rule that skips it.");
+    }
+    lines.removeAll(QString());
+    return lines.join('\n');
 }
 
 QVariant OutlineModel::data(const QModelIndex& index, int role) const
@@ -186,19 +247,22 @@ QVariant OutlineModel::data(const QModelIndex& index, int role) const
     const bool is_name = column == Column::Name;
     switch (role) {
     case Qt::DisplayRole: return text(node, column);
-    case Qt::ToolTipRole: return plain_tooltip(is_name ? to_qt(printable(outline[node].path)) : text(node, column));
+    case Qt::ToolTipRole: return plain_tooltip(is_name ? name_tooltip(node) : text(node, column));
     case Qt::TextAlignmentRole: return alignment_of(column);
     case Qt::CheckStateRole: return is_name ? QVariant(check_state(tick)) : QVariant();
-    case Qt::ForegroundRole: return tick == Tick::Placeholder ? QVariant(dimmed_color({})) : QVariant();
+    case Qt::ForegroundRole:
+        return tick == Tick::Placeholder || document_.skips()->covers(node) ? QVariant(dimmed_color({})) : QVariant();
     case Qt::AccessibleDescriptionRole:
-    case status_role: return to_qt(row_status(*document_.survey(), document_.selection(), node));
+    case status_role: return status(node);
+    case handle_role:
+        return std::array{QString(), tr("Unfold"), tr("Fold")}.at(static_cast<std::size_t>(rows_->handle(node)));
     case alert_role: return document_.survey()->is_alarming(node);
     case share_role:
         if (lens_) {
             return static_cast<double>(lens_->size_bytes[node]) /
                    std::max(1.0, static_cast<double>(lens_->size_bytes[root_node]));
         }
-        return static_cast<double>(outline[node].size_bytes) /
+        return static_cast<double>(outline[node].size_bytes * rows_->count(node)) /
                std::max(1.0, static_cast<double>(outline[root_node].size_bytes));
     default: return {};
     }

@@ -2,6 +2,7 @@
 
 #include "core/view/plan/rank_lens.hpp"
 #include "core/view/tree/columns.hpp"
+#include "core/view/tree/folded_rows.hpp"
 #include "gui/desktop/document/document.hpp"
 
 #include <QAbstractItemModel>
@@ -18,10 +19,14 @@ public:
     static constexpr int alert_role = Qt::UserRole + 1;
     /// The row's part of all bytes, from 0 to 1.
     static constexpr int share_role = Qt::UserRole + 2;
+    /// "Unfold" or "Fold", on a row that has such a handle.
+    static constexpr int handle_role = Qt::UserRole + 3;
 
     explicit OutlineModel(Document& document, QObject* parent = nullptr);
 
-    [[nodiscard]] const OutlineRows& rows() const { return *rows_; }
+    /// What the filter leaves, folded away or not.
+    [[nodiscard]] const OutlineRows& rows() const { return rows_->unfolded(); }
+    [[nodiscard]] const FoldedRows& folded() const { return *rows_; }
     [[nodiscard]] static NodeId node_at(const QModelIndex& index) { return index.internalId(); }
     [[nodiscard]] static Column column_at(int position) { return static_cast<Column>(position); }
     /// Invalid for a node that is not shown.
@@ -36,7 +41,13 @@ public:
     void set_order(RowOrder order);
     [[nodiscard]] RowOrder order() const { return order_; }
     [[nodiscard]] const Document& document() const { return document_; }
-    void toggle(std::span<const NodeId> nodes);
+    [[nodiscard]] Document& document() { return document_; }
+    /// Ticks or unticks all that the rows stand for.
+    void toggle(std::span<const NodeId> rows);
+    /// Unfolds the repeats of a row, or folds them again.
+    void press_handle(NodeId row);
+    /// Gives a node a row of its own, once the rows have been worked out.
+    void set_apart(NodeId node);
 
     [[nodiscard]] QModelIndex index(int row, int column, const QModelIndex& parent = {}) const override;
     [[nodiscard]] QModelIndex parent(const QModelIndex& child) const override;
@@ -49,22 +60,29 @@ public:
 signals:
     /// Comes just before a reset that only puts the same rows in another order.
     void about_to_reorder();
+    /// Likewise for one that only folds or unfolds repeats.
+    void about_to_refold();
     void rows_chosen();
 
 private:
     void choose_rows();
+    void refold();
     [[nodiscard]] QString text(NodeId node, Column column) const;
+    [[nodiscard]] QString status(NodeId node) const;
+    [[nodiscard]] QString name_tooltip(NodeId node) const;
     void announce_ticks();
 
     Document& document_;
-    std::shared_ptr<const OutlineRows> rows_;
+    std::shared_ptr<const FoldedRows> rows_;
     QString filter_;
     RowOrder order_;
+    Unfolding unfolding_;
     int rank_ = -1;
     PlanPreviewPtr preview_;
     /// What `rows_` was made from. The lens is null if all ranks are shown.
     QString rows_filter_;
-    bool rows_sorted_ = false;
+    RowOrder rows_order_;
+    std::shared_ptr<const Survey> rows_survey_;
     std::shared_ptr<const RankLens> lens_;
     QString rank_summary_;
     /// The nodes whose children a view has asked for, and so must hear about.

@@ -4,6 +4,7 @@
 
 #include <QTreeView>
 
+#include <optional>
 #include <set>
 
 namespace shardscope::desktop {
@@ -20,6 +21,8 @@ public:
 
     /// The middle of a row's box, in the viewport.
     [[nodiscard]] QPoint box_center(const QModelIndex& index) const { return box_rect(index).center(); }
+    [[nodiscard]] QRect handle_rect(const QModelIndex& index) const;
+    /// Makes `node` current, and takes it out of any fold that hides it.
     void reveal(NodeId node);
     /// Puts the paths of the selected rows on the clipboard, one on each line.
     void copy_paths();
@@ -44,12 +47,18 @@ private:
     [[nodiscard]] std::vector<NodeId> selected_nodes() const;
     void toggle_selected();
     void open_folders();
+    void keep_place();
+    void select_row(NodeId node);
 
     OutlineModel& model_;
     OutlineDelegate* delegate_;
     OutlineHeader* header_;
     std::set<NodeId> open_;
     bool keeps_folders_ = false;
+    /// Set while repeats fold or unfold: where the view was scrolled to.
+    std::optional<int> kept_scroll_;
+    /// Whether `current_` has been announced, but waits for a row of its own.
+    bool is_revealing_ = false;
     NodeId current_ = root_node;
     bool box_pressed_ = false;
 };
