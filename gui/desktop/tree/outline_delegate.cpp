@@ -32,24 +32,26 @@ QFont tag_font(QFont font)
     return font;
 }
 
-/// The status takes only the room that the name leaves, down to a mark of one letter.
+/// The status takes only the room that the name leaves. With too little, an alert shrinks to a mark and any other
+/// is left to the tooltip.
 void draw_name(QPainter& painter, QStyleOptionViewItem cell, QString status, bool alerts, int handle_width)
 {
     const QFontMetrics small(tag_font(cell.font));
-    const QString mark = alerts ? "!" : "–";
+    const QString mark = alerts ? "!" : "";
     const QRect room = cell.widget->style()
                            ->subElementRect(QStyle::SE_ItemViewItemText, &cell, cell.widget)
                            .adjusted(0, 0, -handle_width, 0);
-    const int least_tag = status.isEmpty() ? 0 : small.horizontalAdvance(mark) + (2 * gap);
+    const int least_tag = mark.isEmpty() ? 0 : small.horizontalAdvance(mark) + (2 * gap);
     cell.text = cell.fontMetrics.elidedText(cell.text, Qt::ElideMiddle, room.width() - least_tag - (2 * gap));
     draw_cell(painter, cell);
+
+    const int left = room.left() + cell.fontMetrics.horizontalAdvance(cell.text) + (2 * gap);
+    if (left + small.horizontalAdvance(status) + (2 * gap) > room.right() + 1) {
+        status = mark;
+    }
     if (status.isEmpty()) {
         return;
     }
-
-    const int left = room.left() + cell.fontMetrics.horizontalAdvance(cell.text) + (2 * gap);
-    status = small.elidedText(status, Qt::ElideRight, room.right() - left - (2 * gap));
-    status = status.size() < 3 ? mark : status;
     const QRect tag(left, room.top() + 3, small.horizontalAdvance(status) + (2 * gap), room.height() - 6);
     const QColor color = alerts && !is_selected(cell) ? alert_color(cell.palette) : ink(cell);
     painter.setPen(Qt::NoPen);

@@ -80,9 +80,9 @@ void OutlineHeader::fit(int room)
             room -= width_of(column);
         }
     }
-    // What is left goes to the bars beside the sizes, and then to the names.
+    // What is left goes to the names, and if it is ample to the bars beside the sizes too.
     const int bar = 3 * fontMetrics().height();
-    const int bar_width = shown[Column::Size] && room >= bar && !dragged_widths_.contains(Column::Size) ? bar : 0;
+    const int bar_width = shown[Column::Size] && room >= 3 * bar && !dragged_widths_.contains(Column::Size) ? bar : 0;
     for (int section = 0; section < column_count; ++section) {
         const Column column = OutlineModel::column_at(section);
         setSectionHidden(section, !shown[column]);
