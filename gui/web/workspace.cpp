@@ -2,11 +2,15 @@
 
 #include "core/families/expansion.hpp"
 #include "core/families/package.hpp"
+#include "core/formats/open.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/run/write/destination.hpp"
 #include "core/storage/staging.hpp"
+#include "core/view/source_text.hpp"
 #include "gui/web/server/http.hpp"
+
+#include <algorithm>
 
 namespace shardscope::web {
 namespace {
@@ -20,37 +24,24 @@ fs::path normal(const std::string& path)
 
 } // namespace
 
-std::int64_t ServedSession::remember(std::shared_ptr<const ValueGrid> grid)
-{
-    constexpr std::size_t most_kept = 3;
-    const std::scoped_lock lock(grids_mutex_);
-    const std::int64_t number = grids_.empty() ? 0 : grids_.rbegin()->first + 1;
-    grids_.emplace(number, std::move(grid));
-    if (grids_.size() > most_kept) {
-        grids_.erase(grids_.begin());
-    }
-    return number;
-}
-
-std::shared_ptr<const ValueGrid> ServedSession::grid(std::int64_t number) const
-{
-    const std::scoped_lock lock(grids_mutex_);
-    const auto found = grids_.find(number);
-    return found != grids_.end() ? found->second : nullptr;
-}
-
 Workspace::Workspace(const cli::ServeOptions& options) : work_(options.work)
 {
+    std::vector<TitledLocation> titled;
     for (const auto& [given, opened] : options.checkpoints) {
         const std::string& location = opened->outline.checkpoint().location;
         locations_.emplace(normal(given), location);
         locations_.emplace(normal(location), location);
-        sessions_.emplace_back(opened);
+        sessions_.add_named(opened);
+        titled.push_back({opened->around.title, normal(location).parent_path().string()});
         if (const Whereabouts& around = opened->around;
             !around.steps.empty() && normal(around.steps[around.step].path.parent().text()) == normal(given)) {
-            served_runs_.insert(opened.get());
+            served_runs_.insert(normal(given));
+            for (const RunStep& each : around.steps) {
+                locations_.emplace(normal(each.path.text()), each.path.text());
+            }
         }
     }
+    titles_ = distinct_titles(titled);
     if (options.output_dir) {
         std::error_code ignored;
         if (!fs::is_directory(*options.output_dir, ignored)) {
@@ -63,9 +54,76 @@ Workspace::Workspace(const cli::ServeOptions& options) : work_(options.work)
     }
 }
 
+std::string Workspace::title_of(std::size_t number)
+{
+    return number < titles_.size() ? titles_[number] : printable(sessions_.at(number)->opened().around.title);
+}
+
+std::span<const RunStep> Workspace::steps_of(const OpenCheckpoint& opened) const
+{
+    const std::vector<RunStep>& steps = opened.around.steps;
+    if (steps.empty() || !served_runs_.contains(normal(steps.front().path.parent().text()))) {
+        return {};
+    }
+    return steps;
+}
+
+std::size_t Workspace::step(std::size_t from, std::size_t position)
+{
+    const auto session = sessions_.at(from);
+    const OpenCheckpoint& opened = session->opened();
+    if (position == opened.around.step) {
+        return from;
+    }
+    const std::string path = steps_of(opened)[position].path.text();
+    const std::size_t origin = sessions_.origin(from);
+    const auto named = sessions_.at(origin);
+    if (const Whereabouts& around = named->opened().around; around.steps[around.step].path.text() == path) {
+        return join(origin, opened.merge);
+    }
+    return sessions_.derive(from, path, opened.merge, [path, rules = opened.merge] {
+        return std::make_shared<const OpenCheckpoint>(open_checkpoint(path, {.step = true}), rules);
+    });
+}
+
+std::size_t Workspace::join(std::size_t from, const std::vector<MergeRule>& rules)
+{
+    const auto session = sessions_.at(from);
+    const OpenCheckpoint& opened = session->opened();
+    if (rules == opened.merge) {
+        return from;
+    }
+    // Joining one rank's file would read those of the others.
+    if (opened.merge.empty() && opened.around.whole && opened.around.whole->is_per_rank) {
+        throw Refusal(403,
+                      "the other ranks are not served; name their folder on the command line of 'shardscope serve'");
+    }
+    return sessions_.derive(from, sessions_.location(from), rules, [apart = opened.apart, rules] {
+        return std::make_shared<const OpenCheckpoint>(apart, rules);
+    });
+}
+
+std::vector<TaskList::Row> Workspace::listed_tasks()
+{
+    std::vector<TaskList::Row> rows = tasks_.rows();
+    const std::scoped_lock lock(dismissed_mutex_);
+    std::erase_if(rows, [&](const TaskList::Row& row) { return dismissed_.contains(row.number); });
+    return rows;
+}
+
+void Workspace::dismiss(std::int64_t task)
+{
+    for (const TaskList::Row& row : tasks_.rows()) {
+        if (row.number == task && row.status.state != Task::State::Running) {
+            const std::scoped_lock lock(dismissed_mutex_);
+            dismissed_.insert(task);
+        }
+    }
+}
+
 Recipe Workspace::confined(Recipe recipe, const OpenCheckpoint& opened) const
 {
-    if (recipe.computing.last_steps && !served_runs_.contains(&opened)) {
+    if (recipe.computing.last_steps && steps_of(opened).empty()) {
         throw Refusal(
             403, "the steps before this one are not served; name their run on the command line of 'shardscope serve'");
     }
@@ -104,7 +162,8 @@ Recipe Workspace::confined(Recipe recipe, const OpenCheckpoint& opened) const
 fs::path Workspace::destination(const std::string& name) const
 {
     if (!output_dir_) {
-        throw Refusal(403, "this server writes nothing; start it with --output-dir DIR, or copy the command");
+        throw Refusal(403, "this server writes nothing; give a folder to the “output-dir” option of 'shardscope "
+                           "serve', or copy the command");
     }
     constexpr std::size_t max_name_bytes = 200;
     const fs::path path = *output_dir_ / name;

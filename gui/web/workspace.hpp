@@ -1,26 +1,19 @@
 #pragma once
 
 #include "core/cli/browser.hpp"
-#include "core/inspect/values/value_grid.hpp"
-#include "core/session/session.hpp"
+#include "core/inspect/values/value_export.hpp"
 #include "core/session/task_list.hpp"
+#include "gui/web/session_list.hpp"
 
 #include <set>
+#include <span>
 
 namespace shardscope::web {
 
-/// A session that all pages share, with the last few grids that were drawn, for the read-out under the pointer.
-class ServedSession : public Session {
-public:
-    explicit ServedSession(OpenCheckpointPtr opened) : Session(std::move(opened), Face::Page) {}
-
-    std::int64_t remember(std::shared_ptr<const ValueGrid> grid);
-    /// Null once it is forgotten.
-    [[nodiscard]] std::shared_ptr<const ValueGrid> grid(std::int64_t number) const;
-
-private:
-    mutable std::mutex grids_mutex_;
-    std::map<std::int64_t, std::shared_ptr<const ValueGrid>> grids_;
+/// A slice that a page has asked for, and that its browser then fetches.
+struct Download {
+    LeafSlice subject;
+    SliceFormat format = SliceFormat::Npy;
 };
 
 /// All that a server may read and write.
@@ -29,10 +22,26 @@ public:
     /// Throws Usage for an output folder that is none, or that lies inside a served checkpoint.
     explicit Workspace(const cli::ServeOptions& options);
 
-    [[nodiscard]] std::deque<ServedSession>& sessions() { return sessions_; }
+    [[nodiscard]] SessionList& sessions() { return sessions_; }
     [[nodiscard]] const std::optional<std::filesystem::path>& output_dir() const { return output_dir_; }
     [[nodiscard]] const WorkOptions& work() const { return work_; }
     [[nodiscard]] TaskList& tasks() { return tasks_; }
+    [[nodiscard]] Recent<Download>& downloads() { return downloads_; }
+
+    /// Tells checkpoint `number` from the others that are served.
+    [[nodiscard]] std::string title_of(std::size_t number);
+
+    /// The steps that may be opened beside `opened`: none, unless the command line names their run.
+    [[nodiscard]] std::span<const RunStep> steps_of(const OpenCheckpoint& opened) const;
+    /// The number of one of steps_of checkpoint `from`, joined in the same way.
+    std::size_t step(std::size_t from, std::size_t position);
+    /// The number of checkpoint `from`, joined by `rules`.
+    std::size_t join(std::size_t from, const std::vector<MergeRule>& rules);
+
+    /// Those that no page has dismissed, newest first.
+    [[nodiscard]] std::vector<TaskList::Row> listed_tasks();
+    /// Does nothing to one that still runs.
+    void dismiss(std::int64_t task);
 
     /// `recipe`, with its further sources spelt as they were served. Refuses any other without looking at the disk.
     [[nodiscard]] Recipe confined(Recipe recipe, const OpenCheckpoint& opened) const;
@@ -44,11 +53,16 @@ public:
 private:
     /// From each absolute, normal spelling of a served checkpoint to its location.
     std::map<std::filesystem::path, std::string> locations_;
-    /// Those that were named by their run, so that its other steps may be read too.
-    std::set<const OpenCheckpoint*> served_runs_;
+    /// The runs that were named, so that all their steps may be read.
+    std::set<std::filesystem::path> served_runs_;
+    /// Of the named checkpoints.
+    std::vector<std::string> titles_;
     std::optional<std::filesystem::path> output_dir_;
     WorkOptions work_;
-    std::deque<ServedSession> sessions_;
+    SessionList sessions_;
+    Recent<Download> downloads_{8};
+    std::mutex dismissed_mutex_;
+    std::set<std::int64_t> dismissed_;
     /// After the sessions, which tasks use.
     TaskList tasks_;
 };

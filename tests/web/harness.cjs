@@ -4,6 +4,7 @@ const { execFileSync, spawn, spawnSync } = require('node:child_process');
 const { once } = require('node:events');
 const fs = require('node:fs');
 const http = require('node:http');
+const net = require('node:net');
 const os = require('node:os');
 const path = require('node:path');
 const readline = require('node:readline');
@@ -95,6 +96,33 @@ async function serve(test, ...words) {
   return { ...server, pid: child.pid, send, ask, stop };
 }
 
+/** A port on loopback that leads to the server, as `ssh -L` does, and can be cut. */
+async function tunnel(test, server) {
+  const sockets = new Set();
+  let isCut = false;
+  const listener = net.createServer((near) => {
+    if (isCut) {
+      near.destroy();
+      return;
+    }
+    const far = net.connect(server.port, '127.0.0.1');
+    for (const [from, to] of [[near, far], [far, near]]) {
+      sockets.add(from);
+      from.on('error', () => {}).on('close', () => sockets.delete(from) && to.destroy()).pipe(to);
+    }
+  }).listen(0, '127.0.0.1');
+  await once(listener, 'listening');
+  const cut = () => {
+    isCut = true;
+    sockets.forEach((socket) => socket.destroy());
+  };
+  afterwards(test, () => {
+    cut();
+    listener.close();
+  });
+  return { url: `http://127.0.0.1:${listener.address().port}/${server.token}/`, cut, mend: () => { isCut = false; } };
+}
+
 /** Opens an address. The test fails on a script error, a broken policy, an alert or a request to anywhere else. */
 async function open(test, url, options = {}) {
   const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
@@ -106,15 +134,17 @@ async function open(test, url, options = {}) {
     viewport: { width: 1280, height: 720 }, permissions: ['clipboard-read', 'clipboard-write'], ...options,
   });
   const faults = [];
+  const site = url.replace(/\/?(#.*)?$/, '');
   page.on('pageerror', (error) => faults.push(error.message));
   page.on('dialog', (box) => faults.push(`dialog: ${box.message()}`));
   page.on('console', (message) => /Policy|Trusted/.test(message.text()) && faults.push(message.text()));
-  page.on('request', (request) => request.url().startsWith(url) || faults.push(`request: ${request.url()}`));
+  page.on('request', (request) => request.url().startsWith(site) || faults.push(`request: ${request.url()}`));
   afterwards(test, async () => {
     await browser.close();
     assert.deepEqual(faults, []);
   });
   await page.goto(url);
+  await page.locator('main[inert]').waitFor({ state: 'detached' });
 
   const row = (name) => page.locator('#tree-rows [role=row]')
     .filter({ has: page.locator('.name').getByText(name, { exact: true }) }).first();
@@ -127,16 +157,23 @@ async function open(test, url, options = {}) {
     await page.getByLabel('Filter').fill(text);
     await sees('#hint', text ? `${(await (await answered).json()).shown_leaves} shown` : 'Ticked rows');
   };
+  const choose = async (menu, item) => {
+    await page.getByRole('button', { name: menu, exact: true }).click();
+    await page.getByRole('menuitem', { name: item }).click();
+  };
+  /** The bytes of the file that `action` makes the browser save. */
+  const downloaded = async (action) => {
+    const [download] = await Promise.all([page.waitForEvent('download'), action()]);
+    return fs.readFileSync(await download.path());
+  };
   return {
     page, row, sees, filter, faults,
     tick: (name) => row(name).getByRole('checkbox').click(),
     press: (name) => page.getByRole('button', { name, exact: true }).click(),
     tab: (name) => page.getByRole('tab', { name }).click(),
-    async recipe() {
-      const download = page.waitForEvent('download');
-      await page.getByRole('button', { name: 'Download recipe' }).click();
-      return fs.readFileSync(await (await download).path(), 'utf8');
-    },
+    choose,
+    downloaded,
+    recipe: async () => String(await downloaded(() => page.getByRole('button', { name: 'Download recipe' }).click())),
     /** Saves a picture, if SHARDSCOPE_SHOTS names a folder for it. */
     async photograph(name) {
       for (const colorScheme of process.env.SHARDSCOPE_SHOTS ? ['dark', 'light'] : []) {
@@ -148,4 +185,4 @@ async function open(test, url, options = {}) {
   };
 }
 
-module.exports = { build, open, outcome, output, scratch, serve, writeSafetensors };
+module.exports = { build, open, outcome, output, scratch, serve, tunnel, writeSafetensors };

@@ -84,7 +84,7 @@ test('the keyboard ticks and folds, and recipes go out and come back', async (t)
 
   await user.page.keyboard.press('Control+z');
   await user.sees('#summary', 'Restores 2 of 3');
-  await user.page.getByLabel('Presets').selectOption('Nothing');
+  await user.choose('Presets', 'Nothing');
   await user.sees('#summary', 'Restores 0 of 3');
   const load = (text) => user.page.locator('#recipe-file')
     .setInputFiles({ name: 'r.json', mimeType: 'application/json', buffer: Buffer.from(text) });

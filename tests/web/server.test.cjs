@@ -24,7 +24,8 @@ test('every request needs the token, and a fitting Host and Origin', async (t) =
   const server = await serve(t, scratch(t)('demo'));
   assert.match(server.url, /^http:\/\/127\.0\.0\.1:\d+\/[0-9a-f]{32}\/$/);
   assert.ok(server.ssh.includes(`-L ${server.port}:127.0.0.1:${server.port} `), server.ssh);
-  for (const address of ['/', '/main.js', '/api/state', `/${'0'.repeat(32)}/`, `/${server.token.slice(0, -1)}/`]) {
+  for (const address of ['/', '/main.js', '/api/state', `/${'0'.repeat(32)}/`, `/${server.token.slice(0, -1)}/`,
+    `/${server.token}0/`, '/download/0']) {
     refused(await server.send(address), 403, /token/);
     refused(await server.send(address, { method: 'POST', body: '{}' }), 403, /token/);
   }
@@ -63,7 +64,8 @@ test('only the named checkpoints are read', async (t) => {
 
 test('jobs write only into the output folder', async (t) => {
   const at = scratch(t);
-  refused(await (await serve(t, at('demo'))).ask('job', { name: 'x', revision: 0 }), 403, /--output-dir/);
+  refused(await (await serve(t, at('demo'))).ask('job', { name: 'x', revision: 0 }), 403,
+    /the “output-dir” option of 'shardscope serve'/);
   fs.cpSync(at('demo'), at('out/second'), { recursive: true });
   fs.symlinkSync(at('elsewhere'), at('out/link'));
   const server = await serve(t, at('demo'), at('out/second'), '--output-dir', at('out'));
@@ -107,9 +109,11 @@ test('bad requests get a 4xx and a sentence', async (t) => {
   assert.equal((await server.send(`/${server.token}/`, { headers: { long: 'x'.repeat(33000) } })).status, 431);
 
   const members = ['checkpoint node nodes filter order clicked flipped reveal first count columns name fields typing',
-    'text view zoom x y move_down width shading exact grid entry cell rank_memory task'].join(' ').split(' ');
+    'text view zoom x y move_down width shading exact grid entry cell rank_memory task',
+    'rank revision step choices other difference row top height place format'].join(' ').split(' ');
   const oddities = [-1, 0, 2, 2 ** 53, 0.5, 'x', true, [-1], [1, 1], { rows: { first: 9 }, down: 2, across: 2 }];
-  const routes = 'rows node toggle preset fields load-recipe picture read-out statistics histogram plan shards cancel';
+  const routes = 'rows node toggle preset fields load-recipe picture read-out statistics histogram plan shards cancel' +
+    ' step join table export compare comparison dismiss';
   for (const route of routes.split(' ')) {
     await Promise.all([0, 1, 2].map(async (node) => {
       for (const given of members.flatMap((member) => oddities.map((odd) => ({ node, grid: 0, [member]: odd })))) {

@@ -1,64 +1,80 @@
 // The JSON routes, which docs/browser.md describes.
-
-/** @typedef {{caption?: string, has_codes?: boolean}} Captioned Of a quantised weight. */
+import { send } from './connection.js';
+import { store } from './store.js';
 
 /**
  * @typedef {[string, Record<string, string>, string, ...unknown[]]} Tree A tag, attributes, text and child trees.
  * @typedef {{mesh: string, preset: string, cut: string, rules: string, like: string, strict: boolean}} Fields
  * @typedef {{revision: number, can_undo: boolean, can_redo: boolean, damaged: number, fields: Fields,
- *   alarms: {node: number, sentence: string}[]}} State
- * @typedef {{title: string, location: string, headline: string, mesh: string, restore_name: string,
- *   reshard_name: string, convert_name: string}} Served
+ *   alarms: {node: number, sentence: string}[], loaded_into?: number}} State
+ * @typedef {{title: string, label: string, location: string}} Served
+ * @typedef {{title: string, origin: number, run: string, location: string, headline: string, mesh: string,
+ *   restore_name: string, reshard_name: string, convert_name: string, nodes: number, columns: number, steps: string[],
+ *   step: number, notes: string[], can_join: boolean, has_id_tables: boolean}} Source
  * @typedef {{checkpoints: Served[], output_dir: string | null, presets: string[], layout_presets: string[],
  *   formats: string[], layouts: string[], dtypes: string[], rules_help: string}} About
  * @typedef {{node: number, depth: number, parent_row: number, name: string, path: string, tick: string,
  *   status: string, alarming: boolean, share: number, cells: string[], open: boolean | null}} Row
  * @typedef {{column: number, descending: boolean}} Order
- * @typedef {{total: number, first: number, shown_leaves: string, order: Order, rows: Row[],
+ * @typedef {{total: number, first: number, shown_leaves: string, rank_summary: string, order: Order, rows: Row[],
  *   columns: {column: number, title: string, statistic: boolean}[],
  *   revealed?: {row: number, flipped: number[]}}} Rows
  * @typedef {{first: number, count: number}} Range
  * @typedef {{shape?: number[], down?: number | null, across?: number | null, index?: number[], rows?: Range,
  *   columns?: Range}} View
+ * @typedef {{panel?: Tree, caption?: string, has_codes?: boolean, stem?: string, view?: View,
+ *   sampled?: boolean}} Figure
+ * @typedef {{rows: {text: string, is_finite: boolean}[][], row: number, column: number, title: string,
+ *   sentence: string, view: View}} Table
  * @typedef {{task: number, title: string, state: string, done_bytes: number, total_bytes: number, text: string}} Task
  */
 
 /**
  * @typedef {{
- *   about: About, state: State, toggle: State, preset: State, 'skip-damaged': State, undo: State, redo: State,
- *   fields: State, 'load-recipe': State, recipe: {recipe: string, command: string, python: string},
+ *   about: About, source: Source, state: State, recipe: {recipe: string, command: string, python: string},
  *   rows: Rows, node: {panel: Tree},
- *   picture: {panel: Tree, sampled?: boolean, grid?: number, view?: View} & Captioned,
- *   'read-out': {sentence: string},
- *   statistics: {sentence: string}, histogram: {panel: Tree, sampled?: boolean, statistics?: string} & Captioned,
- *   plan: {passed: boolean, summary: string, verdict: Tree, ranks: Tree, totals: Tree, leaves: Tree},
+ *   picture: {grid: number, cells: number[]} & Figure, table: Table & Figure,
+ *   histogram: {statistics?: string} & Figure,
+ *   'read-out': {sentence: string}, statistics: {sentence: string}, export: {address: string, note: string},
+ *   plan: {passed: boolean, summary: string, rank_count: number, verdict: Tree, ranks: Tree, totals: Tree,
+ *     leaves: Tree},
  *   shards: {panel: Tree, cell?: number, cells?: number},
- *   scan: {task: number}, verify: {task: number}, job: {task?: number, passed?: boolean, verdict?: Tree},
- *   tasks: {tasks: Task[]}, cancel: {tasks: Task[]}
- * }} Answers
+ *   joinings: {rows: {pattern: string, names: number, pieces: string, chosen: number,
+ *     choices: {name: string, result: string}[]}[]},
+ *   job: {task?: number, passed?: boolean, verdict?: Tree}, pulse: {tasks: Task[], revision: number}
+ * }} Answers A module that alone asks a route may give its type there instead.
  */
 
-/** The position of this page's checkpoint among those that are served. */
-export const checkpoint = Number(new URLSearchParams(location.search).get('checkpoint') ?? 0);
+/** The server's sentence on why it turned a request down. */
+export class Refusal extends Error {
+  status = 0;
+}
 
 /**
- * Throws the server's sentence if it refuses.
- * @template {keyof Answers} Route
+ * Asks about this page's checkpoint, and asks again if the connection breaks. Throws a Refusal.
+ * @template {string} Route
  * @param {Route} route
  * @param {object} [given]
  * @param {AbortSignal} [signal]
- * @returns {Promise<Answers[Route]>}
+ * @returns {Promise<Route extends keyof Answers ? Answers[Route] : any>}
  */
 export async function ask(route, given = {}, signal) {
-  const body = JSON.stringify({ checkpoint, ...given });
-  const response = await fetch(`api/${route}`, { method: 'POST', body, signal }).catch((error) => {
-    throw signal?.aborted ? error : new Error('The server does not answer; check that it and the SSH tunnel still run');
-  });
-  const answer = await response.json();
-  if (!response.ok) {
-    throw new Error(answer.error);
+  const body = JSON.stringify({ checkpoint: store.place.checkpoint, ...given });
+  const { status, answer } = await send(route, body, signal);
+  if (status !== 200) {
+    throw Object.assign(new Refusal(answer.error), { status });
   }
   return answer;
+}
+
+/**
+ * For a request that must not be carried out twice, however often it has to be sent.
+ * @template {string} Route
+ * @param {Route} route
+ * @param {object} [given]
+ */
+export function askOnce(route, given) {
+  return ask(route, { ...given, once: crypto.getRandomValues(new Uint32Array(4)).join('-') });
 }
 
 /**
@@ -67,22 +83,24 @@ export async function ask(route, given = {}, signal) {
  * @returns {() => Promise<void>}
  */
 export function coalesced(work) {
-  let isRunning = false;
+  /** @type {Promise<void> | null} */
+  let running = null;
   let isWanted = false;
-  return async () => {
-    isWanted = true;
-    if (isRunning) {
-      return;
-    }
-    isRunning = true;
+  const run = async () => {
     try {
+      // So that `running` is set before the work can ask for more.
+      await null;
       while (isWanted) {
         isWanted = false;
         await work();
       }
     } finally {
-      isRunning = false;
+      running = null;
     }
+  };
+  return () => {
+    isWanted = true;
+    return running ??= run();
   };
 }
 

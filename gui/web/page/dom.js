@@ -85,31 +85,53 @@ export function pointIn(event, selector) {
 }
 
 /**
+ * Resolves when it applies. A module awaits this at its top level for a style sheet of its own.
+ * @param {string} href
+ */
+export function addStyle(href) {
+  return new Promise((resolve) => {
+    const link = document.head.appendChild(make('link', { rel: 'stylesheet', href }));
+    link.onload = link.onerror = resolve;
+  });
+}
+
+/**
+ * @param {string} href
+ * @param {string} [name] By default the server's.
+ */
+export function download(href, name = '') {
+  make('a', { href, download: name }).click();
+}
+
+/**
+ * Shows the panel of one tab in a list, and hides the others.
+ * @param {string} id
+ * @param {number} chosen
+ */
+export function markTab(id, chosen) {
+  part(id).querySelectorAll('button').forEach((tab, position) => {
+    tab.setAttribute('aria-selected', String(position === chosen));
+    tab.tabIndex = position === chosen ? 0 : -1;
+    part(tab.getAttribute('aria-controls') ?? '').hidden = position !== chosen;
+  });
+}
+
+/**
  * Makes a list of tabs work by click and arrow keys.
  * @param {string} id
- * @param {() => void} onChange
+ * @param {(position: number) => void} [choose]
  */
-export function tabList(id, onChange) {
+export function tabList(id, choose = (position) => markTab(id, position)) {
   const tabs = [...part(id).querySelectorAll('button')];
-  const choose = (/** @type {HTMLElement} */ chosen) => {
-    for (const tab of tabs) {
-      tab.setAttribute('aria-selected', String(tab === chosen));
-      tab.tabIndex = tab === chosen ? 0 : -1;
-      part(tab.getAttribute('aria-controls') ?? '').hidden = tab !== chosen;
-    }
-  };
   tabs.forEach((tab, position) => {
-    tab.onclick = () => {
-      choose(tab);
-      onChange();
-    };
-    tab.onkeydown = ({ key }) => {
-      if (key === 'ArrowRight' || key === 'ArrowLeft') {
+    tab.onclick = () => choose(position);
+    tab.onkeydown = ({ key, altKey }) => {
+      if (!altKey && (key === 'ArrowRight' || key === 'ArrowLeft')) {
         const next = tabs[(position + (key === 'ArrowRight' ? 1 : tabs.length - 1)) % tabs.length];
         next.focus();
         next.click();
       }
     };
   });
-  choose(tabs[0]);
+  markTab(id, 0);
 }

@@ -1,30 +1,30 @@
 // The dialog that checks a job and starts it.
 import { ask, coalesced, sentenceOf } from './api.js';
-import { settled } from './choices.js';
+import { act, settled } from './choices.js';
 import { button, dialog, input, part, select, show, showFault } from './dom.js';
-import { watchTasks } from './tasks.js';
+import { go } from './place.js';
+import { pulse } from './pulse.js';
+import { store, subscribe } from './store.js';
 
-/**
- * @param {import('./api.js').About} about
- * @param {import('./api.js').Served} served
- */
-export function setUpJobs(about, served) {
+export function setUp() {
+  const { about, source } = store;
   let reshard = false;
   const conversion = () => part('job-conversion').hidden ? {} : {
     format: '', layout: select('job-layout').value, dtype: select('job-dtype').value,
     config: select('job-config').value,
   };
-  const order = async () => ({
-    revision: await settled(), reshard, name: input('job-name').value.trim(), format: select('job-format').value,
+  const order = () => ({
+    reshard, name: input('job-name').value.trim(), format: select('job-format').value,
     overwrite: input('job-overwrite').checked, verify: input('job-verify').checked,
     rank_memory: input('rank-memory').value, ...conversion(),
   });
   const check = coalesced(async () => {
     button('job-start').disabled = true;
     try {
-      const { passed, verdict } = await ask('job', { ...await order(), dry_run: true });
+      const revision = await settled();
+      const { passed, verdict } = await ask('job', { ...order(), revision, dry_run: true });
       show('job-verdict', verdict ?? ['p', {}, '']);
-      button('job-start').disabled = !passed;
+      button('job-start').disabled = !passed || revision !== store.state.revision;
     } catch (error) {
       showFault('job-verdict', sentenceOf(error));
     }
@@ -33,15 +33,15 @@ export function setUpJobs(about, served) {
   select('job-format').append(...about.formats.map((name) => new Option(name)));
   select('job-layout').append(...about.layouts.map((name) => new Option(name)));
   select('job-dtype').append(...about.dtypes.map((name) => new Option(name)));
-  select('job-config').append(...about.checkpoints.filter((other) => other !== served)
-    .map((other) => new Option(`that of ${other.title}`, other.location)));
+  select('job-config').append(...about.checkpoints.filter((other) => other.location !== source.location)
+    .map((other) => new Option(`that of ${other.label}`, other.location)));
   part('job-folder').textContent = about.output_dir ? `It is written into ${about.output_dir}` : '';
-  const names = { Restore: served.restore_name, Reshard: served.reshard_name, Convert: served.convert_name };
+  const names = { Restore: source.restore_name, Reshard: source.reshard_name, Convert: source.convert_name };
   for (const [verb, name] of Object.entries(names)) {
     button(verb.toLowerCase()).onclick = () => {
       reshard = verb === 'Reshard';
       if (reshard && !input('mesh').value.trim()) {
-        part('plan-title').click();
+        go({ tab: 'plan' });
         input('mesh').focus();
         throw new Error('Give the new mesh first, such as 4 or dp=4,tp=2');
       }
@@ -55,15 +55,21 @@ export function setUpJobs(about, served) {
       check();
     };
   }
+  subscribe('state', () => {
+    if (dialog('job').open) {
+      button('job-start').disabled = true;
+      check();
+    }
+  });
   button('job-cancel').onclick = () => dialog('job').close();
   part('job-form').oninput = check;
   part('job-form').onsubmit = async (event) => {
     event.preventDefault();
     button('job-start').disabled = true;
     try {
-      await ask('job', await order());
+      await act('job', order());
       dialog('job').close();
-      watchTasks();
+      pulse();
     } catch (error) {
       showFault('job-verdict', sentenceOf(error));
     }

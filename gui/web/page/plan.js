@@ -1,13 +1,14 @@
 // The Plan tab, and the summary below the tree.
-import { ask, coalesced, sentenceOf } from './api.js';
-import { change, onChange, rewritesFields, settled } from './choices.js';
+import { ask, coalesced, Refusal, sentenceOf } from './api.js';
+import { change, rewritesFields, settled } from './choices.js';
 import { input, make, part, pointIn, select, show, showFault, tabList, textArea } from './dom.js';
+import { store, subscribe } from './store.js';
 
 const textFields = {
   mesh: input('mesh'), preset: select('preset'), cut: select('cut'), rules: textArea('rules'), like: select('like'),
 };
 
-export class Plan {
+class Plan {
   /** @type {{node?: number, entry?: number}} */
   #subject = {};
   /** @type {{x: number, y: number} | {cell: number} | null} */
@@ -16,58 +17,74 @@ export class Plan {
   #cells = 0;
   #isPlanned = false;
 
-  /**
-   * @param {import('./api.js').About} about
-   * @param {import('./api.js').Served} served
-   */
-  constructor(about, served) {
-    input('mesh').placeholder = `as saved (${served.mesh}); try 6 or dp=3,tp=4`;
+  /** @param {HTMLElement} panel */
+  constructor(panel) {
+    const { about, source } = store;
+    input('mesh').placeholder = `as saved (${source.mesh}); try 6 or dp=3,tp=4`;
     textArea('rules').title = about.rules_help;
     select('preset').append(...about.layout_presets.map((name) => new Option(name)));
-    select('like').append(...about.checkpoints.map(({ location }) => new Option(location, location)));
+    select('like').append(...about.checkpoints.map(({ label, location }) => new Option(label, location)));
     part('target').hidden = about.checkpoints.length < 2;
     for (const field of [...Object.values(textFields), input('strict')]) {
       field.oninput = () => this.#sendFields(field.matches('#mesh, #rules') ? field.id : '');
     }
     input('rank-memory').onchange = this.#replan;
-    tabList('plan-tabs', () => {});
+    tabList('plan-tabs');
     part('shards').onpointermove = (event) => this.#point(pointIn(event, '#shards .new'));
     part('shards').onkeydown = ({ key }) => {
       const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[key];
       this.#point(step && this.#cells > 0 ? { cell: (this.#cell + step + this.#cells) % this.#cells } : null);
     };
 
-    let isFirst = true;
-    onChange(({ fields }, route) => {
-      if (isFirst || rewritesFields(route)) {
-        for (const [name, field] of Object.entries(textFields)) {
-          field.value = fields[/** @type {keyof typeof textFields} */ (name)];
-        }
-        input('strict').checked = fields.strict;
+    panel.addEventListener('followed', ({ target }) => {
+      const entry = /** @type {Element} */ (target).getAttribute('data-entry');
+      if (entry !== null) {
+        this.#subject = { node: store.place.node, entry: Number(entry) };
+        part('moves-title').click();
+        this.#drawShards();
       }
-      isFirst = false;
-      this.#subject = { node: this.#subject.node };
-      this.#replan();
     });
+    subscribe('state', (cause) => this.#follow(rewritesFields(cause)));
+    this.#follow(true);
   }
 
-  /**
-   * @param {number} node
-   * @param {number} [entry]
-   */
-  show(node, entry) {
-    this.#subject = { node, entry };
-    this.#pointed = null;
-    if (entry !== undefined) {
-      part('moves-title').click();
+  /** @param {boolean} rewrites */
+  #follow(rewrites) {
+    const { fields } = store.state;
+    if (rewrites) {
+      // A recipe may name a step of a served run.
+      if (![...textFields.like.options].some(({ value }) => value === fields.like)) {
+        textFields.like.append(new Option(fields.like, fields.like));
+        part('target').hidden = false;
+      }
+      for (const [name, field] of Object.entries(textFields)) {
+        field.value = fields[/** @type {keyof typeof textFields} */ (name)];
+      }
+      input('strict').checked = fields.strict;
     }
-    this.#drawShards();
+    this.#subject = { node: this.#subject.node };
+    this.#replan();
+  }
+
+  /** @param {string} cause */
+  show(cause) {
+    if (cause === 'place') {
+      this.#subject = { node: store.place.node };
+      this.#pointed = null;
+      this.#drawShards();
+    }
   }
 
   /** @param {string} typing */
   #sendFields(typing) {
     const fields = Object.fromEntries(Object.entries(textFields).map(([name, field]) => [name, field.value]));
-    change('fields', { fields: { ...fields, strict: input('strict').checked }, typing }).catch(this.#replan);
+    change('fields', { fields: { ...fields, strict: input('strict').checked }, typing }).catch((error) => {
+      this.#replan();
+      // What the server says of the fields is shown in the verdict.
+      if (!(error instanceof Refusal)) {
+        throw error;
+      }
+    });
   }
 
   #replan = coalesced(async () => {
@@ -80,6 +97,7 @@ export class Plan {
       }
       const warning = make('span', { class: 'alert' }, plan.passed ? '' : ' · ✗ see the Plan tab');
       part('summary').replaceChildren(plan.summary, warning);
+      input('rank').max = String(plan.rank_count - 1);
       this.#isPlanned = true;
     } catch (error) {
       showFault('verdict', sentenceOf(error));
@@ -117,3 +135,6 @@ export class Plan {
     }
   });
 }
+
+/** @type {import('./tabs.js').Tab} */
+export const tab = { id: 'plan', title: 'Plan', isEager: true, mount: (panel) => new Plan(panel) };

@@ -1,22 +1,14 @@
 // Taking the choices out of the page, and bringing them back.
-import { ask, sentenceOf } from './api.js';
-import { change, settled } from './choices.js';
-import { button, dialog, input, make, part, textArea } from './dom.js';
+import { sentenceOf } from './api.js';
+import { act, change } from './choices.js';
+import { button, dialog, download, input, textArea } from './dom.js';
+import { notice } from './messages.js';
+import { go } from './place.js';
+import { store } from './store.js';
 
 const maxRecipeBytes = 8 << 20;
-let noticeTimer = 0;
 
-/** @param {string} sentence */
-function notice(sentence) {
-  part('notice').textContent = sentence;
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => { part('notice').textContent = ''; }, 4000);
-}
-
-async function recipe() {
-  await settled();
-  return ask('recipe');
-}
+const recipe = () => act('recipe');
 
 /** @param {string} text */
 async function copy(text) {
@@ -37,20 +29,22 @@ async function load(file) {
       throw new Error('it is larger than 8 MiB, the most that the page takes as a recipe');
     }
     const text = new TextDecoder('utf-8', { fatal: true }).decode(await file.arrayBuffer());
-    await change('load-recipe', { text });
+    const { loaded_into: joined } = await change('load-recipe', { text, may_join: true });
     notice('Loaded');
+    if (joined !== undefined) {
+      go({ checkpoint: joined, node: 0 });
+    }
   } catch (error) {
     throw new Error(`${file.name}: ${sentenceOf(error)}`, { cause: error });
   }
 }
 
-/** @param {import('./api.js').Served} served */
-export function setUpRecipes(served) {
+export function setUp() {
   button('copy-command').onclick = async () => copy((await recipe()).command);
   button('copy-python').onclick = async () => copy((await recipe()).python);
   button('save-recipe').onclick = async () => {
     const href = URL.createObjectURL(new Blob([(await recipe()).recipe], { type: 'application/json' }));
-    make('a', { href, download: `${served.title}.recipe.json` }).click();
+    download(href, `${store.source.title}.recipe.json`);
     URL.revokeObjectURL(href);
   };
   const chooser = input('recipe-file');

@@ -1,56 +1,51 @@
 // The list of scans, checks and jobs, with their progress.
-import { ask, coalesced } from './api.js';
-import { change } from './choices.js';
+import { ask } from './api.js';
 import { make, part } from './dom.js';
+import { pulse } from './pulse.js';
+import { store, subscribe } from './store.js';
 
-const pollMilliseconds = 250;
+/** @typedef {import('./api.js').Task} Task */
 
-/** @type {Map<number, string>} The state in which each task was last seen. */
-const seen = new Map();
+/** @type {Map<number, {row: HTMLElement, update: (task: Task) => void}>} */
+const listed = new Map();
 
-/** @param {import('./api.js').Task} task */
+/** @param {Task} task */
 function addRow({ task, title }) {
-  const stop = make('button', {}, 'Cancel');
-  const row = make('li', { id: `task-${task}`, class: 'line-up' }, make('span', { class: 'clipped' }, title),
-    make('progress', { 'aria-label': title }), make('span', { class: 'grows' }), stop);
-  stop.onclick = () => (seen.get(task) === 'running' ? ask('cancel', { task }) : row.remove());
+  const bar = make('progress', { 'aria-label': title });
+  const text = make('span', { class: 'grows' });
+  const stop = make('button', {});
+  const row = make('li', { class: 'line-up' }, make('span', { class: 'clipped' }, title), bar, text, stop);
   part('tasks').prepend(row);
-}
-
-/** @param {import('./api.js').Task} task */
-function update(task) {
-  const row = document.getElementById(`task-${task.task}`);
-  const [, bar, text, stop] = row?.children ?? [];
-  if (!(bar instanceof HTMLProgressElement)) {
-    return;
-  }
-  text.textContent = task.text;
-  bar.value = task.done_bytes / Math.max(1, task.total_bytes);
-  if (task.state !== 'running') {
-    bar.hidden = true;
-    text.setAttribute('role', 'status');
-    text.classList.add(task.state === 'failed' ? 'alert' : 'dim');
-    stop.textContent = 'Dismiss';
-  }
-}
-
-/** Follows the tasks until none runs. */
-export const watchTasks = coalesced(async () => {
-  const { tasks } = await ask('tasks');
-  let hasEnded = false;
-  for (const task of tasks.reverse()) {
-    if (!seen.has(task.task)) {
-      addRow(task);
+  const update = (/** @type {Task} */ now) => {
+    const isRunning = now.state === 'running';
+    // Text that is written again loses its selection, and is read out again.
+    if (text.textContent !== now.text) {
+      text.textContent = now.text;
     }
-    hasEnded ||= task.state !== 'running' && seen.get(task.task) !== task.state;
-    seen.set(task.task, task.state);
-    update(task);
-  }
-  if (hasEnded) {
-    change('state');
-  }
-  if (tasks.some((task) => task.state === 'running')) {
-    await new Promise((resume) => { setTimeout(resume, pollMilliseconds); });
-    watchTasks();
-  }
-});
+    bar.value = now.done_bytes / Math.max(1, now.total_bytes);
+    bar.hidden = !isRunning;
+    stop.textContent = isRunning ? 'Cancel' : 'Dismiss';
+    stop.onclick = () => ask(isRunning ? 'cancel' : 'dismiss', { task }).then(pulse);
+    if (!isRunning) {
+      text.setAttribute('role', 'status');
+      text.classList.add(now.state === 'failed' ? 'alert' : 'dim');
+    }
+  };
+  return { row, update };
+}
+
+export function setUp() {
+  subscribe('tasks', () => {
+    for (const [number, { row }] of listed) {
+      if (!store.tasks.some((task) => task.task === number)) {
+        row.remove();
+        listed.delete(number);
+      }
+    }
+    for (const task of [...store.tasks].reverse()) {
+      const entry = listed.get(task.task) ?? addRow(task);
+      listed.set(task.task, entry);
+      entry.update(task);
+    }
+  });
+}

@@ -1,7 +1,9 @@
 // The tree. Only the rows in view, and a few around them, are ever fetched.
 import { ask, coalesced } from './api.js';
-import { change, onChange } from './choices.js';
+import { change } from './choices.js';
 import { input, part } from './dom.js';
+import { go } from './place.js';
+import { store, subscribe } from './store.js';
 import { rowElement, titleCells } from './tree_rows.js';
 
 const rowHeight = 22;
@@ -10,52 +12,77 @@ const spareRows = 20;
 const tallest = 8e6;
 const usualHint = 'Ticked rows are restored. Untick one, by click or Space, to leave a Placeholder.';
 
-export class Tree {
-  /** The node that the tabs show. */
-  node = 0;
+/** The part of the place that decides which rows there are, as the server takes it. */
+function listing() {
+  const { filter, rank, sort, descending } = store.place;
+  return { filter, rank: rank < 0 ? undefined : rank, order: { column: sort, descending } };
+}
+
+class Tree {
+  /** The node and the listing that the tree has last followed the place to. */
+  #node = 0;
+  #listing = listing();
   #cursor = -1;
-  #order = { column: 0, descending: false };
   /** @type {Set<number>} Folders that are not as the server opens them at first. */
   #flipped = new Set();
   /** @type {import('./api.js').Rows} */
-  #page = { total: 0, first: 0, shown_leaves: '', order: this.#order, rows: [], columns: [] };
-  /** What the rows of #page were filtered by. */
-  #filter = '';
+  #page = { total: 0, first: 0, shown_leaves: '', rank_summary: '', order: listing().order, rows: [], columns: [] };
+  /** What the rows of #page were chosen by. */
+  #shown = listing();
   #titles = '';
   #scroll = part('tree-scroll');
   /** @type {Promise<unknown>} Keys and fetches take turns, so that a key acts on the rows that the last one left. */
   #turn = Promise.resolve();
-  #onPick;
   #refresh = coalesced(() => this.#inTurn(() => this.#fetch()));
 
-  /** @param {() => void} onPick */
-  constructor(onPick) {
-    this.#onPick = onPick;
+  constructor() {
     this.#scroll.onscroll = () => (this.#hasView() ? this.#draw() : this.#refresh());
     new ResizeObserver(this.#refresh).observe(this.#scroll);
-    onChange(this.#refresh);
-    input('filter').oninput = () => {
-      this.#flipped.clear();
-      this.#cursor = -1;
-      this.#scroll.scrollTop = 0;
-      this.#refresh();
+    subscribe('state', this.#refresh);
+    subscribe('place', () => this.#followPlace());
+    input('filter').oninput = () => go({ filter: input('filter').value }, 'filter');
+    input('rank').oninput = () => {
+      const rank = input('rank').valueAsNumber;
+      go({ rank: Number.isInteger(rank) && rank >= 0 && rank < 1e9 ? rank : -1 }, 'rank');
     };
     input('filter').onkeydown = ({ key }) => key !== 'ArrowDown' || part('tree').focus();
     // On the press, since a row may be drawn anew before the release.
     part('tree-rows').onmousedown = (event) => this.#press(event);
     part('tree-rows').onclick = (event) => event.preventDefault();
     part('tree').onkeydown = (event) => this.#key(event);
+    this.#followPlace();
+  }
+
+  #followPlace() {
+    const [before, now] = [this.#listing, this.#listing = listing()];
+    if (input('filter').value !== now.filter) {
+      input('filter').value = now.filter;
+    }
+    if (document.activeElement !== input('rank') || now.rank !== undefined) {
+      input('rank').value = String(now.rank ?? '');
+    }
+    if (before.filter !== now.filter) {
+      this.#flipped.clear();
+    }
+    if (JSON.stringify(before) !== JSON.stringify(now)) {
+      this.#cursor = -1;
+      this.#scroll.scrollTop = 0;
+      this.#refresh();
+    }
+    if (this.#node !== store.place.node) {
+      this.#node = store.place.node;
+      this.#reveal(this.#node);
+    }
   }
 
   /** @param {number} node */
-  reveal(node) {
-    this.#pick(node);
+  #reveal(node) {
     return this.#inTurn(async () => {
       const { revealed } = await this.#ask({ reveal: node, count: 0 });
       this.#cursor = revealed?.row ?? -1;
       this.#flipped = new Set(revealed?.flipped ?? this.#flipped);
       await this.#fetch();
-      await this.#follow();
+      await this.#scrollToCursor();
     });
   }
 
@@ -88,24 +115,28 @@ export class Tree {
   #ask(given) {
     const width = this.#scroll.clientWidth - 230;
     const columns = Math.max(1, Math.floor(width / (this.#page.columns.some((each) => each.statistic) ? 80 : 104)));
-    const filter = input('filter').value;
-    return ask('rows', { filter, order: this.#order, flipped: [...this.#flipped], columns, ...given });
+    return ask('rows', { ...listing(), flipped: [...this.#flipped], columns, ...given });
   }
 
   async #fetch() {
-    const filter = input('filter').value;
+    const shown = listing();
     this.#page = await this.#ask({ first: Math.max(0, this.#top() - spareRows), count: this.#room() + 2 * spareRows });
-    this.#filter = filter;
+    this.#shown = shown;
     const { total, columns, order } = this.#page;
     const hidden = Math.max(0, total - this.#room());
     part('tree-space').style.height = `${this.#scroll.clientHeight + hidden * this.#pixelsPerRow()}px`;
     part('tree').setAttribute('aria-rowcount', String(total + 1));
     part('browse').classList.toggle('wide', columns.some((column) => column.statistic));
     const filteredHint = `${this.#page.shown_leaves} shown. A tick acts only on those.`;
-    part('hint').textContent = filter.trim() ? filteredHint : usualHint;
+    part('hint').textContent = part('hint').title =
+      this.#page.rank_summary || (shown.filter.trim() ? filteredHint : usualHint);
     if (this.#titles !== JSON.stringify([columns, order])) {
       this.#titles = JSON.stringify([columns, order]);
+      const focused = part('tree-head').querySelector(':focus')?.id;
       part('tree-head').replaceChildren(...titleCells(this.#page, (column) => this.#sort(column)));
+      if (focused) {
+        (document.getElementById(focused) ?? part('tree')).focus();
+      }
     }
     this.#draw();
   }
@@ -115,7 +146,7 @@ export class Tree {
     const top = Math.max(first, Math.min(this.#top(), first + rows.length - this.#room()));
     const elements = [];
     for (let position = top; position < Math.min(top + this.#room(), first + rows.length); ++position) {
-      const isCurrent = rows[position - first].node === this.node;
+      const isCurrent = rows[position - first].node === this.#node;
       this.#cursor = isCurrent ? position : this.#cursor;
       elements.push(rowElement(this.#page, position, isCurrent));
     }
@@ -126,25 +157,24 @@ export class Tree {
   /** @param {number} clicked */
   #sort(clicked) {
     return this.#inTurn(async () => {
-      this.#order = (await this.#ask({ clicked, count: 0 })).order;
-      this.#cursor = -1;
-      this.#scroll.scrollTop = 0;
-      await this.#fetch();
+      const { order } = await this.#ask({ clicked, count: 0 });
+      go({ sort: order.column, descending: order.descending });
     });
   }
 
-  /** @param {number} node */
-  #pick(node) {
-    if (node !== this.node) {
-      this.node = node;
-      this.#onPick();
-    }
+  /**
+   * @param {number} node
+   * @param {string} [run]
+   */
+  #pick(node, run) {
+    this.#node = node;
+    go({ node }, run);
   }
 
-  /** Scrolls to the cursor, and picks its row. */
-  async #follow() {
+  /** Resolves to the node of its row. */
+  async #scrollToCursor() {
     if (this.#cursor < 0) {
-      return;
+      return undefined;
     }
     const cursor = this.#cursor;
     const top = Math.min(cursor, Math.max(this.#top(), cursor - this.#room() + 1));
@@ -152,13 +182,13 @@ export class Tree {
     if (!this.#hasView()) {
       await this.#fetch();
     }
-    this.#pick(this.#page.rows[cursor - this.#page.first]?.node ?? this.node);
     this.#draw();
+    return this.#page.rows[cursor - this.#page.first]?.node;
   }
 
   /** @param {number} node */
   #toggle(node) {
-    return change('toggle', { nodes: [node], filter: this.#filter });
+    return change('toggle', { nodes: [node], filter: this.#shown.filter, rank: this.#shown.rank });
   }
 
   /** @param {number} node */
@@ -218,8 +248,13 @@ export class Tree {
   }
 
   /** @param {number} position */
-  #moveTo(position) {
+  async #moveTo(position) {
     this.#cursor = Math.min(this.#page.total - 1, Math.max(0, position));
-    return this.#follow();
+    this.#pick(await this.#scrollToCursor() ?? this.#node, 'keys');
+    this.#draw();
   }
+}
+
+export function setUp() {
+  new Tree();
 }

@@ -14,7 +14,7 @@ function classOf(column) {
  */
 export function titleCells({ columns, order }, onClick) {
   return [{ column: 0, title: 'Name', statistic: false }, ...columns].map((column) => {
-    const title = make('button', {}, column.title);
+    const title = make('button', { id: `column-${column.column}` }, column.title);
     title.onclick = () => onClick(column.column);
     const direction = order.descending ? 'descending' : 'ascending';
     const sort = column.column === order.column ? direction : 'none';

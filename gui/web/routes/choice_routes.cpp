@@ -10,9 +10,11 @@
 #include "core/view/tree/row_text.hpp"
 #include "core/view/tree/selection_presets.hpp"
 #include "core/view/tree/survey_text.hpp"
-#include "gui/web/server/call.hpp"
+#include "gui/web/routes/table.hpp"
 
 #include <algorithm>
+#include <mutex>
+#include <tuple>
 
 namespace shardscope::web {
 namespace {
@@ -30,9 +32,11 @@ Json names_of(std::span<const Named> things)
 Json answer_about(const Call& call)
 {
     Json checkpoints = Json::array();
-    for (const Session& session : call.workspace.sessions()) {
+    for (std::size_t number = 0; number < call.workspace.sessions().named(); ++number) {
+        const Session& session = *call.workspace.sessions().at(number);
         const Checkpoint& checkpoint = session.outline().checkpoint();
         checkpoints.push_back({{"title", printable(session.opened().around.title)},
+                               {"label", call.workspace.title_of(number)},
                                {"location", checkpoint.location},
                                {"headline", headline(session.outline())},
                                {"mesh", printable(describe(checkpoint.mesh))},
@@ -72,8 +76,7 @@ Json answer_state(const Call& call)
 
 Json select(const Call& call, const std::function<Selection(const Snapshot&)>& choose)
 {
-    call.session().select(choose);
-    return answer_state(call);
+    return changing_choices(call, [&](Session& session) { session.select(choose); });
 }
 
 Json answer_toggle(const Call& call)
@@ -83,7 +86,7 @@ Json answer_toggle(const Call& call)
     std::vector<NodeId> nodes(numbers.begin(), numbers.end());
     std::ranges::sort(nodes);
     nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-    const auto rows = session.rows(session.now(), call.given.text("filter"), {});
+    const auto rows = call.shown_rows(session.now()).rows;
     return select(call, [&](const Snapshot& state) { return state.selection->toggled(nodes, *rows); });
 }
 
@@ -111,27 +114,33 @@ Json answer_fields(const Call& call)
                                                                    .rules = given.text("rules", max_body_bytes),
                                                                    .like = given.text("like"),
                                                                    .strict = given.flag("strict")}));
-    call.session().set_settings(settings, call.given.text("typing"));
-    return answer_state(call);
+    return changing_choices(call, [&](Session& session) { session.set_settings(settings, call.given.text("typing")); });
 }
 
 Json answer_load_recipe(const Call& call)
 {
-    Session& session = call.session();
     const Recipe recipe = call.confined(recipe_from_json(call.given.text("text", max_body_bytes)));
-    const std::optional<Choices> choices = session.choices_for(recipe);
-    if (!choices) {
+    if (const std::optional<Choices> choices = call.session().choices_for(recipe)) {
+        return changing_choices(call,
+                                [&](Session& session) { session.change([&](const Snapshot&) { return *choices; }); });
+    }
+    if (!call.given.flag("may_join")) {
         fail(ErrorKind::Usage, "this recipe joins the ranks in another way; give its rules to {}",
              option_name("merge"));
     }
-    session.change([&](const Snapshot&) { return *choices; });
-    return answer_state(call);
+    const std::size_t number = call.workspace.join(call.checkpoint(), recipe.merge);
+    const auto joined = call.workspace.sessions().at(number);
+    const std::scoped_lock lock(joined->changing);
+    joined->change([&](const Snapshot&) { return joined->choices_for(recipe).value(); });
+    Json answer = answer_state(call);
+    answer["loaded_into"] = number;
+    return answer;
 }
 
 Json answer_recipe(const Call& call)
 {
     const Session& session = call.session();
-    const Recipe recipe = session.now().recipe();
+    const Recipe recipe = call.seen().recipe();
     const std::string& source = session.outline().checkpoint().location;
     const std::string destination =
         call.workspace.output_dir().value_or("") / session.opened().suggested_name(recipe.mesh.has_value());
@@ -143,11 +152,18 @@ Json answer_recipe(const Call& call)
 template <void (Session::*Step)()>
 Json answer_step(const Call& call)
 {
-    (call.session().*Step)();
-    return answer_state(call);
+    return changing_choices(call, [](Session& session) { (session.*Step)(); });
 }
 
 } // namespace
+
+Json changing_choices(const Call& call, const std::function<void(Session&)>& change)
+{
+    const std::scoped_lock lock(call.session().changing);
+    std::ignore = call.seen();
+    change(call.session());
+    return answer_state(call);
+}
 
 std::vector<Route> choice_routes()
 {

@@ -1,6 +1,6 @@
 #include "gui/web/render/plan_panels.hpp"
 #include "gui/web/render/shard_figure.hpp"
-#include "gui/web/server/call.hpp"
+#include "gui/web/routes/table.hpp"
 
 namespace shardscope::web {
 namespace {
@@ -16,6 +16,7 @@ Json answer_plan(const Call& call)
     const PlanPreviewPtr preview = preview_of(call);
     return {{"passed", preview->check().passed()},
             {"summary", preview->summary},
+            {"rank_count", preview->plan().target.mesh.ranks()},
             {"verdict", verdict_panel(*preview, most_listed).json()},
             {"ranks", ranks_panel(*preview).json()},
             {"totals", totals_panel(*preview).json()},

@@ -3,39 +3,28 @@
 #include "core/session/job_order.hpp"
 #include "core/view/tree/survey_text.hpp"
 #include "gui/web/render/plan_panels.hpp"
-#include "gui/web/server/call.hpp"
+#include "gui/web/routes/table.hpp"
 
 namespace shardscope::web {
 namespace {
 
 constexpr std::int64_t any_number = std::numeric_limits<std::int64_t>::max();
 
-Json start(const Call& call, std::string title, Task::Work work)
-{
-    const auto task =
-        call.workspace.tasks().start(std::move(title), std::move(work), call.workspace.work(), Face::Page);
-    if (!task) {
-        throw Refusal(429,
-                      fmt::format("{} tasks are running already; wait for one, or cancel it", TaskList::max_running));
-    }
-    return {{"task", *task}};
-}
-
 Json answer_scan(const Call& call)
 {
-    Session& session = call.session();
-    return start(call, "Scan " + printable(session.opened().around.title), [&session](const WorkOptions& work) {
-        const auto scan = [&](const Survey& known) { return known.scanned(session.opened().real, work); };
-        return Task::Outcome{scan_summary(*session.deepen_survey(scan))};
+    return call.start("Scan " + call.workspace.title_of(call.checkpoint()), [session = call.shared_session()](
+                                                                                const WorkOptions& work) {
+        const auto scan = [&](const Survey& known) { return known.scanned(session->opened().real, work); };
+        return Task::Outcome{scan_summary(*session->deepen_survey(scan))};
     });
 }
 
 Json answer_verify(const Call& call)
 {
-    Session& session = call.session();
-    return start(call, "Verify " + printable(session.opened().around.title), [&session](const WorkOptions& work) {
-        const auto verify = [&](const Survey& known) { return known.verified(*session.opened().source, work); };
-        return Task::Outcome{session.deepen_survey(verify)->verdict()};
+    return call.start("Verify " + call.workspace.title_of(call.checkpoint()), [session = call.shared_session()](
+                                                                                  const WorkOptions& work) {
+        const auto verify = [&](const Survey& known) { return known.verified(*session->opened().source, work); };
+        return Task::Outcome{session->deepen_survey(verify)->verdict()};
     });
 }
 
@@ -52,21 +41,21 @@ Json answer_job(const Call& call)
                        .layout = conversion.to_layout,
                        .config = conversion.config,
                        .dtype = given.text("dtype")};
-    const Snapshot state = call.session().now();
-    if (given.integer("revision", 0, any_number) != state.revision) {
-        throw Refusal(409, "the choices were changed, perhaps in another tab; reload the page and look at them");
+    if (!given.has("revision")) {
+        fail(ErrorKind::Usage, "the request's 'revision' must be that of the choices that were seen");
     }
+    const Snapshot state = call.seen();
     const JobOrder order = order_job(state, form);
     if (given.flag("dry_run") && !order.refusal) {
         return {{"passed", order.can_start()}, {"verdict", verdict_panel(*order.preview, 20).json()}};
     }
-    return start(call, fmt::format("{} → {}", order.verb(), form.destination), order.work());
+    return call.start(fmt::format("{} → {}", order.verb(), form.destination), order.work());
 }
 
 Json answer_tasks(const Call& call)
 {
     Json tasks = Json::array();
-    for (const auto& [number, title, status] : call.workspace.tasks().rows()) {
+    for (const auto& [number, title, status] : call.workspace.listed_tasks()) {
         tasks.push_back({{"task", number},
                          {"title", title},
                          {"state", name_of(status.state)},
@@ -83,15 +72,27 @@ Json answer_cancel(const Call& call)
     return answer_tasks(call);
 }
 
+Json answer_dismiss(const Call& call)
+{
+    call.workspace.dismiss(call.given.integer("task", 0, any_number));
+    return answer_tasks(call);
+}
+
+/// All that a page must keep asking for.
+Json answer_pulse(const Call& call)
+{
+    Json answer = answer_tasks(call);
+    answer["revision"] = call.session().now().revision;
+    return answer;
+}
+
 } // namespace
 
 std::vector<Route> task_routes()
 {
-    return {{"scan", answer_scan},
-            {"verify", answer_verify},
-            {"job", answer_job, Route::Cost::Heavy},
-            {"tasks", answer_tasks},
-            {"cancel", answer_cancel}};
+    return {{"scan", answer_scan},   {"verify", answer_verify}, {"job", answer_job, Route::Cost::Heavy},
+            {"tasks", answer_tasks}, {"cancel", answer_cancel}, {"dismiss", answer_dismiss},
+            {"pulse", answer_pulse}};
 }
 
 } // namespace shardscope::web

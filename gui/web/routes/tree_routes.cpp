@@ -1,7 +1,7 @@
 #include "core/model/text.hpp"
 #include "core/view/tree/row_text.hpp"
 #include "gui/web/render/node_panel.hpp"
-#include "gui/web/server/call.hpp"
+#include "gui/web/routes/table.hpp"
 
 #include <algorithm>
 #include <ranges>
@@ -57,11 +57,20 @@ std::vector<Column> columns_of(const Survey& survey, std::size_t room)
     return columns;
 }
 
-Json row_json(const Snapshot& state, const Line& line, std::span<const Column> columns)
+Json row_json(const Snapshot& state, const RankLens* lens, const Line& line, std::span<const Column> columns)
 {
     const Outline& outline = state.survey->outline();
     const OutlineNode& node = outline[line.node];
-    const RowText text = row_text(outline, line.node);
+    const auto bytes_of_node = [&](NodeId id) {
+        return lens != nullptr ? lens->size_bytes[id] : outline[id].size_bytes;
+    };
+    RowText text = row_text(outline, line.node);
+    if (lens != nullptr) {
+        if (!lens->held[line.node] || !lens->portions[line.node].empty()) {
+            text.shape = lens->portions[line.node];
+        }
+        text.size = bytes_of_node(line.node) == 0 ? "" : format_bytes(bytes_of_node(line.node));
+    }
     Json cells = Json::array();
     for (const Column column : columns) {
         cells.push_back(is_statistic(column) ? statistic_text(state.survey->statistics(line.node), column)
@@ -76,7 +85,7 @@ Json row_json(const Snapshot& state, const Line& line, std::span<const Column> c
             {"tick", tick == Tick::Mixed ? "mixed" : (tick == Tick::Restored ? "restored" : "placeholder")},
             {"status", row_status(*state.survey, *state.selection, line.node)},
             {"alarming", state.survey->is_alarming(line.node)},
-            {"share", double(node.size_bytes) / std::max(1.0, double(outline[root_node].size_bytes))},
+            {"share", double(bytes_of_node(line.node)) / std::max(1.0, double(bytes_of_node(root_node)))},
             {"cells", std::move(cells)}};
 }
 
@@ -86,7 +95,8 @@ Json answer_rows(const Call& call)
     const Outline& outline = call.session().outline();
     const Snapshot state = call.session().now();
     const RowOrder order = order_of(given);
-    const auto rows = call.session().rows(state, given.text("filter"), order);
+    const ShownRows shown = call.shown_rows(state, order);
+    const auto& rows = shown.rows;
 
     std::vector<bool> open(outline.size());
     for (const NodeId folder : rows->folders_open_at_first(outline)) {
@@ -111,16 +121,18 @@ Json answer_rows(const Call& call)
         std::ssize(lines) - count, 0, given.integer("first", 0, std::numeric_limits<std::int32_t>::max(), 0));
     Json answer{{"total", lines.size()},
                 {"first", first},
+                {"rank_summary", shown.rank_summary},
                 {"shown_leaves", count_of(rows->shown_leaves(), "leaf", "leaves")},
                 {"order", {{"column", order.column}, {"descending", order.descending}}},
                 {"columns", Json::array()},
                 {"rows", Json::array()}};
     for (const Column column : columns) {
-        answer["columns"].push_back(
-            {{"column", column}, {"title", title_of(column)}, {"statistic", is_statistic(column)}});
+        answer["columns"].push_back({{"column", column},
+                                     {"title", shown.lens && column == Column::Extent ? "Portion" : title_of(column)},
+                                     {"statistic", is_statistic(column)}});
     }
     for (std::int64_t i = first; i < std::min(first + count, std::ssize(lines)); ++i) {
-        Json& row = answer["rows"].emplace_back(row_json(state, lines[i], columns));
+        Json& row = answer["rows"].emplace_back(row_json(state, shown.lens.get(), lines[i], columns));
         row["open"] = rows->children(lines[i].node).empty() ? Json() : Json(bool(open[lines[i].node]));
     }
     if (const auto found = std::ranges::find(lines, revealed, &Line::node); found != lines.end()) {

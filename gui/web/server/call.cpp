@@ -4,6 +4,7 @@
 #include "core/model/text.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 namespace shardscope::web {
@@ -96,9 +97,49 @@ Fields Fields::object(const char* name) const
     return Fields(found != nullptr ? *found : empty);
 }
 
-ServedSession& Call::session() const
+const std::shared_ptr<ServedSession>& Call::shared_session() const
 {
-    return workspace.sessions()[given.position("checkpoint", workspace.sessions().size(), 0)];
+    if (!held) {
+        held = workspace.sessions().at(checkpoint());
+    }
+    return held;
+}
+
+Snapshot Call::seen() const
+{
+    Snapshot state = session().now();
+    if (given.integer("revision", 0, std::numeric_limits<std::int64_t>::max(), state.revision) != state.revision) {
+        throw Refusal(409, "the choices were changed in another tab, so nothing was done; look at them and try again");
+    }
+    return state;
+}
+
+ShownRows Call::shown_rows(const Snapshot& state, RowOrder order) const
+{
+    std::optional<int> rank;
+    if (given.has("rank")) {
+        rank = static_cast<int>(given.integer("rank", 0, std::numeric_limits<int>::max()));
+    }
+    return session().shown_rows(state, given.text("filter"), order, rank);
+}
+
+std::size_t Call::step(const char* name) const
+{
+    const std::size_t steps = workspace.steps_of(session().opened()).size();
+    if (steps == 0) {
+        throw Refusal(403, "other steps are not served; name their run on the command line of 'shardscope serve'");
+    }
+    return workspace.step(checkpoint(), given.position(name, steps));
+}
+
+Json Call::start(std::string title, Task::Work task) const
+{
+    const auto number = workspace.tasks().start(std::move(title), std::move(task), workspace.work(), Face::Page);
+    if (!number) {
+        throw Refusal(429,
+                      fmt::format("{} tasks are running already; wait for one, or cancel it", TaskList::max_running));
+    }
+    return {{"task", *number}};
 }
 
 std::optional<std::uint64_t> Call::rank_memory_bytes() const

@@ -40,11 +40,28 @@ struct Call {
     Workspace& workspace;
     const Request& request;
     Fields given;
+    /// Keeps the session open for as long as the request lasts.
+    mutable std::shared_ptr<ServedSession> held;
 
-    /// The one that `checkpoint` names; by default the first.
-    [[nodiscard]] ServedSession& session() const;
-    /// By default the root.
+    /// By default the first.
+    [[nodiscard]] std::size_t checkpoint() const
+    {
+        return given.position("checkpoint", workspace.sessions().size(), 0);
+    }
+    /// For work that outlasts the request.
+    [[nodiscard]] const std::shared_ptr<ServedSession>& shared_session() const;
+    [[nodiscard]] ServedSession& session() const { return *shared_session(); }
+    /// The session as it is now. Refuses if `revision` is given and is another, since the page then shows other
+    /// choices.
+    [[nodiscard]] Snapshot seen() const;
+    /// The rows that `filter` and `rank` leave on show.
+    [[nodiscard]] ShownRows shown_rows(const Snapshot& state, RowOrder order = {}) const;
+    /// The number of the checkpoint for the step at the position `name`. Refuses unless the run is served.
+    [[nodiscard]] std::size_t step(const char* name) const;
+    /// Answers with the task's number, or refuses if too many run.
+    [[nodiscard]] Json start(std::string title, Task::Work task) const;
     [[nodiscard]] Recipe confined(const Recipe& recipe) const { return workspace.confined(recipe, session().opened()); }
+    /// By default the root.
     [[nodiscard]] NodeId node() const { return given.position("node", session().outline().size(), root_node); }
     /// From `rank_memory`, which is a size as a person types it.
     [[nodiscard]] std::optional<std::uint64_t> rank_memory_bytes() const;
@@ -60,11 +77,5 @@ struct Route {
     /// Only a few heavy ones run at once.
     Cost cost = Cost::Light;
 };
-
-std::vector<Route> tree_routes();
-std::vector<Route> choice_routes();
-std::vector<Route> value_routes();
-std::vector<Route> plan_routes();
-std::vector<Route> task_routes();
 
 } // namespace shardscope::web

@@ -38,8 +38,9 @@ Gate::Gate(std::vector<std::string> hosts) : token_(random_token()), hosts_(std:
 
 std::string_view Gate::admit(const Request& request) const
 {
-    const std::string prefix = "/" + token_ + "/";
-    if (request.path.size() < prefix.size() || CRYPTO_memcmp(request.path.data(), prefix.data(), prefix.size()) != 0) {
+    const std::string prefix = "/" + token_;
+    if (request.path.size() < prefix.size() || CRYPTO_memcmp(request.path.data(), prefix.data(), prefix.size()) != 0 ||
+        (request.path.size() > prefix.size() && request.path[prefix.size()] != '/')) {
         throw Refusal(403, "the token is missing or wrong; use the whole address that 'shardscope serve' printed");
     }
     if (std::ranges::count(hosts_, lower_case(without_port(request.host))) == 0) {

@@ -15,7 +15,7 @@ public:
 
     [[nodiscard]] const std::string& token() const { return token_; }
 
-    /// Throws a Refusal unless the token, Host and Origin are right. Returns the path after `/TOKEN/`.
+    /// Throws a Refusal unless the token, Host and Origin are right. Returns the path after `/TOKEN`.
     std::string_view admit(const Request& request) const;
 
 private:

@@ -5,6 +5,8 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
+#include <vector>
 
 namespace shardscope::web {
 
@@ -28,6 +30,9 @@ struct Response {
     unsigned status = 200;
     std::string type = "application/json";
     std::string body;
+    std::vector<std::pair<const char*, std::string>> headers;
+    /// If set, gives the body in parts, and then an empty one. If it throws, the client sees a broken answer.
+    std::function<std::string()> next_part;
 };
 
 /// A request that is turned down with a status of its own.

@@ -82,17 +82,56 @@ Response failure()
     }
 }
 
+/// A body that is made as it is sent.
+struct Parts {
+    std::function<std::string()> next;
+    std::string part;
+    std::size_t sent_bytes = 0;
+};
+
+ssize_t read_parts(void* given, std::uint64_t /*position*/, char* buffer, std::size_t room)
+{
+    Parts& parts = *static_cast<Parts*>(given);
+    try {
+        if (parts.sent_bytes == parts.part.size()) {
+            parts.part = parts.next();
+            parts.sent_bytes = 0;
+        }
+    } catch (const std::exception&) {
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    }
+    const std::size_t size = parts.part.copy(buffer, room, parts.sent_bytes);
+    parts.sent_bytes += size;
+    return size == 0 ? MHD_CONTENT_READER_END_OF_STREAM : static_cast<ssize_t>(size);
+}
+
+MHD_Response* create(Response& response)
+{
+    if (!response.next_part) {
+        return MHD_create_response_from_buffer(response.body.size(), response.body.data(), MHD_RESPMEM_MUST_COPY);
+    }
+    constexpr std::size_t block_bytes = std::size_t{64} << 10U;
+    auto* parts = new Parts{.next = std::move(response.next_part)};
+    MHD_Response* created = MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, block_bytes, read_parts, parts,
+                                                              [](void* given) { delete static_cast<Parts*>(given); });
+    if (created == nullptr) {
+        delete parts;
+    }
+    return created;
+}
+
 MHD_Result send(MHD_Connection* connection, Response response)
 {
-    const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> sent(
-        MHD_create_response_from_buffer(response.body.size(), response.body.data(), MHD_RESPMEM_MUST_COPY),
-        MHD_destroy_response);
+    const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> sent(create(response), MHD_destroy_response);
     if (!sent) {
         return MHD_NO;
     }
     MHD_add_response_header(sent.get(), "Content-Type", response.type.c_str());
     for (const auto& [name, value] : constant_headers) {
         MHD_add_response_header(sent.get(), name, value);
+    }
+    for (const auto& [name, value] : response.headers) {
+        MHD_add_response_header(sent.get(), name, value.c_str());
     }
     return MHD_queue_response(connection, response.status, sent.get());
 }

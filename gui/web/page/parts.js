@@ -1,0 +1,22 @@
+// The modules that make the page, one on each line.
+
+/** Each exports `tab`, a Tab of tabs.js. The first opens first. */
+export const tabModules = [
+  './node_tab.js',
+  './values_tab.js',
+  './plan.js',
+  './compare_tab.js',
+  './id_tables_tab.js',
+];
+
+/** Each exports `setUp()`, which is called once the store is filled. */
+export const partModules = [
+  './source_bar.js',
+  './join.js',
+  './tree.js',
+  './tree_tools.js',
+  './job.js',
+  './recipes.js',
+  './tasks.js',
+  './pulse.js',
+];

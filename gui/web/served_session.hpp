@@ -1,0 +1,55 @@
+#pragma once
+
+#include "core/inspect/diff.hpp"
+#include "core/inspect/values/value_grid.hpp"
+#include "core/session/session.hpp"
+#include "core/view/plan/rank_lens.hpp"
+#include "gui/web/recent.hpp"
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace shardscope::web {
+
+/// A finished comparison, with the title of the other checkpoint.
+struct Compared {
+    Diff diff;
+    std::string other;
+    /// Of the choices, if the plan was applied first.
+    std::optional<std::int64_t> revision;
+};
+
+/// The rows of the tree that a page shows.
+struct ShownRows {
+    std::shared_ptr<const OutlineRows> rows;
+    /// Set if they are those of one new rank.
+    std::shared_ptr<const RankLens> lens;
+    /// What that rank loads, or why it cannot be shown.
+    std::string rank_summary;
+};
+
+/// A session that all pages share, with what they come back to from one request to the next.
+class ServedSession : public Session {
+public:
+    explicit ServedSession(OpenCheckpointPtr opened) : Session(std::move(opened), Face::Page) {}
+
+    /// Keeps its last result.
+    ShownRows shown_rows(const Snapshot& state, const std::string& filter, RowOrder order, std::optional<int> rank);
+
+    /// Held from checking a request's revision until its change is made.
+    std::mutex changing;
+    /// For the read-out under the pointer.
+    Recent<ValueGrid> grids{8};
+    Recent<Compared> comparisons{1};
+
+private:
+    LastResult<std::tuple<std::shared_ptr<const Survey>, std::int64_t, std::string, RowOrder, int>, ShownRows> ranked_;
+};
+
+} // namespace shardscope::web
