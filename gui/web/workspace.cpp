@@ -36,12 +36,14 @@ Workspace::Workspace(const cli::ServeOptions& options) : work_(options.work)
         if (const Whereabouts& around = opened->around;
             !around.steps.empty() && normal(around.steps[around.step].path.parent().text()) == normal(given)) {
             served_runs_.insert(normal(given));
+            const fs::path run = normal(given).parent_path();
+            titled.back() = {run.filename().string(), run.string()};
             for (const RunStep& each : around.steps) {
                 locations_.emplace(normal(each.path.text()), each.path.text());
             }
         }
     }
-    titles_ = distinct_titles(titled);
+    labels_ = distinct_titles(titled);
     if (options.output_dir) {
         std::error_code ignored;
         if (!fs::is_directory(*options.output_dir, ignored)) {
@@ -56,7 +58,10 @@ Workspace::Workspace(const cli::ServeOptions& options) : work_(options.work)
 
 std::string Workspace::title_of(std::size_t number)
 {
-    return number < titles_.size() ? titles_[number] : printable(sessions_.at(number)->opened().around.title);
+    const auto session = sessions_.at(number);
+    const auto steps = steps_of(session->opened());
+    const std::string& label = label_of(sessions_.origin(number));
+    return steps.empty() ? label : label + "/" + printable(steps[session->opened().around.step].name);
 }
 
 std::span<const RunStep> Workspace::steps_of(const OpenCheckpoint& opened) const

@@ -28,7 +28,9 @@ public:
     [[nodiscard]] TaskList& tasks() { return tasks_; }
     [[nodiscard]] Recent<Download>& downloads() { return downloads_; }
 
-    /// Tells checkpoint `number` from the others that are served.
+    /// Tells a checkpoint or a run of the command line from the others.
+    [[nodiscard]] const std::string& label_of(std::size_t named) const { return labels_[named]; }
+    /// The label, and in a run the step.
     [[nodiscard]] std::string title_of(std::size_t number);
 
     /// The steps that may be opened beside `opened`: none, unless the command line names their run.
@@ -55,8 +57,7 @@ private:
     std::map<std::filesystem::path, std::string> locations_;
     /// The runs that were named, so that all their steps may be read.
     std::set<std::filesystem::path> served_runs_;
-    /// Of the named checkpoints.
-    std::vector<std::string> titles_;
+    std::vector<std::string> labels_;
     std::optional<std::filesystem::path> output_dir_;
     WorkOptions work_;
     SessionList sessions_;

@@ -8,6 +8,7 @@ const net = require('node:net');
 const os = require('node:os');
 const path = require('node:path');
 const readline = require('node:readline');
+const { after } = require('node:test');
 const { chromium } = require('playwright-core');
 
 const build = path.join(__dirname, '../../build/release');
@@ -123,24 +124,32 @@ async function tunnel(test, server) {
   return { url: `http://127.0.0.1:${listener.address().port}/${server.token}/`, cut, mend: () => { isCut = false; } };
 }
 
-/** Opens an address. The test fails on a script error, a broken policy, an alert or a request to anywhere else. */
-async function open(test, url, options = {}) {
+let launched;
+after(async () => (await launched)?.close());
+
+/** One for all the tests of a file. Each page has a profile of its own. */
+function sharedBrowser() {
   const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
-  const browser = await chromium.launch({
+  return launched ??= chromium.launch({
     executablePath, args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--no-proxy-server'],
     ignoreDefaultArgs: ['--hide-scrollbars'],
   });
+}
+
+/** Opens an address. The test fails on a script error, a broken policy, an alert or a request to anywhere else. */
+async function open(test, url, options = {}) {
+  const browser = await sharedBrowser();
   const page = await browser.newPage({
     viewport: { width: 1280, height: 720 }, permissions: ['clipboard-read', 'clipboard-write'], ...options,
   });
   const faults = [];
-  const site = url.replace(/\/?(#.*)?$/, '');
+  const site = url.replace(/\/?([?#].*)?$/, '');
   page.on('pageerror', (error) => faults.push(error.message));
   page.on('dialog', (box) => faults.push(`dialog: ${box.message()}`));
   page.on('console', (message) => /Policy|Trusted/.test(message.text()) && faults.push(message.text()));
   page.on('request', (request) => request.url().startsWith(site) || faults.push(`request: ${request.url()}`));
   afterwards(test, async () => {
-    await browser.close();
+    await page.context().close();
     assert.deepEqual(faults, []);
   });
   await page.goto(url);

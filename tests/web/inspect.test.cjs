@@ -23,9 +23,9 @@ test('the steps of a named run are opened and compared', async (t) => {
   await user.page.getByLabel('Step').selectOption('step-1');
   await user.sees('#statistics', 'max 1');
   await user.tab('Compare');
-  await user.page.getByLabel('With').selectOption('step-3');
+  await user.page.getByRole('combobox', { name: 'With' }).selectOption('step-3');
   await user.press('Compare');
-  await user.sees('#diff-verdict', 'With step-3: Different: 1 changed, 1 same');
+  await user.sees('#diff-verdict', 'With run/step-3: Different: 1 changed, 1 same');
   await user.sees('#differences', /1 of 4.*2 at \[0, 0\]/);
   await user.sees('#diff-statistics', 'min 0 · max 2');
   await user.page.getByLabel('atol').fill('2');

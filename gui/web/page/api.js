@@ -8,7 +8,7 @@ import { store } from './store.js';
  * @typedef {{revision: number, can_undo: boolean, can_redo: boolean, damaged: number, fields: Fields,
  *   alarms: {node: number, sentence: string}[], loaded_into?: number}} State
  * @typedef {{title: string, label: string, location: string}} Served
- * @typedef {{title: string, origin: number, run: string, location: string, headline: string, mesh: string,
+ * @typedef {{title: string, origin: number, location: string, headline: string, mesh: string,
  *   restore_name: string, reshard_name: string, convert_name: string, nodes: number, columns: number, steps: string[],
  *   step: number, notes: string[], can_join: boolean, has_id_tables: boolean}} Source
  * @typedef {{checkpoints: Served[], output_dir: string | null, presets: string[], layout_presets: string[],

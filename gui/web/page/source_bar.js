@@ -8,10 +8,11 @@ export function setUp() {
   const { about, source } = store;
   const hasSteps = source.steps.length > 1;
   const hasOthers = about.checkpoints.length > 1;
-  const title = hasSteps ? `${source.run}/${source.steps[source.step]}` : about.checkpoints[source.origin].label;
-  document.title = `${title} – shardscope`;
-  // The picker names the step, so the title names the run.
-  part('title').textContent = hasSteps ? source.run : title;
+  const { label: title } = about.checkpoints[source.origin];
+  document.title = `${title}${hasSteps ? `/${source.steps[source.step]}` : ''} – shardscope`;
+  part('title').textContent = title;
+  // The picker then says it.
+  part('title').classList.toggle('unseen', hasOthers);
   part('title').title = source.location;
   part('headline').textContent = part('headline').title = source.headline;
   part('notes').replaceChildren(...source.notes.map((note) => make('p', { class: 'clipped', title: note }, note)));

@@ -114,7 +114,7 @@ class Tree {
   /** @param {object} given */
   #ask(given) {
     const width = this.#scroll.clientWidth - 230;
-    const columns = Math.max(1, Math.floor(width / (this.#page.columns.some((each) => each.statistic) ? 80 : 104)));
+    const columns = Math.max(1, Math.floor(width / (this.#page.columns.some((each) => each.statistic) ? 80 : 93)));
     return ask('rows', { ...listing(), flipped: [...this.#flipped], columns, ...given });
   }
 

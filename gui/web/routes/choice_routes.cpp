@@ -36,7 +36,7 @@ Json answer_about(const Call& call)
         const Session& session = *call.workspace.sessions().at(number);
         const Checkpoint& checkpoint = session.outline().checkpoint();
         checkpoints.push_back({{"title", printable(session.opened().around.title)},
-                               {"label", call.workspace.title_of(number)},
+                               {"label", call.workspace.label_of(number)},
                                {"location", checkpoint.location},
                                {"headline", headline(session.outline())},
                                {"mesh", printable(describe(checkpoint.mesh))},

@@ -29,7 +29,6 @@ Json answer_source(const Call& call)
     const int joined_ranks = opened.merge.empty() ? 0 : opened.apart->checkpoint().mesh.ranks();
     return {{"title", printable(opened.around.title)},
             {"origin", origin},
-            {"run", steps.empty() ? "" : printable(opened.around.steps.front().path.parent().name())},
             {"location", checkpoint.location},
             {"headline", headline(opened.outline)},
             {"mesh", printable(describe(checkpoint.mesh))},
