@@ -104,7 +104,7 @@ test('the tree is seen as one new rank sees it', async (t) => {
   await user.page.getByLabel('Rules').fill('shard w=tp\nplace first=pp:0');
   await user.page.getByLabel('View as rank').fill('3');
   await user.sees('#hint', 'New rank 3 (pp 1, tp 1) has 1 leaf and loads 32 B');
-  await user.sees('#tree-rows', '[4:8, 0:2]');
+  await user.sees('#tree-rows .shape', '[4:8, 0:2]');
   assert.deepEqual(await user.page.locator('#tree-rows .name').allTextContents(), ['w']);
 });
 

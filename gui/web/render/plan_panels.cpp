@@ -133,7 +133,13 @@ Element leaves_panel(const PlanPreview& preview, std::size_t most)
         const PlanRowText text = plan_row_text(preview, preview.plan().entries[entry]);
         Element& row = leading_to(table.add(Element("tr")), preview, entry);
         row.add(Element("th", {{"scope", "row"}}, text.path));
-        for (const std::string& cell : {text.verdict, text.origin, text.layout, text.bytes_read, text.reason}) {
+        row.add(Element("td", {}, text.verdict));
+        // The page leaves out a path that only repeats the row's.
+        const std::string own = ": " + text.path;
+        const std::size_t kept = text.origin.size() - (text.origin.ends_with(own) ? own.size() : 0);
+        row.add(Element("td", {}, text.origin.substr(0, kept)))
+            .add(styled("span", "repeated", text.origin.substr(kept)));
+        for (const std::string& cell : {text.layout, text.bytes_read, text.reason}) {
             row.add(Element("td", {}, cell));
         }
     }
