@@ -10,7 +10,8 @@ const { open, output, scratch, serve, writeSafetensors } = require('./harness.cj
 function writeRun(at, count) {
   for (let step = 1; step <= count; ++step) {
     fs.mkdirSync(at('run', `step-${step}`), { recursive: true });
-    writeSafetensors(at('run', `step-${step}`, 'model.safetensors'), { same: [[1], [7]], w: [[2, 2], [step, 0, 0, 0]] });
+    writeSafetensors(at('run', `step-${step}`, 'model.safetensors'),
+      { same: [[1], [7]], w: [[2, 2], [step, 0, 0, 0]] });
   }
   return at('run');
 }
@@ -104,7 +105,7 @@ test('the tree is seen as one new rank sees it', async (t) => {
   await user.page.getByLabel('Rules').fill('shard w=tp\nplace first=pp:0');
   await user.page.getByLabel('View as rank').fill('3');
   await user.sees('#hint', 'New rank 3 (pp 1, tp 1) has 1 leaf and loads 32 B');
-  await user.sees('#tree-rows .shape', '[4:8, 0:2]');
+  await user.sees('#tree-rows .portion', '[4:8, 0:2]');
   assert.deepEqual(await user.page.locator('#tree-rows .name').allTextContents(), ['w']);
 });
 

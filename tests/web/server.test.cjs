@@ -50,7 +50,8 @@ test('only the named checkpoints are read', async (t) => {
   for (const location of [other, at('absent'), `${at('demo')}/../other.safetensors`]) {
     refused(await server.ask('fields', { fields: { like: location } }), 403, /not served/);
     refused(await server.ask('fields', { fields: { rules: `fallback ${location}` } }), 403, /not served/);
-    for (const rules of ['last 2', `average ${location}`, `adapter ${location}`, `config ${location}`, `package ${JSON.stringify({ tokenizer: location })}`]) {
+    for (const rules of ['last 2', `average ${location}`, `adapter ${location}`, `config ${location}`,
+      `package ${JSON.stringify({ tokenizer: location })}`]) {
       refused(await server.ask('fields', { fields: { rules } }), 403, /not served/);
     }
     refused(await server.ask('job', { layout: 'hf', config: location }), 403, /not served/);
