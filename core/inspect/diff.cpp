@@ -93,7 +93,12 @@ void set_relative_norms(std::map<LeafDiff*, MeasuredSlabs>& measured, const Sour
         }
     }
     for (const auto& [row, slabs] : measured) {
-        if (row->damage.empty()) {
+        if (!row->damage.empty()) {
+            continue;
+        }
+        row->norms = LeafDiff::Norms{static_cast<double>(std::sqrt(slabs.squares.gap)),
+                                     static_cast<double>(std::sqrt(slabs.squares.size))};
+        if (row->errors->absolute) {
             row->relative_norm = to_ten_digits(std::sqrt(slabs.squares.gap / slabs.squares.size));
         }
     }
@@ -137,7 +142,7 @@ Diff::Diff(SourcePtr a, SourcePtr b, const DiffOptions& options, const WorkOptio
         }
     }
     if (!structure_only_) {
-        compare_data(options.tolerance, work);
+        compare_data(options, work);
     }
     note_unexamined(options);
 }
@@ -226,7 +231,7 @@ std::vector<Piece> Diff::pieces_of(std::size_t leaf_of_a) const
     return plan_ ? plan_->entries[entries_[leaf_of_a]].pieces : whole_leaf(a(), {0, leaf_of_a}).pieces;
 }
 
-void Diff::compare_data(Tolerance tolerance, const WorkOptions& work)
+void Diff::compare_data(const DiffOptions& options, const WorkOptions& work)
 {
     std::uint64_t total_bytes = 0;
     for (LeafDiff& row : leaves_) {
@@ -252,9 +257,9 @@ void Diff::compare_data(Tolerance tolerance, const WorkOptions& work)
         walk.compare = [&, ours = walk.type.dtype, theirs = b().leaves[*row.b].type->dtype,
                         whole = Box::whole(walk.type.shape)](const Box& slab, std::span<const std::byte> our_bytes,
                                                              std::span<const std::byte> their_bytes) {
-            const ElementErrors errors =
-                compare_elements({ours, our_bytes}, {theirs, their_bytes}, whole.position_of(slab.offset), tolerance);
-            const bool is_measured = errors.absolute && leaf_of(row).kind == LeafKind::Tensor;
+            const ElementErrors errors = compare_elements({ours, our_bytes}, {theirs, their_bytes},
+                                                          whole.position_of(slab.offset), options.tolerance);
+            const bool is_measured = (errors.absolute || options.all_norms) && leaf_of(row).kind == LeafKind::Tensor;
             const DifferenceSquares squares =
                 is_measured ? sum_squares({ours, our_bytes}, {theirs, their_bytes}) : DifferenceSquares();
             const std::scoped_lock lock(mutex);

@@ -24,6 +24,14 @@ struct LeafDiff {
     /// ‖a - b‖ over the finite pairs, divided by ‖b‖ over B's finite numbers, to ten digits. Infinite if those are all
     /// zero. Set for tensors that have ElementErrors::absolute.
     std::optional<double> relative_norm;
+
+    /// The two sides of `relative_norm`, which are what can be summed over several tensors.
+    struct Norms {
+        double difference = 0;
+        double b = 0;
+    };
+    /// Set with `relative_norm`, and for equal tensors too if DiffOptions::all_norms asks.
+    std::optional<Norms> norms;
 };
 
 struct DiffOptions {
@@ -36,6 +44,8 @@ struct DiffOptions {
     std::optional<Recipe> recipe;
     /// What the caller has to say of the two sources. Diff::notices starts with these.
     std::vector<Notice> notices;
+    /// Measure LeafDiff::norms of equal tensors too, which is slower.
+    bool all_norms = false;
 };
 
 /// Two checkpoints, aligned and compared. Leaves pair by path, and the rest by their paths with `.` for `/`, as a flat
@@ -73,7 +83,7 @@ public:
 private:
     void note_unexamined(const DiffOptions& options);
     void classify(LeafDiff& row) const;
-    void compare_data(Tolerance tolerance, const WorkOptions& work);
+    void compare_data(const DiffOptions& options, const WorkOptions& work);
     [[nodiscard]] bool pairs_data(const LeafDiff& row) const;
     [[nodiscard]] std::vector<Piece> pieces_of(std::size_t leaf_of_a) const;
 

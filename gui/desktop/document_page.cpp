@@ -5,6 +5,7 @@
 #include "gui/desktop/base/buttons.hpp"
 #include "gui/desktop/base/plain_text.hpp"
 #include "gui/desktop/compare/compare_page.hpp"
+#include "gui/desktop/overview/overview_page.hpp"
 #include "gui/desktop/planning/plan_page.hpp"
 #include "gui/desktop/planning/plan_tab.hpp"
 #include "gui/desktop/tensor/values_tab.hpp"
@@ -31,15 +32,8 @@ DocumentPage::DocumentPage(Document& document, const Commands& commands)
     splitter->setChildrenCollapsible(false);
     splitter->setHandleWidth(8);
     splitter->addWidget(make_tree_pane(commands));
-    QTabWidget* tabs = make_tabs();
-    splitter->addWidget(tabs);
-    // A plan's pictures need more room than a node's details, unless the person has shared it out.
-    const auto share_room = [splitter](int tab) {
-        splitter->setSizes(tab == 0 ? QList{5600, 4400} : QList{3850, 6150});
-    };
-    share_room(tabs->currentIndex());
-    const auto sharing = connect(tabs, &QTabWidget::currentChanged, this, share_room);
-    connect(splitter, &QSplitter::splitterMoved, this, [sharing] { disconnect(sharing); });
+    splitter->addWidget(make_tabs());
+    splitter->setSizes({4450, 5550}); // The tree has about 560 px of 1,280, whichever tab is on show.
 
     connect(survey_bar_, &SurveyBar::node_activated, this, &DocumentPage::go_to);
     emphasize(summary_);
@@ -127,11 +121,26 @@ QTabWidget* DocumentPage::make_tabs()
     connect(tree_, &OutlineView::current_node_changed, plan->page(), &PlanPage::show_node);
     connect(plan->page(), &PlanPage::node_activated, tree_, &OutlineView::reveal);
 
+    auto* compare = new ComparePage(document_);
+    auto* overview = new OverviewPage(document_);
+    connect(tree_, &OutlineView::current_node_changed, overview, &OverviewPage::follow_node);
+    connect(compare, &ComparePage::compared, overview, &OverviewPage::show_comparison);
+    connect(overview, &OverviewPage::node_activated, this, &DocumentPage::go_to);
+    connect(overview, &OverviewPage::step_requested, this, &DocumentPage::step_requested);
+
     auto* tabs = new QTabWidget;
+    connect(overview, &OverviewPage::needed, this, [this, tabs, plan, compare](LayerMap::Need need) {
+        if (need == LayerMap::Need::Scan) {
+            start(SurveyBar::Task::Scan);
+        } else {
+            tabs->setCurrentIndex(need == LayerMap::Need::Plan ? tabs->indexOf(plan) : tabs->indexOf(compare));
+        }
+    });
+    tabs->addTab(overview, tr("&Overview"));
     tabs->addTab(node, tr("&Node"));
     tabs->addTab(values, tr("V&alues"));
     tabs->addTab(plan, tr("&Plan"));
-    tabs->addTab(new ComparePage(document_), tr("&Compare"));
+    tabs->addTab(compare, tr("&Compare"));
     if (!find_id_tables(document_.outline().checkpoint()).empty()) {
         tabs->addTab(new IdTablesPage(document_.opened()), tr("&Id tables"));
     }

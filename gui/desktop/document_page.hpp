@@ -37,6 +37,10 @@ public:
     void focus_filter();
     void focus_tree();
 
+signals:
+    /// A position in Whereabouts::steps.
+    void step_requested(int step);
+
 private:
     QWidget* make_tree_pane(const Commands& commands);
     QTabWidget* make_tabs();

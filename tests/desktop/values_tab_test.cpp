@@ -40,7 +40,7 @@ public:
 void open_values(Driver& driver, const SourcePtr& source, const QString& row)
 {
     driver.open(source);
-    driver.find<QTabWidget>()->setCurrentIndex(1);
+    driver.find<QTabWidget>()->setCurrentIndex(2);
     driver.click_row(row);
     settle();
 }

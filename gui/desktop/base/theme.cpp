@@ -59,6 +59,11 @@ QColor rank_color(const QPalette& palette, int rank, int ranks)
                             : QColor::fromHsl(hue, 175, is_darker ? 172 : 204);
 }
 
+QColor color_of(const QPalette& palette, Shade shade)
+{
+    return {is_dark(palette) ? shade.dark : shade.light};
+}
+
 QColor with_alpha(QColor color, int alpha)
 {
     color.setAlpha(alpha);

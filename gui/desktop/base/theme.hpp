@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/view/overview/shade.hpp"
+
 #include <QPalette>
 
 namespace shardscope::desktop {
@@ -12,6 +14,7 @@ QColor success_color(const QPalette& palette);
 QColor chart_color(const QPalette& palette);
 /// A background for text. Few ranks get hues that are far apart, and many get a ramp.
 QColor rank_color(const QPalette& palette, int rank, int ranks);
+QColor color_of(const QPalette& palette, Shade shade);
 QColor with_alpha(QColor color, int alpha);
 
 /// A dark palette for the whole application, or else the desktop's own.

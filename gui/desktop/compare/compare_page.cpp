@@ -9,6 +9,7 @@
 
 #include <QBoxLayout>
 #include <QCheckBox>
+#include <QComboBox>
 #include <QHeaderView>
 #include <QLineEdit>
 #include <QPushButton>
@@ -25,8 +26,8 @@ ComparePage::ComparePage(Document& document)
       stored_(new QCheckBox(tr("Stored codes"))), start_(new QPushButton(tr("Compare"))),
       verdict_(plain_label("diff_verdict", tr("Choose another checkpoint, of any format and sharding, to see what "
                                               "was added, removed or changed."))),
-      model_(new DiffModel(this)), table_(new QTableView), caption_(new ElidedLabel("diff_caption")),
-      values_(new ValuesView), results_(new QSplitter(Qt::Vertical))
+      ranking_(new QComboBox), model_(new DiffModel(this)), table_(new QTableView),
+      caption_(new ElidedLabel("diff_caption")), values_(new ValuesView), results_(new QSplitter(Qt::Vertical))
 {
     set_up_table();
     auto* picture = new QWidget;
@@ -38,7 +39,7 @@ ComparePage::ComparePage(Document& document)
     results_->setChildrenCollapsible(false);
     results_->addWidget(table_);
     results_->addWidget(picture);
-    results_->setSizes({2700, 7300});
+    results_->setSizes({3500, 6500});
     QSizePolicy keeps_room = results_->sizePolicy();
     keeps_room.setRetainSizeWhenHidden(true);
     results_->setSizePolicy(keeps_room);
@@ -46,7 +47,10 @@ ComparePage::ComparePage(Document& document)
     auto* column = new QVBoxLayout(this);
     column->addLayout(make_other_row());
     column->addLayout(make_option_row());
-    column->addWidget(verdict_);
+    auto* outcome = new QHBoxLayout;
+    outcome->addWidget(verdict_, 1);
+    outcome->addWidget(ranking_);
+    column->addLayout(outcome);
     column->addWidget(results_, 1);
     results_->hide();
 
@@ -126,6 +130,17 @@ void ComparePage::set_up_table()
     header->setSectionResizeMode(DiffModel::PathColumn, QHeaderView::Stretch);
     header->setResizeContentsPrecision(200);
     connect(table_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, &ComparePage::show_difference);
+
+    ranking_->setObjectName("ranking");
+    ranking_->setAccessibleName(tr("Order of the differences"));
+    for (const std::string_view title : ranking_titles) {
+        ranking_->addItem(to_qt(title));
+    }
+    ranking_->hide();
+    connect(ranking_, &QComboBox::currentIndexChanged, this, [this](int ranking) {
+        model_->set_ranking(static_cast<Ranking>(ranking));
+        fit_table();
+    });
 }
 
 void ComparePage::compare()
@@ -147,7 +162,8 @@ void ComparePage::compare()
                          },
                      .stop = stop_.get_token()};
     DiffOptions options{.structure_only = structure_->isChecked(),
-                        .recipe = planned_->isChecked() ? std::optional(document_.recipe()) : std::nullopt};
+                        .recipe = planned_->isChecked() ? std::optional(document_.recipe()) : std::nullopt,
+                        .all_norms = true};
     comparing_.start(
         [maker = document_.now().maker, other = to_path(path), options = std::move(options), work = std::move(work),
          absolute = absolute_->text().toStdString(), relative = relative_->text().toStdString(),
@@ -157,13 +173,14 @@ void ComparePage::compare()
             const SourcePtr a = chosen.recipe ? maker.source_for(*chosen.recipe) : maker.opened->source;
             const SourcePtr b = open_checkpoint(other, {.step = maker.opened->is_whole_step()});
             return std::make_shared<const Compared>(stored ? Diff(a, b, chosen, work)
-                                                           : compare_checkpoints(a, b, chosen, {DType::Float32}, work));
+                                                           : compare_checkpoints(a, b, chosen, {DType::Float32}, work),
+                                                    maker.opened->outline);
         },
-        [this](const ComparedPtr& compared) { finish(compared, to_qt(compared->summary)); },
+        [this](const ComparedPtr& result) { finish(result, to_qt(result->summary)); },
         [this](const QString& sentence) { finish(nullptr, sentence); });
 }
 
-void ComparePage::finish(ComparedPtr compared, const QString& sentence)
+void ComparePage::finish(ComparedPtr result, const QString& sentence)
 {
     stop_.request_stop();
     comparing_.drop();
@@ -172,7 +189,16 @@ void ComparePage::finish(ComparedPtr compared, const QString& sentence)
     start_->setText(tr("Compare"));
     verdict_->setText(sentence);
     values_->show_message({});
-    model_->set_compared(std::move(compared));
+    const bool differs = result && !result->rankings.front().empty();
+    emit compared(result);
+    model_->set_compared(std::move(result));
+    results_->setVisible(differs);
+    ranking_->setVisible(differs);
+    fit_table();
+}
+
+void ComparePage::fit_table()
+{
     const int widest = table_->fontMetrics().horizontalAdvance("10,000,000 of 10,000,000");
     for (int column = 0; column < DiffModel::ColumnCount; ++column) {
         if (column != DiffModel::PathColumn) { // It gets all the room that is left.
@@ -180,7 +206,10 @@ void ComparePage::finish(ComparedPtr compared, const QString& sentence)
             table_->setColumnWidth(column, std::min(table_->columnWidth(column), widest) + 8);
         }
     }
-    results_->setVisible(model_->rowCount() > 0);
+    const auto ranking = static_cast<Ranking>(ranking_->currentIndex());
+    for (const int column : {DiffModel::ChangeColumn, DiffModel::WhatColumn}) {
+        table_->setColumnHidden(column, ranking == Ranking::Layers || ranking == Ranking::Parts);
+    }
     table_->selectRow(0);
 }
 

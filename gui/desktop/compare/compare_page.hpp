@@ -9,6 +9,7 @@
 #include <atomic>
 
 class QCheckBox;
+class QComboBox;
 class QLabel;
 class QLineEdit;
 class QPushButton;
@@ -28,12 +29,17 @@ public:
     explicit ComparePage(Document& document);
     ~ComparePage() override;
 
+signals:
+    /// Null while there is no result.
+    void compared(const shardscope::desktop::ComparedPtr& result);
+
 private:
     QLayout* make_other_row();
     QLayout* make_option_row();
     void set_up_table();
     void compare();
-    void finish(ComparedPtr compared, const QString& sentence);
+    void finish(ComparedPtr result, const QString& sentence);
+    void fit_table();
     void show_difference(const QModelIndex& index);
 
     Document& document_;
@@ -45,6 +51,7 @@ private:
     QCheckBox* stored_;
     QPushButton* start_;
     QLabel* verdict_;
+    QComboBox* ranking_;
     DiffModel* model_;
     QTableView* table_;
     ElidedLabel* caption_;

@@ -8,7 +8,11 @@
 
 namespace shardscope::desktop {
 
-Compared::Compared(Diff compared) : diff(std::move(compared)), rows(differing_rows(diff)), summary(summarize(diff)) {}
+Compared::Compared(Diff compared, const Outline& outline)
+    : diff(std::move(compared)), rankings(rank_changes(diff)), by_node(changes_by_node(diff, outline)),
+      summary(summarize(diff))
+{
+}
 
 DiffModel::~DiffModel()
 {
@@ -22,9 +26,16 @@ void DiffModel::set_compared(ComparedPtr compared)
     endResetModel();
 }
 
+void DiffModel::set_ranking(Ranking ranking)
+{
+    beginResetModel();
+    ranking_ = ranking;
+    endResetModel();
+}
+
 int DiffModel::rowCount(const QModelIndex& parent) const
 {
-    return compared_ && !parent.isValid() ? static_cast<int>(compared_->rows.size()) : 0;
+    return compared_ && !parent.isValid() ? static_cast<int>(rows().size()) : 0;
 }
 
 int DiffModel::columnCount(const QModelIndex& parent) const
@@ -37,7 +48,8 @@ QVariant DiffModel::data(const QModelIndex& index, int role) const
     if (!index.isValid() || (role != Qt::DisplayRole && role != Qt::ToolTipRole)) {
         return {};
     }
-    const DiffRowText text = diff_row_text(compared_->diff, leaf_diff(index.row()));
+    const auto& of_group = rows()[index.row()].text;
+    const DiffRowText text = of_group ? *of_group : diff_row_text(compared_->diff, leaf_diff(index.row()));
     const QString cell = to_qt(
         *std::array{&text.change, &text.path, &text.what, &text.differing, &text.absolute, &text.relative_norm}.at(
             index.column()));
