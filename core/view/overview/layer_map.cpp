@@ -9,6 +9,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
 namespace shardscope {
@@ -115,10 +116,46 @@ std::string number_text(double number, MapMeasure measure)
                                        : fmt::format("{:.3g}", number);
 }
 
-/// The ramp is logarithmic, and spans at least a factor of 2, so that noise does not look like a finding.
+using CellNumbers = std::vector<std::pair<LayerMap::Cell*, double>>;
+
+/// Sizes are in proportion, and pale since they are no finding. Other ramps are logarithmic, and span at least a factor
+/// of 2, so that noise does not look like a finding either.
+void colour_numbers(LayerMap& map, const CellNumbers& numbers)
+{
+    std::set<double> marks;
+    for (const auto& [cell, number] : numbers) {
+        marks.insert(number);
+    }
+    const double least = *marks.begin();
+    const double most = *marks.rbegin();
+    const double middle = (std::log(least) + std::log(most)) / 2;
+    const double span = std::log(most) - std::log(least);
+    const bool is_size = map.measure == MapMeasure::Size;
+    const auto shade_of = [&](double number) {
+        return ramp_shade(is_size ? 0.55 * number / most
+                                  : 0.5 + ((std::log(number) - middle) / std::max(span, std::log(2.0))));
+    };
+    for (const auto& [cell, number] : numbers) {
+        cell->fill = shade_of(number);
+        cell->text = number_text(number, map.measure);
+    }
+    if (constexpr std::array alongs{0.0, 0.25, 0.5, 0.75, 1.0}; marks.size() > alongs.size()) {
+        marks.clear();
+        for (const double along : alongs) {
+            marks.insert(is_size ? std::lerp(least, most, along) : std::exp(middle + ((along - 0.5) * span)));
+        }
+    }
+    for (const double number : marks) {
+        if (std::string label = number_text(number, map.measure);
+            map.legend.empty() || map.legend.back().label != label) {
+            map.legend.push_back({shade_of(number), std::move(label), ""});
+        }
+    }
+}
+
 void colour_cells(LayerMap& map, int ranks)
 {
-    std::vector<std::pair<LayerMap::Cell*, double>> numbers;
+    CellNumbers numbers;
     std::map<std::string, Shade, decltype(&natural_less)> kinds(&natural_less);
     for (LayerMap::Cell& cell : map.cells) {
         if (cell.sum.leaves == 0) {
@@ -134,23 +171,7 @@ void colour_cells(LayerMap& map, int ranks)
         }
     }
     if (!numbers.empty()) {
-        const auto [least, most] = std::ranges::minmax(numbers, {}, [](const auto& each) { return each.second; });
-        const double middle = (std::log(least.second) + std::log(most.second)) / 2;
-        const double span = std::log(most.second) - std::log(least.second);
-        const auto shade_of = [&](double number) {
-            return ramp_shade(0.5 + ((std::log(number) - middle) / std::max(span, std::log(2.0))));
-        };
-        for (const auto& [cell, number] : numbers) {
-            cell->fill = shade_of(number);
-            cell->text = number_text(number, map.measure);
-        }
-        for (const double along : {-0.5, -0.25, 0.0, 0.25, 0.5}) {
-            const double number = std::exp(middle + (along * span));
-            if (std::string label = number_text(number, map.measure);
-                map.legend.empty() || map.legend.back().label != label) {
-                map.legend.push_back({shade_of(number), std::move(label), ""});
-            }
-        }
+        colour_numbers(map, numbers);
     }
     constexpr std::size_t most_swatches = 8;
     for (const auto& [label, shade] : kinds) {

@@ -34,15 +34,16 @@ MapLayout::MapLayout(const LayerGrid& grid, double width, double height, double 
 {
     const double label = (longest_label(grid.columns) * letter) + 4;
     const auto across = static_cast<double>(columns);
+    const double tallest = (rows == 1 ? 4 : 2) * line;
+    const double spare = height - (static_cast<double>(rows) * tallest) - box_room - 4;
     const auto arrange = [&](std::size_t count) {
         panel_rows = (rows + count - 1) / count;
         panels = (rows + panel_rows - 1) / panel_rows;
         panel_width = width / static_cast<double>(panels);
         cell_width = std::clamp((panel_width - left - 2) / across, 0.1, 16 * letter);
         turns_labels = grid.kind != LayerGrid::Kind::Experts && label > cell_width;
-        top = box_room + 2 + (turns_labels ? std::min(label, height / 4) : line);
-        cell_height =
-            std::clamp((height - top - 2) / static_cast<double>(panel_rows), 0.1, rows == 1 ? 4 * line : 2 * line);
+        top = box_room + 2 + (turns_labels ? std::min({label, 24 * letter, std::max(height / 4, spare)}) : line);
+        cell_height = std::clamp((height - top - 2) / static_cast<double>(panel_rows), 0.1, tallest);
     };
     arrange(1);
     for (std::size_t count = 2;
@@ -50,7 +51,7 @@ MapLayout::MapLayout(const LayerGrid& grid, double width, double height, double 
          ++count) {
         arrange(count);
     }
-    row_stride = stride_for(0.7 * line, cell_height);
+    row_stride = stride_for(0.8 * line, cell_height);
     column_stride = stride_for(turns_labels ? 0.8 * line : label, cell_width);
 }
 

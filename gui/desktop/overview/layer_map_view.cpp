@@ -5,6 +5,7 @@
 
 #include <QKeyEvent>
 
+#include <algorithm>
 #include <cstddef>
 #include <utility>
 
@@ -12,7 +13,7 @@ namespace shardscope::desktop {
 
 LayerMapView::LayerMapView() : Chart("layer_map", tr("Map of layers by parts"))
 {
-    setMinimumSize(200, 100);
+    setMinimumSize(200, 60);
 }
 
 LayerMapView::~LayerMapView()
@@ -29,6 +30,11 @@ void LayerMapView::show_map(std::shared_ptr<const LayerMap> map)
         point_at(-1);
     }
     release_in_background(std::exchange(map_, std::move(map)));
+    // A few rows take only the room that they can use, so that the legend stays near.
+    const QFontMetricsF metrics(font());
+    const MapLayout roomy(*map_->grid, width() - 1.0, QWIDGETSIZE_MAX, metrics.horizontalAdvance(u'0'),
+                          metrics.height());
+    setMaximumHeight(std::max(minimumHeight(), qRound(roomy.cell(roomy.rows - 1, 0).y + roomy.cell_height) + 6));
     read_out();
 }
 

@@ -22,6 +22,8 @@ OverviewPage::OverviewPage(Document& document)
       stack_(new QComboBox), measure_(new QComboBox), remedy_(new QPushButton), toggle_(new QPushButton(tr("Untick"))),
       map_(new LayerMapView), legend_(new LegendView("map_legend", tr("Legend"))), map_pane_(make_map_pane())
 {
+    setBackgroundRole(QPalette::Base);
+    setAutoFillBackground(true);
     emphasize(title_, 1.2);
     auto* column = new QVBoxLayout(this);
     column->setContentsMargins(10, 6, 10, 6);

@@ -72,7 +72,7 @@ void RunLine::draw_curves(QPainter& painter, double top, double bottom) const
 {
     for (const TraceCurve& curve : trace_.curves) {
         const QColor color = color_of(palette(), curve.key.shade);
-        painter.setPen(QPen(color, 1.5));
+        const QPen stroke(color, 1.5, &curve == &trace_.curves.front() ? Qt::SolidLine : Qt::DashLine);
         painter.setBrush(color);
         std::optional<QPointF> before;
         for (int step = 0; step < part_count(); ++step) {
@@ -81,8 +81,10 @@ void RunLine::draw_curves(QPainter& painter, double top, double bottom) const
                 continue;
             }
             const QPointF point(part_rect(step).center().x(), std::lerp(bottom, top, *curve.heights[step]));
+            painter.setPen(stroke);
             painter.drawLine(before.value_or(point), point);
-            painter.drawEllipse(point, 1.5, 1.5);
+            painter.setPen(Qt::NoPen);
+            painter.drawEllipse(point, 2.2, 2.2);
             before = point;
         }
     }

@@ -14,11 +14,12 @@ namespace shardscope::desktop {
 RunPane::RunPane(OpenCheckpointPtr opened)
     : opened_(std::move(opened)), legend_(new LegendView("run_legend", tr("Curves"))),
       subject_(new ElidedLabel("trace_subject")), trace_(new QPushButton(tr("Trace"))),
-      line_(new RunLine(static_cast<int>(opened_->around.step))), reading_(new ElidedLabel("run_reading"))
+      line_(new RunLine(static_cast<int>(opened_->around.step))), reading_(plain_label("run_reading"))
 {
     auto* title = new QLabel(tr("Run"));
     emphasize(title);
-    subject_->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
+    reading_->setAlignment(Qt::AlignTop);
+    reading_->setFixedHeight(2 * fontMetrics().lineSpacing() + 2);
     trace_->setObjectName("trace");
     trace_->setToolTip(tr("Read the selected tensors in every step, for their norm and their change"));
     auto* tools = new QHBoxLayout;
@@ -36,9 +37,9 @@ RunPane::RunPane(OpenCheckpointPtr opened)
 
     connect(line_, &RunLine::step_activated, this, &RunPane::step_requested);
     connect(line_, &Chart::described, this,
-            [this](const QString& sentence) { reading_->set_text(sentence.isEmpty() ? verdict_ : sentence); });
+            [this](const QString& sentence) { reading_->setText(sentence.isEmpty() ? verdict_ : sentence); });
     connect(&ticker_, &QTimer::timeout, this,
-            [this] { reading_->set_text(tr("Reading the steps… %1%").arg(tracing_.percent())); });
+            [this] { reading_->setText(tr("Reading the steps… %1%").arg(tracing_.percent())); });
     connect(trace_, &QPushButton::clicked, this,
             [this] { tracing_.is_running() ? finish(tr("Cancelled.")) : read(nodes_); });
     subject_->setMaximumWidth(fontMetrics().averageCharWidth() * 40);
@@ -81,7 +82,7 @@ void RunPane::finish(const QString& sentence)
     ticker_.stop();
     trace_->setText(tr("Trace"));
     verdict_ = sentence;
-    reading_->set_text(sentence);
+    reading_->setText(sentence);
 }
 
 } // namespace shardscope::desktop

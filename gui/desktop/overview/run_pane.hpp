@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+class QLabel;
 class QPushButton;
 
 namespace shardscope::desktop {
@@ -42,7 +43,7 @@ private:
     ElidedLabel* subject_;
     QPushButton* trace_;
     RunLine* line_;
-    ElidedLabel* reading_;
+    QLabel* reading_;
     QTimer ticker_;
     StoppableRequest tracing_;
 };
