@@ -80,7 +80,7 @@ void LayerMapView::draw_cells(QPainter& painter, const MapLayout& where) const
 {
     const QPalette& colors = palette();
     const QFontMetrics metrics = fontMetrics();
-    const bool has_text = where.cell_height >= metrics.height() - 1 && where.cell_width >= 2 * metrics.height();
+    const bool has_text = where.cell_height >= metrics.ascent() && where.cell_width >= 2 * metrics.height();
     const QBrush hatch(dimmed_color(colors), Qt::BDiagPattern);
     for (std::size_t row = 0; row < where.rows; ++row) {
         for (std::size_t column = 0; column < where.columns; ++column) {
