@@ -189,6 +189,7 @@ void MainWindow::show_document(OpenCheckpointPtr opened)
     page_ = std::make_unique<DocumentPage>(
         *document_, DocumentPage::Commands{actions_.presets, actions_.scan, actions_.verify, actions_.skip_damaged,
                                            actions_.copy_command, actions_.copy_python});
+    connect(page_.get(), &DocumentPage::step_requested, this, &MainWindow::open_step);
     column_->insertWidget(column_->indexOf(welcome_), page_.get(), 1);
     welcome_->hide();
     notice_->hide();

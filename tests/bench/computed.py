@@ -11,7 +11,8 @@ def inputs(bench, name, *words):
     if not path.exists():
         script = "convert_peer.py" if name == "llama" else "computed_peer.py"
         peer = bench.peer("torch", script, "generate" if name == "llama" else name, path)
-        subprocess.run([bench.shardscope, words[0], words[1], path, *words[2:]] if words else peer, check=True, capture_output=True)
+        job = [bench.shardscope, *words[:2], path, *words[2:]]
+        subprocess.run(job if words else peer, check=True, capture_output=True)
     return path
 
 

@@ -168,6 +168,7 @@ private slots:
         Driver user;
         user.open(CheckpointBuilder().value(name.toStdString(), true).metadata("<i>key", std::string("<u>x")).build());
         user.click_row(name);
+        user.press(Qt::Key_N, Qt::AltModifier);
         const QString details = user.find<QTextEdit>()->toPlainText();
         QVERIFY(details.contains(name) && details.contains("<i>key") && details.contains("<u>x"));
         for (const QModelIndex& cell :

@@ -172,6 +172,7 @@ private slots:
     {
         Driver user;
         user.open(tied_source());
+        user.press(Qt::Key_N, Qt::AltModifier);
         for (const auto& [row, other] : {std::pair("embed", "model/head"), std::pair("head", "model/embed")}) {
             user.click_row(row);
             settle();

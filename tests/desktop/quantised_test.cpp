@@ -23,7 +23,7 @@ private slots:
         Driver driver;
         write_q8_block(driver.scratch / "m.gguf");
         driver.open(open_checkpoint(driver.scratch / "m.gguf"));
-        driver.find<QTabWidget>()->setCurrentIndex(1);
+        driver.find<QTabWidget>()->setCurrentIndex(2);
         driver.click_row("w");
         settle();
         QVERIFY(driver.label("values_caption").startsWith("Real values"));

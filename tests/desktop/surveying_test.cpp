@@ -56,6 +56,7 @@ private slots:
         QCOMPARE(user.rows().filter("NaN"), (QStringList{"[x] h NaN", "  [x] 37 NaN"}));
         QCOMPARE(cell(user, "h", Column::Maximum), "8");
         QVERIFY(!user.tree()->isColumnHidden(static_cast<int>(Column::NaNs)));
+        user.press(Qt::Key_N, Qt::AltModifier);
         QVERIFY(user.find<QTextEdit>()->toPlainText().contains("1 NaN on rank 2"));
         click_title(user, Column::Maximum);
         QCOMPARE(user.rows().at(1), "  [x] 37 NaN");
@@ -103,6 +104,7 @@ private slots:
     {
         Driver user;
         user.open(small_source());
+        user.press(Qt::Key_N, Qt::AltModifier);
         QVERIFY(user.find<QTextEdit>()->toPlainText().startsWith("Whole tree"));
         user.click_row("model");
         settle();

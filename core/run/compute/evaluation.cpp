@@ -3,6 +3,7 @@
 #include "core/formats/chunks/tensor_reader.hpp"
 #include "core/run/compute/operations.hpp"
 #include "core/run/engine/pieced_tensor.hpp"
+#include "core/model/say.hpp"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-"""Makes an adapter for the `llama` beside it, or a GGUF file. `merge MODEL ADAPTER OUT` prints the time of PEFT's way."""
+"""Makes an adapter for the `llama` beside it, or a GGUF file. `merge MODEL ADAPTER OUT` prints PEFT's time."""
 
 import os
 import sys
