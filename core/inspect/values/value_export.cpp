@@ -80,6 +80,21 @@ DType npy_dtype(DType dtype)
     return dtype;
 }
 
+std::string export_header(const LeafSlice& subject, SliceFormat format)
+{
+    return format == SliceFormat::Npy ? npy_header(exported_type(subject.slice, subject.dtype())) : "";
+}
+
+void append_exported(std::string& out, const LeafSlice& subject, SliceFormat format,
+                     std::span<const std::byte> elements, std::int64_t& column)
+{
+    if (format == SliceFormat::Npy) {
+        append_npy(out, subject.dtype(), elements);
+    } else {
+        append_csv(out, subject.dtype(), elements, column, subject.slice.columns());
+    }
+}
+
 void check_export(const Location& file, const std::string& location)
 {
     require_apart_from_source(file, location);
@@ -100,7 +115,7 @@ void export_slice(const LeafSlice& subject, SliceFormat format, const Location& 
     const auto staging = file.store().stage(file);
     const OutputFile output(staging->path(), 0);
     std::uint64_t written_bytes = 0;
-    std::string pending = format == SliceFormat::Npy ? npy_header(exported_type(slice, subject.dtype())) : "";
+    std::string pending = export_header(subject, format);
     std::int64_t column = 0;
     Buffer scratch;
     TensorCursor cursor(reader, scratch);
@@ -111,11 +126,7 @@ void export_slice(const LeafSlice& subject, SliceFormat format, const Location& 
             read_tile(subject, {{slab->offset[0], slab->shape[0]}, {slab->offset[1], slab->shape[1]}}, cursor);
         for (std::span rest(tile.bytes); !rest.empty();) {
             const auto part = rest.first(std::min(rest.size(), item << 16U));
-            if (format == SliceFormat::Npy) {
-                append_npy(pending, tile.dtype, part);
-            } else {
-                append_csv(pending, tile.dtype, part, column, slice.columns());
-            }
+            append_exported(pending, subject, format, part, column);
             output.write_at(written_bytes, bytes_of(pending));
             written_bytes += pending.size();
             pending.clear();
