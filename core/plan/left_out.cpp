@@ -5,6 +5,7 @@
 #include "core/plan/messages.hpp"
 
 #include <algorithm>
+#include <string>
 #include <unordered_map>
 
 namespace shardscope {
@@ -43,6 +44,26 @@ std::vector<Subtree> branches_of(std::span<const std::string_view> paths, std::s
     return branches;
 }
 
+/// "model.layers.*.mlp", if `subtree` branches into three or more numbers that all go on with the same keys.
+std::string folded_name(const Subtree& subtree)
+{
+    const std::size_t start = subtree.name.size() + 1;
+    std::vector<std::string_view> tails;
+    tails.reserve(subtree.paths.size());
+    for (const std::string_view path : subtree.paths) {
+        const std::size_t end = path.find_first_not_of("0123456789", start);
+        if (end == start || end == std::string_view::npos || !is_key_end(path, end)) {
+            return {};
+        }
+        tails.push_back(path.substr(end));
+    }
+    const std::vector<Subtree> shared = branches_of(tails, 1);
+    if (shared.size() > 1 || branches_of(subtree.paths, start).size() < 3) {
+        return {};
+    }
+    return std::string(subtree.paths.front().substr(0, start)).append("*").append(shared.front().name);
+}
+
 } // namespace
 
 Message subtrees_of(std::span<const std::string_view> paths, std::size_t most)
@@ -50,7 +71,7 @@ Message subtrees_of(std::span<const std::string_view> paths, std::size_t most)
     std::vector<Subtree> subtrees = branches_of(paths, 0);
     for (auto at = subtrees.begin(); at != subtrees.end() && subtrees.size() < subtrees_in_summary;) {
         const std::vector<Subtree> below = branches_of(at->paths, at->name.size() + 1);
-        if (below.size() > 1 && subtrees.size() + below.size() - 1 <= subtrees_in_summary) {
+        if (below.size() > 1 && subtrees.size() + below.size() - 1 <= subtrees_in_summary && folded_name(*at).empty()) {
             at = subtrees.insert(subtrees.erase(at), below.begin(), below.end());
         } else {
             ++at;
@@ -58,7 +79,8 @@ Message subtrees_of(std::span<const std::string_view> paths, std::size_t most)
     }
     std::vector<Message> names;
     for (const Subtree& subtree : std::span(subtrees).first(std::min(subtrees.size(), most))) {
-        const Message name = leaf_name(std::string(subtree.name));
+        const std::string folded = subtree.paths.size() > 1 ? folded_name(subtree) : "";
+        const Message name = leaf_name(folded.empty() ? std::string(subtree.name) : folded);
         names.push_back(
             subtree.paths.size() == 1 ? name : say("{} in {}", count_of(subtree.paths.size(), "leaf", "leaves"), name));
     }

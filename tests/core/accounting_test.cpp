@@ -181,6 +181,19 @@ private slots:
         QVERIFY(make_plan(model, recipe_of({"--resize", "model.a=5"})).warnings.empty());
     }
 
+    void theSamePartOfManyLayersIsNamedOnce()
+    {
+        const Checkpoint model = tree({"h.0.attn", "h.0.mlp.up", "h.0.mlp.down", "h.1.attn", "h.1.mlp.up",
+                                       "h.1.mlp.down", "h.10.attn", "h.10.mlp.up", "h.10.mlp.down"});
+        const auto without = [&](const char* skipped) {
+            const std::string summary = summarize(make_plan(model, recipe_of({"--skip", skipped})));
+            return summary.substr(summary.find("without"));
+        };
+        QCOMPARE(without("h.*.mlp"), "without 6 leaves in 'h.*.mlp'");
+        QCOMPARE(without("h.*.mlp.up"), "without 3 leaves in 'h.*.mlp.up'");
+        QCOMPARE(without("h.1*.attn"), "without 'h.1.attn', 'h.10.attn'");
+    }
+
     void aResultWithNothingInItIsAConflict()
     {
         for (const std::string_view format : output_format_names().subspan(1)) {
