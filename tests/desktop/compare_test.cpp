@@ -7,6 +7,7 @@
 #include <QTableView>
 
 #include <numeric>
+#include <vector>
 
 namespace shardscope::test {
 namespace {
@@ -48,6 +49,26 @@ private slots:
         driver.click("apply_plan");
         QCOMPARE(driver.label("diff_verdict"),
                  "Same: 3 leaves within the tolerance. Not compared: 1 Placeholder ('step') in A.");
+    }
+
+    void aPathIsNeverSqueezedOutByItsFigures()
+    {
+        Driver driver;
+        driver.window.resize(1280, 720);
+        const char* path = "model.layers.15.mlp.down_proj.weight";
+        const std::vector<float> zeros(100'000);
+        const std::vector<double> thirds(zeros.size(), 1.0 / 3);
+        save_checkpoint(CheckpointBuilder().tensor(path, {DType::Float64, {100, 1000}}, view_of(thirds)).build(),
+                        driver.scratch / "other");
+        driver.open(CheckpointBuilder().tensor(path, {DType::Float32, {100, 1000}}, view_of(zeros)).build());
+        auto* tabs = driver.find<QTabWidget>();
+        tabs->setCurrentIndex(tabs->count() - 1);
+        driver.type("compare_with", QString::fromStdString(driver.scratch / "other"));
+        driver.click("compare");
+        const auto* table = driver.find<QTableView>("differences");
+        const QRect cell = table->visualRect(table->model()->index(0, 1));
+        QVERIFY(cell.width() > table->fontMetrics().horizontalAdvance(path));
+        QVERIFY(table->viewport()->rect().contains(cell));
     }
 };
 

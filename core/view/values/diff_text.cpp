@@ -129,11 +129,11 @@ std::string describe_difference(const Diff& diff, const LeafDiff& row)
     return fmt::format("Other − this of {} · largest relative error {}", text.path, text.relative);
 }
 
-std::string summarize(const Diff& diff)
+std::string summarize(const Diff& diff, Face face)
 {
     std::string text = verdict_on(diff);
     for (const Notice& notice : diff.notices()) {
-        text += " " + notice.message.text();
+        text += " " + worded(notice.message, face);
     }
     return text;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/inspect/diff.hpp"
+#include "core/view/wording.hpp"
 
 /// What every front end says about a comparison. All of it is printable, plain text.
 namespace shardscope {
@@ -24,7 +25,7 @@ DiffRowText diff_row_text(const Diff& diff, const LeafDiff& row);
 std::string describe_difference(const Diff& diff, const LeafDiff& row);
 
 /// "Different: 2 changed, 1 added, 118 same." or "Same: 121 leaves with equal values.", and then Diff::notices.
-std::string summarize(const Diff& diff);
+std::string summarize(const Diff& diff, Face face = Face::CommandLine);
 
 /// Positions in Diff::leaves of those that are not the same, in natural order of their paths.
 std::vector<std::size_t> differing_rows(const Diff& diff);

@@ -10,7 +10,6 @@
 #include <QBoxLayout>
 #include <QCheckBox>
 #include <QComboBox>
-#include <QHeaderView>
 #include <QLineEdit>
 #include <QPushButton>
 #include <QSplitter>
@@ -126,9 +125,8 @@ void ComparePage::set_up_table()
     table_->setModel(model_);
     set_up_as_list(*table_);
     table_->setSelectionMode(QAbstractItemView::SingleSelection);
-    QHeaderView* header = table_->horizontalHeader();
-    header->setSectionResizeMode(DiffModel::PathColumn, QHeaderView::Stretch);
-    header->setResizeContentsPrecision(200);
+    lead_with(*table_, {DiffModel::PathColumn, DiffModel::NormColumn, DiffModel::ChangeColumn, DiffModel::ErrorColumn,
+                        DiffModel::DifferingColumn});
     connect(table_->selectionModel(), &QItemSelectionModel::currentRowChanged, this, &ComparePage::show_difference);
 
     ranking_->setObjectName("ranking");
@@ -199,17 +197,11 @@ void ComparePage::finish(ComparedPtr result, const QString& sentence)
 
 void ComparePage::fit_table()
 {
-    const int widest = table_->fontMetrics().horizontalAdvance("10,000,000 of 10,000,000");
-    for (int column = 0; column < DiffModel::ColumnCount; ++column) {
-        if (column != DiffModel::PathColumn) { // It gets all the room that is left.
-            table_->resizeColumnToContents(column);
-            table_->setColumnWidth(column, std::min(table_->columnWidth(column), widest) + 8);
-        }
-    }
     const auto ranking = static_cast<Ranking>(ranking_->currentIndex());
     for (const int column : {DiffModel::ChangeColumn, DiffModel::WhatColumn}) {
         table_->setColumnHidden(column, ranking == Ranking::Layers || ranking == Ranking::Parts);
     }
+    fit_columns(*table_);
     table_->selectRow(0);
 }
 

@@ -10,7 +10,7 @@ namespace shardscope::desktop {
 
 Compared::Compared(Diff compared, const Outline& outline)
     : diff(std::move(compared)), rankings(rank_changes(diff)), by_node(changes_by_node(diff, outline)),
-      summary(summarize(diff))
+      summary(summarize(diff, Face::Window))
 {
 }
 

@@ -7,12 +7,12 @@
 
 #include <QBoxLayout>
 #include <QButtonGroup>
-#include <QHeaderView>
 #include <QTableView>
 #include <QToolButton>
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 
 namespace shardscope::desktop {
 namespace {
@@ -42,10 +42,14 @@ LeavesPage::LeavesPage()
         button->setCheckable(true);
         button->setChecked(!filter);
         button->setAutoRaise(true);
+        button->setMinimumWidth(1); // Or else the row of them would push the tree aside.
         filters_->addButton(button, tools->count());
         tools->addWidget(button);
     }
-    connect(filters_, &QButtonGroup::idClicked, this, [this](int id) { model_->set_filter(filters.at(id)); });
+    connect(filters_, &QButtonGroup::idClicked, this, [this](int id) {
+        model_->set_filter(filters.at(id));
+        fit_columns(*table_);
+    });
 
     make_placeholder_->setObjectName("make_placeholder");
     make_placeholder_->setEnabled(false);
@@ -77,14 +81,8 @@ void LeavesPage::set_up_table()
     table_->setModel(model_);
     set_up_as_list(*table_);
     table_->setSelectionMode(QAbstractItemView::ExtendedSelection);
-    const QFontMetrics metrics = table_->fontMetrics();
-    QHeaderView* header = table_->horizontalHeader();
-    for (const int column :
-         {PlanModel::PathColumn, PlanModel::OriginColumn, PlanModel::ReasonColumn, PlanModel::LayoutColumn}) {
-        header->setSectionResizeMode(column, QHeaderView::Stretch);
-    }
-    header->resizeSection(PlanModel::VerdictColumn, metrics.horizontalAdvance("placeholder") + 14);
-    header->resizeSection(PlanModel::ReadColumn, metrics.horizontalAdvance("100.0 MiB") + 14);
+    lead_with(*table_, {PlanModel::PathColumn, PlanModel::VerdictColumn, PlanModel::ReadColumn, PlanModel::ReasonColumn,
+                        PlanModel::LayoutColumn});
     connect(table_, &QTableView::activated, this,
             [this](const QModelIndex& index) { emit entry_activated(model_->position(index)); });
 }
@@ -95,11 +93,13 @@ void LeavesPage::show_plan(const PlanPreviewPtr& preview)
     const Plan& plan = preview->plan();
     for (QAbstractButton* button : filters_->buttons()) {
         const auto& filter = filters.at(filters_->id(button));
-        button->setText(
-            QString("%1 (%L2)").arg(filter_name(filter)).arg(filter ? plan.count(*filter) : plan.entries.size()));
+        const std::size_t count = filter ? plan.count(*filter) : plan.entries.size();
+        button->setText(QString("%1 (%L2)").arg(filter_name(filter)).arg(count));
+        button->setVisible(!filter || count > 0 || button->isChecked());
     }
     table_->setColumnHidden(PlanModel::LayoutColumn,
                             plan.target.mesh.ranks() == 1 && preview->traffic.saved.ranks() == 1);
+    fit_columns(*table_);
 }
 
 std::vector<std::string> LeavesPage::selected_missing_paths() const

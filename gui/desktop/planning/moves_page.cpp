@@ -78,17 +78,27 @@ QLayout* MovesPage::make_rank_column()
     return column;
 }
 
-void MovesPage::show_plan(const PlanPreview& preview)
+void MovesPage::show_plan(const PlanPreviewPtr& preview)
 {
-    traffic_->show_traffic(preview.traffic);
-    loads_->show_loads(preview.check());
-    totals_->setText(to_qt(describe(preview.traffic) + "\n" + describe_load(preview.plan(), preview.check())));
+    traffic_->show_traffic(preview->traffic);
+    loads_->show_loads(preview->check());
+    // Telling the weights from the other state takes a look at every leaf's name.
+    const auto show_totals = [this](const QString& text) { totals_->setText(text); };
+    totalling_.start(
+        [preview] {
+            return to_qt(describe(preview->traffic) + "\n" + describe_load(preview->plan(), preview->check()));
+        },
+        show_totals, show_totals);
 }
 
-void MovesPage::show_entry(const PlanPreviewPtr& preview, std::optional<std::size_t> entry,
-                           std::optional<std::size_t> problem)
+void MovesPage::show_node(const PlanPreviewPtr& preview, const OpenCheckpointPtr& opened, NodeId node)
 {
-    map_->show_entry(preview, entry, problem);
+    map_->show_entry(preview, [preview, opened, node] { return entry_to_show(*preview, opened->outline, node); });
+}
+
+void MovesPage::show_entry(const PlanPreviewPtr& preview, std::size_t entry, std::optional<std::size_t> problem)
+{
+    map_->show_entry(preview, [entry] { return entry; }, problem);
 }
 
 void MovesPage::set_rank_memory(std::optional<std::uint64_t> size_bytes)

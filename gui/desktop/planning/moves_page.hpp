@@ -20,9 +20,10 @@ class MovesPage : public QWidget {
 public:
     MovesPage();
 
-    void show_plan(const PlanPreview& preview);
-    void show_entry(const PlanPreviewPtr& preview, std::optional<std::size_t> entry,
-                    std::optional<std::size_t> problem);
+    void show_plan(const PlanPreviewPtr& preview);
+    /// Draws the tensor at or below `node` that is most worth a look.
+    void show_node(const PlanPreviewPtr& preview, const OpenCheckpointPtr& opened, NodeId node);
+    void show_entry(const PlanPreviewPtr& preview, std::size_t entry, std::optional<std::size_t> problem);
     void set_rank_memory(std::optional<std::uint64_t> size_bytes);
 
 signals:
@@ -41,6 +42,7 @@ private:
     QLineEdit* rank_memory_;
     QLabel* totals_;
     QString rank_memory_fault_;
+    LatestRequest totalling_;
 };
 
 } // namespace shardscope::desktop

@@ -117,7 +117,7 @@ void PlanPage::show_plan(const PlanPreviewPtr& preview, const QString& fault, co
     if (gains_target) {
         show_leaves();
     }
-    moves_->show_plan(*preview);
+    moves_->show_plan(preview);
     show_node(node_);
     if (is_first && !preview->file.empty()) {
         problems_->setCurrentRow(0);
@@ -163,7 +163,7 @@ void PlanPage::show_node(NodeId node)
 {
     node_ = node;
     if (preview_) {
-        moves_->show_entry(preview_, entry_to_show(*preview_, opened_->outline, node), {});
+        moves_->show_node(preview_, opened_, node);
     }
 }
 

@@ -48,13 +48,12 @@ ShardMapView::ShardMapView() : Chart("shard_map", tr("Saved and new shards of th
     setMinimumSize(240, 110);
 }
 
-void ShardMapView::show_entry(const PlanPreviewPtr& preview, std::optional<std::size_t> entry,
-                              std::optional<std::size_t> problem)
+void ShardMapView::show_entry(const PlanPreviewPtr& preview, EntryFinder find_entry, std::optional<std::size_t> problem)
 {
     mapping_.start(
-        [preview, entry] {
+        [preview, find = std::move(find_entry)] {
             Picture picture{preview};
-            if (entry) {
+            if (const auto entry = find()) {
                 picture.maps = tensor_maps(preview->plan(), *entry, preview->checkpoints());
                 picture.saved = {picture.maps.saved, picture.maps.wanted};
                 picture.wanted = {picture.maps.wanted, picture.maps.saved};

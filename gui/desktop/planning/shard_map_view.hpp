@@ -4,6 +4,8 @@
 #include "gui/desktop/base/chart.hpp"
 #include "gui/desktop/document/document.hpp"
 
+#include <functional>
+
 namespace shardscope::desktop {
 
 /// One tensor's saved and wanted shards side by side, both in the colours of the saved ranks. Its parts are the wanted
@@ -12,11 +14,13 @@ class ShardMapView : public Chart {
     Q_OBJECT
 
 public:
+    using EntryFinder = std::function<std::optional<std::size_t>()>;
+
     ShardMapView();
 
-    /// Works the maps out in the background. `problem` is a position in the check's problems, to be pointed at.
-    void show_entry(const PlanPreviewPtr& preview, std::optional<std::size_t> entry,
-                    std::optional<std::size_t> problem = {});
+    /// Finds the entry and works its maps out in the background. `problem` is a position in the check's problems, to be
+    /// pointed at.
+    void show_entry(const PlanPreviewPtr& preview, EntryFinder find_entry, std::optional<std::size_t> problem = {});
 
     /// The saved boxes that are lit.
     [[nodiscard]] const std::vector<Box>& lit() const { return lit_; }
