@@ -123,7 +123,8 @@ QTabWidget* DocumentPage::make_tabs()
 
     auto* compare = new ComparePage(document_);
     auto* overview = new OverviewPage(document_);
-    connect(tree_, &OutlineView::current_node_changed, overview, &OverviewPage::follow_node);
+    connect(tree_, &OutlineView::current_node_changed, overview,
+            [this, overview] { overview->follow_nodes(tree_->current_nodes()); });
     connect(compare, &ComparePage::compared, overview, &OverviewPage::show_comparison);
     connect(overview, &OverviewPage::node_activated, this, &DocumentPage::go_to);
     connect(overview, &OverviewPage::step_requested, this, &DocumentPage::step_requested);

@@ -13,6 +13,7 @@
 #include <array>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace shardscope::test {
 namespace {
@@ -49,6 +50,26 @@ class OverviewTest : public QObject {
     Q_OBJECT
 
 private slots:
+    void theMapMarksWhatTheTreesRowStandsFor()
+    {
+        Driver user;
+        user.open(three_layers(calm_pair));
+        auto* map = user.find<desktop::LayerMapView>();
+        QVERIFY(map->marks().empty());
+        user.click_row("k_proj");
+        settle();
+        QCOMPARE(map->marks(), (std::vector{false, true, false, false, true, false, false, true, false}));
+
+        QTest::mouseClick(map, Qt::LeftButton, {}, map->part_rect(1).center().toPoint());
+        settle();
+        QCOMPARE(map->marks(), (std::vector{false, true, false, false, false, false, false, false, false}));
+        QVERIFY(map->chosen());
+        user.click_row("q_proj");
+        settle();
+        QCOMPARE(map->marks(), (std::vector{true, false, false, false, false, false, false, false, false}));
+        QVERIFY(!map->chosen());
+    }
+
     void cellsAreChosenAndUntickedByMouse()
     {
         Driver user;
@@ -143,6 +164,21 @@ private slots:
             settle();
             QCOMPARE(user.tree()->width(), width);
         }
+    }
+
+    void thePlansLeavesShowWholeNamesAndLeaveTheTreeItsWidth()
+    {
+        Driver user;
+        user.window.resize(1280, 720);
+        const char* path = "model.layers.15.post_attention_layernorm.weight";
+        user.open(CheckpointBuilder().tensor(path, {DType::Float32, {2}}, std::as_bytes(std::span(calm_pair))).build());
+        const int width = user.tree()->width();
+        user.find<QTabWidget>()->setCurrentIndex(3);
+        user.find<QTabWidget>("plan_views")->setCurrentIndex(1);
+        settle();
+        const auto* table = user.find<QTableView>("leaves");
+        QVERIFY(table->columnWidth(0) > table->fontMetrics().horizontalAdvance(path));
+        QCOMPARE(user.tree()->width(), width);
     }
 };
 

@@ -295,4 +295,25 @@ NodeId node_for(const LayerGrid& grid, const CellRange& range, const Survey& sur
                : std::ranges::max(leaves, {}, [&](NodeId leaf) { return outline[leaf].size_bytes; });
 }
 
+std::vector<bool> cells_under(const LayerGrid& grid, const Outline& outline, std::span<const NodeId> nodes)
+{
+    std::vector<bool> is_under(outline.size());
+    for (const NodeId top : nodes) {
+        for (NodeId node = top; node < outline[top].end; ++node) {
+            is_under[node] = true;
+        }
+    }
+    std::vector<bool> marks;
+    bool has_some = false;
+    bool has_all = true;
+    for (const std::vector<NodeId>& leaves : grid.cells) {
+        const auto count = std::ranges::count_if(leaves, [&](NodeId leaf) -> bool { return is_under[leaf]; });
+        marks.push_back(count > 0);
+        has_some = has_some || count > 0;
+        has_all = has_all && count == std::ssize(leaves);
+    }
+    marks.resize(has_some && !has_all ? marks.size() : 0);
+    return marks;
+}
+
 } // namespace shardscope

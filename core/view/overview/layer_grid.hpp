@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -62,5 +63,8 @@ std::vector<LayerGrid> layer_grids(const Outline& outline);
 /// The row of the tree that a click on `range` goes to: a leaf with damage or NaN, or else the folder of just those
 /// leaves, or else the largest. The root if the range is empty.
 NodeId node_for(const LayerGrid& grid, const CellRange& range, const Survey& survey);
+
+/// Row by row, whether a cell has a leaf at or below one of `nodes`. Empty if every leaf of the grid is, or none.
+std::vector<bool> cells_under(const LayerGrid& grid, const Outline& outline, std::span<const NodeId> nodes);
 
 } // namespace shardscope

@@ -238,6 +238,12 @@ std::string subject_name(const Outline& outline, NodeId node)
     return node == root_node ? "all weights" : printable(outline[node].path);
 }
 
+std::string repeats_name(const Outline& outline, std::span<const NodeId> nodes)
+{
+    return subject_name(outline, nodes.front()) +
+           (nodes.size() > 1 ? " and " + count_of(nodes.size() - 1, "repeat") : "");
+}
+
 TraceSubject trace_subject(const Outline& outline, const RealValues& real, std::span<const NodeId> nodes,
                            std::string name)
 {

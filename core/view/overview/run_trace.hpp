@@ -27,6 +27,8 @@ struct TraceSubject {
 
 /// "all weights" for the root, or else the node's path.
 std::string subject_name(const Outline& outline, NodeId node);
+/// For the nodes of a folded row, of which there is at least one: "layers.0.mlp and 29 repeats".
+std::string repeats_name(const Outline& outline, std::span<const NodeId> nodes);
 /// The tensors at or below `nodes`. The root stands for the weights alone.
 TraceSubject trace_subject(const Outline& outline, const RealValues& real, std::span<const NodeId> nodes,
                            std::string name);

@@ -68,6 +68,7 @@ void LayerMapView::draw(QPainter& painter) const
     const MapLayout where = places();
     draw_cells(painter, where);
     draw_margins(painter, where);
+    draw_marks(painter, where);
     if (hovered_) {
         draw_frame(painter, where, *hovered_, QPen(palette().color(QPalette::Text), 1));
     }
@@ -98,6 +99,32 @@ void LayerMapView::draw_cells(QPainter& painter, const MapLayout& where) const
                 painter.setPen(color_of(colors, ink_on(cell.fill)));
                 painter.drawText(face, Qt::AlignCenter, to_qt(cell.text));
             }
+        }
+    }
+}
+
+void LayerMapView::draw_marks(QPainter& painter, const MapLayout& where) const
+{
+    painter.setPen(QPen(palette().color(QPalette::Text), 1.5));
+    for (std::size_t at = 0; at < marks_.size(); ++at) {
+        if (!marks_[at]) {
+            continue;
+        }
+        // Only the edges that no marked neighbour shares.
+        const std::size_t row = at / where.columns;
+        const std::size_t column = at % where.columns;
+        const QRectF face = rect_of_tile(where.cell(row, column)).translated(-0.5, -0.5);
+        if (row % where.panel_rows == 0 || !marks_[at - where.columns]) {
+            painter.drawLine(face.topLeft(), face.topRight());
+        }
+        if (row + 1 == where.rows || (row + 1) % where.panel_rows == 0 || !marks_[at + where.columns]) {
+            painter.drawLine(face.bottomLeft(), face.bottomRight());
+        }
+        if (column == 0 || !marks_[at - 1]) {
+            painter.drawLine(face.topLeft(), face.bottomLeft());
+        }
+        if (column + 1 == where.columns || !marks_[at + 1]) {
+            painter.drawLine(face.topRight(), face.bottomRight());
         }
     }
 }

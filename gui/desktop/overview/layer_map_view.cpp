@@ -26,6 +26,7 @@ void LayerMapView::show_map(std::shared_ptr<const LayerMap> map)
     if (!map_ || map_->grid != map->grid) {
         hovered_.reset();
         chosen_.reset();
+        marks_.clear();
         is_dragging_ = false;
         point_at(-1);
     }
@@ -35,6 +36,20 @@ void LayerMapView::show_map(std::shared_ptr<const LayerMap> map)
     const MapLayout roomy(*map_->grid, width() - 1.0, QWIDGETSIZE_MAX, metrics.horizontalAdvance(u'0'),
                           metrics.height());
     setMaximumHeight(std::max(minimumHeight(), qRound(roomy.cell(roomy.rows - 1, 0).y + roomy.cell_height) + 6));
+    read_out();
+}
+
+void LayerMapView::mark(std::vector<bool> marks)
+{
+    marks_ = std::move(marks);
+    bool keeps_choice = marks_.empty() || is_dragging_ || !chosen_;
+    for (int part = 0; !keeps_choice && part < part_count(); ++part) {
+        keeps_choice = marks_[part] && chosen_->joined(cell_of(part)) == *chosen_;
+    }
+    if (!keeps_choice) {
+        chosen_.reset();
+        point_at(-1);
+    }
     read_out();
 }
 

@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 namespace shardscope::desktop {
 
@@ -21,6 +22,9 @@ public:
     void show_map(std::shared_ptr<const LayerMap> map);
     [[nodiscard]] const std::shared_ptr<const LayerMap>& map() const { return map_; }
     [[nodiscard]] const std::optional<CellRange>& chosen() const { return chosen_; }
+    /// Outlines the cells of cells_under. A chosen range that has none of them is let go.
+    void mark(std::vector<bool> marks);
+    [[nodiscard]] const std::vector<bool>& marks() const { return marks_; }
     /// There must be a map.
     [[nodiscard]] MapLayout places() const;
 
@@ -48,11 +52,13 @@ private:
     void choose(const CellRange& end, bool extends);
     void read_out();
     void draw_cells(QPainter& painter, const MapLayout& where) const;
+    void draw_marks(QPainter& painter, const MapLayout& where) const;
     void draw_margins(QPainter& painter, const MapLayout& where) const;
 
     std::shared_ptr<const LayerMap> map_;
     std::optional<CellRange> hovered_;
     std::optional<CellRange> chosen_;
+    std::vector<bool> marks_;
     CellRange anchor_;
     bool is_dragging_ = false;
 };

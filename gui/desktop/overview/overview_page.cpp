@@ -102,6 +102,7 @@ QWidget* OverviewPage::make_map_pane()
     column->addWidget(map_, 1);
     column->addWidget(legend_);
     column->addWidget(reading);
+    column->addStretch();
     return pane;
 }
 
@@ -146,7 +147,11 @@ void OverviewPage::colour_map()
                                                     MapFacts{state.survey, state.selection, changes, preview});
         },
         [this](const std::shared_ptr<const LayerMap>& map) {
+            const bool is_other_grid = !map_->map() || map_->map()->grid != map->grid;
             map_->show_map(map);
+            if (is_other_grid) {
+                mark_map();
+            }
             legend_->show_swatches(map->legend);
             remedy_->setText(to_qt(map->remedy));
             remedy_->setVisible(!map->remedy.empty());
@@ -155,11 +160,27 @@ void OverviewPage::colour_map()
         report());
 }
 
-void OverviewPage::follow_node(NodeId node)
+void OverviewPage::mark_map()
 {
-    if (run_ != nullptr) {
-        run_->set_subject({node}, subject_name(document_.outline(), node));
+    if (!map_->map()) {
+        return;
     }
+    marking_.start([grid = map_->map()->grid, opened = document_.opened(),
+                    nodes = followed_] { return cells_under(*grid, opened->outline, nodes); },
+                   [this](std::vector<bool> marks) {
+                       map_->mark(std::move(marks));
+                       offer_toggle();
+                   },
+                   report());
+}
+
+void OverviewPage::follow_nodes(std::vector<NodeId> nodes)
+{
+    followed_ = std::move(nodes);
+    if (run_ != nullptr) {
+        run_->set_subject(followed_, repeats_name(document_.outline(), followed_));
+    }
+    mark_map();
 }
 
 void OverviewPage::show_comparison(const ComparedPtr& compared)

@@ -27,8 +27,8 @@ public:
     explicit OverviewPage(Document& document);
     ~OverviewPage() override;
 
-    /// Makes the tree's current row what the run is traced for.
-    void follow_node(NodeId node);
+    /// Marks what the tree's current row stands for on the map, and makes it what the run is traced for.
+    void follow_nodes(std::vector<NodeId> nodes);
     /// Null for none. A result turns the map to its differences.
     void show_comparison(const ComparedPtr& compared);
 
@@ -42,6 +42,7 @@ private:
     void find_grids();
     void show_card();
     void colour_map();
+    void mark_map();
     void choose(const CellRange& range);
     void toggle(const CellRange& range);
     void offer_toggle();
@@ -51,6 +52,7 @@ private:
     std::shared_ptr<const std::vector<LayerGrid>> grids_;
     std::shared_ptr<const std::vector<ChangeSum>> changes_;
     PlanPreviewPtr preview_;
+    std::vector<NodeId> followed_;
     ElidedLabel* title_;
     ElidedLabel* facts_;
     LegendView* shares_;
@@ -66,6 +68,7 @@ private:
     LatestRequest carding_;
     LatestRequest finding_;
     LatestRequest colouring_;
+    LatestRequest marking_;
 };
 
 } // namespace shardscope::desktop

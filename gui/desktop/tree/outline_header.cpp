@@ -33,7 +33,7 @@ OutlineHeader::OutlineHeader(OutlineModel& model)
     : QHeaderView(Qt::Horizontal), model_(model), columns_(new QToolButton(this))
 {
     columns_->setObjectName("columns");
-    columns_->setText(tr("Columns ▾"));
+    columns_->setText(tr("Columns…"));
     columns_->setToolTip(tr("Choose the columns"));
     columns_->setAutoRaise(true);
     connect(columns_, &QToolButton::clicked, this,

@@ -76,6 +76,12 @@ void OutlineView::keep_place()
     verticalScrollBar()->setValue(std::exchange(kept_scroll_, std::nullopt).value_or(0));
 }
 
+std::vector<NodeId> OutlineView::current_nodes() const
+{
+    const FoldedRows& rows = model_.folded();
+    return is_revealing_ || !rows.hides(current_) ? std::vector{current_} : rows.nodes_of(std::span(&current_, 1));
+}
+
 void OutlineView::reveal(NodeId node)
 {
     if (!model_.folded().hides(node)) {
@@ -85,9 +91,9 @@ void OutlineView::reveal(NodeId node)
     }
     is_revealing_ = true;
     model_.set_apart(node);
-    if (std::exchange(current_, node) != node) {
-        emit current_node_changed(node);
-    }
+    // Even the first of the repeats is news, since its row stood for them all.
+    current_ = node;
+    emit current_node_changed(node);
 }
 
 void OutlineView::select_row(NodeId node)

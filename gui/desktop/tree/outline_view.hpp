@@ -22,6 +22,8 @@ public:
     /// The middle of a row's box, in the viewport.
     [[nodiscard]] QPoint box_center(const QModelIndex& index) const { return box_rect(index).center(); }
     [[nodiscard]] QRect handle_rect(const QModelIndex& index) const;
+    /// All that the current row stands for, or else the root.
+    [[nodiscard]] std::vector<NodeId> current_nodes() const;
     /// Makes `node` current, and takes it out of any fold that hides it.
     void reveal(NodeId node);
     /// Puts the paths of the selected rows on the clipboard, one on each line.
