@@ -1,12 +1,13 @@
 #include "gui/desktop/source_bar.hpp"
 
-#include "core/formats/joining/join.hpp"
-#include "core/model/text.hpp"
+#include "core/view/source_text.hpp"
 #include "gui/desktop/base/buttons.hpp"
 #include "gui/desktop/base/plain_text.hpp"
 
 #include <QBoxLayout>
 #include <QStyle>
+
+#include <string>
 
 namespace shardscope::desktop {
 
@@ -29,24 +30,14 @@ SourceBar::SourceBar(QAction* join_ranks)
 
 void SourceBar::show_checkpoint(const OpenCheckpoint& opened)
 {
-    constexpr qsizetype most_lines = 3; // The Node tab has all the notes, in full.
-    constexpr qsizetype longest_line = 400;
+    constexpr qsizetype longest_line = 400; // The Node tab has the notes in full.
+    const int joined_ranks = opened.merge.empty() ? 0 : opened.apart->checkpoint().mesh.ranks();
     QStringList lines;
-    for (const Notice& note : opened.source->checkpoint().notices) {
-        const QString line = to_qt(worded(note.message, Face::Window));
-        if (ranks::is_advice_on_joining(note)) {
-            lines << (opened.merge.empty()
-                          ? tr("Each rank's piece is listed on its own: the files do not say how to join them.")
-                          : tr("Some leaves are still listed once for each rank."));
-        } else {
-            lines << (line.size() > longest_line ? line.left(longest_line) + "…" : line);
-        }
+    for (const std::string& note : source_notes(opened.source->checkpoint(), joined_ranks, Face::Window)) {
+        const QString line = to_qt(note);
+        lines << (line.size() > longest_line ? line.left(longest_line) + "…" : line);
     }
-    if (!opened.merge.empty()) {
-        lines.prepend(tr("The pieces of %1 are shown joined.")
-                          .arg(to_qt(count_of(opened.apart->checkpoint().mesh.ranks(), "rank"))));
-    }
-    notes_->setText(lines.mid(0, most_lines).join('\n'));
+    notes_->setText(lines.join('\n'));
     whole_path_ = opened.around.whole ? to_qt(opened.around.whole->path.text()) : QString();
     whole_->setVisible(!whole_path_.isEmpty());
     join_->setVisible(opened.can_join);

@@ -2,7 +2,6 @@
 
 #include "core/run/plan_file.hpp"
 #include "core/run/recipe_file.hpp"
-#include "core/run/write/destination.hpp"
 #include "gui/desktop/base/plain_text.hpp"
 
 namespace shardscope::desktop {
@@ -129,20 +128,9 @@ void Document::load_recipe(const QString& file)
         report());
 }
 
-void Document::save_recipe(const QString& file)
-{
-    // Each save has a request of its own, so that a later one never drops it.
-    saves_.emplace_back().start(
-        [saved = recipe(), source = outline().checkpoint().location, file] {
-            check_recipe_file(to_path(file), saved, source);
-            shardscope::save_recipe(saved, to_path(file));
-            return file;
-        },
-        [this](const QString& written) { emit noticed(tr("Saved %1").arg(written)); }, report());
-}
-
 void Document::save_plan(const Recipe& recipe, const QString& destination, const QString& file)
 {
+    // Each save has a request of its own, so that a later one never drops it.
     saves_.emplace_back().start(
         [maker = now_.maker, recipe, destination, file] {
             shardscope::save_plan(maker.preview(recipe)->plan(), to_path(destination), to_path(file));

@@ -48,7 +48,6 @@ public:
     void set_rank_memory(std::optional<std::uint64_t> size_bytes);
 
     void load_recipe(const QString& file);
-    void save_recipe(const QString& file);
     /// `destination` is where the saved plan will write.
     void save_plan(const Recipe& recipe, const QString& destination, const QString& file);
 
