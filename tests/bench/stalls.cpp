@@ -1,14 +1,20 @@
 // Drives the window over one checkpoint, and prints the longest turn of its event loop for each step.
 #include "gui/desktop/main_window.hpp"
+#include "gui/desktop/overview/layer_map_view.hpp"
 #include "gui/desktop/tree/outline_view.hpp"
 
 #include <QAction>
 #include <QApplication>
+#include <QComboBox>
+#include <QContextMenuEvent>
+#include <QDialog>
 #include <QHeaderView>
 #include <QLineEdit>
+#include <QMenu>
 #include <QTabWidget>
 #include <QTest>
 
+#include <algorithm>
 #include <cstdio>
 #include <ctime>
 #include <future>
@@ -81,11 +87,70 @@ void visit_tabs(QTabWidget& tabs, const std::function<void(const QString&)>& use
     }
 }
 
+void use_folds(MainWindow& window, OutlineView& tree)
+{
+    auto& model = dynamic_cast<OutlineModel&>(*tree.model());
+    NodeId row = root_node;
+    while (row < model.document().outline().size() && model.folded().handle(row) != FoldedRows::Handle::Unfold) {
+        ++row;
+    }
+    if (row == model.document().outline().size()) {
+        return;
+    }
+    step("go to a folded row", [&] { tree.setCurrentIndex(model.index_of(row)); });
+    step("open its menu", [&] {
+        QContextMenuEvent event(QContextMenuEvent::Keyboard, {}, {});
+        QApplication::sendEvent(tree.viewport(), &event);
+    });
+    for (QMenu* menu : tree.findChildren<QMenu*>()) {
+        menu->close();
+    }
+    step("toggle a folded row", [&] { QTest::keyClick(&tree, Qt::Key_Space); });
+    step("undo a folded row", [&] { window.findChild<QAction*>("undo")->trigger(); });
+    step("unfold", [&] { model.press_handle(row); });
+    step("fold", [&] { model.press_handle(row); });
+}
+
+void use_map(MainWindow& window)
+{
+    auto* map = window.findChild<LayerMapView*>();
+    auto* stack = window.findChild<QComboBox*>("stack");
+    auto* measure = window.findChild<QComboBox*>("measure");
+    for (int i = measure->count() - 1; i >= 0; --i) {
+        step("colour the map by " + measure->itemText(i), [&] { measure->setCurrentIndex(i); });
+    }
+    for (int i = std::min(stack->count(), 2) - 1; i >= 0; --i) {
+        const QString where = ", in the map of " + stack->itemText(i);
+        step("look" + where, [&] { stack->setCurrentIndex(i); });
+        step("click a cell" + where,
+             [&] { QTest::mouseClick(map, Qt::LeftButton, {}, map->part_rect(0).center().toPoint()); });
+        step("choose every cell" + where, [&] { QTest::keyClick(map, Qt::Key_End, Qt::ShiftModifier); });
+        step("toggle them" + where, [&] { QTest::keyClick(map, Qt::Key_Space); });
+        step("undo" + where, [&] { window.findChild<QAction*>("undo")->trigger(); });
+    }
+}
+
+void use_forms(MainWindow& window)
+{
+    for (QAction* action : window.findChildren<QAction*>()) {
+        if (!action->objectName().startsWith("intent_")) {
+            continue;
+        }
+        step("open the form " + action->text(), [&] { action->trigger(); });
+        auto* dialog = qobject_cast<QDialog*>(QApplication::activeModalWidget());
+        if (auto* name = dialog->findChild<QLineEdit*>("name")) {
+            step("type a name in it", [&] { QTest::keyClick(name, Qt::Key_X); });
+        }
+        step("close it", [&] { dialog->reject(); });
+    }
+}
+
 void use_document(MainWindow& window, OutlineView& tree)
 {
     const auto trigger = [&](const char* action) { window.findChild<QAction*>(action)->trigger(); };
     const auto sort_by = [&](Column column) { emit tree.header()->sectionClicked(static_cast<int>(column)); };
     auto* filter = window.findChild<QLineEdit*>("filter");
+    use_folds(window, tree);
     step("filter", [&] { filter->setText("w1"); });
     step("clear the filter", [&] { filter->clear(); });
     step("sort by size", [&] { sort_by(Column::Size); });
@@ -99,6 +164,8 @@ void use_document(MainWindow& window, OutlineView& tree)
     step("scan", [&] { trigger("scan"); });
     step("sort by norm", [&] { sort_by(Column::Norm); });
     step("verify", [&] { trigger("verify_source"); });
+    use_map(window);
+    use_forms(window);
     step("go to a tensor",
          [&] { tree.reveal(dynamic_cast<OutlineModel&>(*tree.model()).document().outline().size() - 1); });
     visit_tabs(*window.findChild<QTabWidget*>(), [&](const QString& tab) {

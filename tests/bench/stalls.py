@@ -28,6 +28,9 @@ def stalls(bench: Bench) -> None:
         "100,000 leaves in nested folders": {
             f"model.layers.{i // 1000}.experts.{i // 4 % 250}.w{i % 4}": [1 + i % 13, 8] for i in leaves
         },
+        "100,000 leaves in layers and experts that fold": {
+            f"model.layers.{i // 1000}.experts.{i // 4 % 250}.w{i % 4}": [1 + i % 4, 8] for i in leaves
+        },
         "100,000 leaves in one folder": {f"w{i}": [1 + i % 13, 8] for i in leaves},
         "one tensor of 8 GiB": {"w1": [65536, 65536]},
     }
