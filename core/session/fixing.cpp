@@ -1,6 +1,7 @@
 #include "core/session/fixing.hpp"
 
 #include "core/plan/spelling/recipe_options.hpp"
+#include "core/view/plan/fix_wording.hpp"
 
 #include <optional>
 
@@ -53,7 +54,7 @@ OrderAttempt attempt_order(Face face, const std::function<JobOrder()>& make)
         fault = error;
     }
     if (fault) {
-        attempt.fault = worded(*fault, face);
+        attempt.fault = worded_beside_fixes(fault->message(), face);
         attempt.fixes = fixes_for(fault->message());
     }
     return attempt;

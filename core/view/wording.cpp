@@ -2,9 +2,12 @@
 
 #include "core/model/say.hpp"
 #include "core/model/text.hpp"
+#include "core/view/plan/fix_wording.hpp"
+#include "core/view/plan/fixes.hpp"
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 namespace shardscope {
 namespace {
@@ -22,7 +25,7 @@ struct Control {
 };
 
 constexpr auto controls = std::to_array<Control>({
-    {"merge", "Join ranks", "the “merge” option of 'shardscope serve'"},
+    {"merge", "Join ranks"},
     {"step", "the folder of the step"},
     {"skip"},
     {"keep"},
@@ -83,7 +86,7 @@ constexpr auto controls = std::to_array<Control>({
     {"prefix", "the path of one of its steps"},
 });
 
-std::string control_text(const MessagePart& part, Face face, const Recipe& recipe)
+std::string control_text(const MessagePart& part, Face face, const Recipe& recipe, bool has_buttons = false)
 {
     if (part.kind == MessagePart::Kind::Remedy && part.name == "skip" && !changes_model(recipe)) {
         return "its tick box in the tree";
@@ -95,6 +98,9 @@ std::string control_text(const MessagePart& part, Face face, const Recipe& recip
     }
     const std::string_view name = face == Face::Page && !control->page.empty() ? control->page : control->window;
     if (name == in_rules) {
+        if (const std::vector<Fix> fixes = fixes_for(Message({part}, {})); has_buttons && !fixes.empty()) {
+            return fmt::format("the button “{}”", fixes.front().label);
+        }
         return fmt::format("{} (in {})", typed, name);
     }
     return part.value.empty() ? std::string(name) : fmt::format("{} “{}”", name, part.value);
@@ -118,6 +124,19 @@ std::string without_flags(std::string text, Face face, const Recipe& recipe)
     return text;
 }
 
+std::string with_controls(const Message& message, Face face, const Recipe& recipe, bool has_buttons)
+{
+    return reworded(message,
+                    [&](MessagePart& part) {
+                        if (face != Face::CommandLine && is_option_part(part)) {
+                            part.text = control_text(part, face, recipe, has_buttons);
+                        } else if (face != Face::CommandLine && part.kind == MessagePart::Kind::Text) {
+                            part.text = without_flags(part.text, face, recipe);
+                        }
+                    })
+        .text();
+}
+
 } // namespace
 
 bool changes_model(const Recipe& recipe)
@@ -133,15 +152,12 @@ bool has_wording(std::string_view option)
 
 std::string worded(const Message& message, Face face, const Recipe& recipe)
 {
-    return reworded(message,
-                    [&](MessagePart& part) {
-                        if (face != Face::CommandLine && is_option_part(part)) {
-                            part.text = control_text(part, face, recipe);
-                        } else if (face != Face::CommandLine && part.kind == MessagePart::Kind::Text) {
-                            part.text = without_flags(part.text, face, recipe);
-                        }
-                    })
-        .text();
+    return with_controls(message, face, recipe, false);
+}
+
+std::string worded_beside_fixes(const Message& message, Face face, const Recipe& recipe)
+{
+    return with_controls(message, face, recipe, true);
 }
 
 std::string worded(const std::exception& error, Face face)

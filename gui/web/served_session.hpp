@@ -3,6 +3,7 @@
 #include "core/inspect/diff.hpp"
 #include "core/inspect/values/value_grid.hpp"
 #include "core/session/session.hpp"
+#include "core/view/plan/fixes.hpp"
 #include "core/view/plan/rank_lens.hpp"
 #include "gui/web/recent.hpp"
 
@@ -44,6 +45,8 @@ public:
 
     /// Held from checking a request's revision until its change is made.
     std::mutex changing;
+    /// The fixes that open forms have taken, so that a page need never send one.
+    Recent<std::vector<Fix>> applied{64};
     /// For the read-out under the pointer.
     Recent<ValueGrid> grids{8};
     Recent<Compared> comparisons{1};

@@ -5,6 +5,7 @@
 #include "core/plan/computation.hpp"
 #include "core/plan/messages.hpp"
 #include "core/storage/files.hpp"
+#include "core/view/plan/fix_wording.hpp"
 #include "core/view/plan/shard_map.hpp"
 
 #include <algorithm>
@@ -136,7 +137,7 @@ std::string reason_text(const PlanPreview& preview, const PlanEntry& entry)
 
 std::string PlanPreview::text_of(const Problem& problem) const
 {
-    return worded(details_of(problem), face, plan().recipe);
+    return worded_beside_fixes(details_of(problem), face, plan().recipe);
 }
 
 void PlanPreview::set_destination(const Location& destination, bool may_overwrite)

@@ -6,12 +6,14 @@ import { store } from './store.js';
  * @typedef {[string, Record<string, string>, string, ...unknown[]]} Tree A tag, attributes, text and child trees.
  * @typedef {{mesh: string, preset: string, cut: string, rules: string, like: string, strict: boolean}} Fields
  * @typedef {{revision: number, can_undo: boolean, can_redo: boolean, damaged: number, fields: Fields,
+ *   rules: import('./rule_list.js').Rule[], rule_count: number,
  *   alarms: {node: number, sentence: string}[], loaded_into?: number}} State
  * @typedef {{title: string, label: string, location: string}} Served
  * @typedef {{title: string, origin: number, location: string, headline: string, mesh: string,
  *   restore_name: string, reshard_name: string, convert_name: string, nodes: number, columns: number, steps: string[],
  *   step: number, notes: string[], can_join: boolean, has_id_tables: boolean}} Source
  * @typedef {{checkpoints: Served[], output_dir: string | null, presets: string[], layout_presets: string[],
+ *   intents: import('./intents.js').Intent[],
  *   formats: string[], layouts: string[], dtypes: string[], rules_help: string}} About
  * @typedef {{node: number, depth: number, parent_row: number, name: string, path: string, tick: string,
  *   status: string, alarming: boolean, share: number, cells: string[], open: boolean | null}} Row
@@ -37,7 +39,7 @@ import { store } from './store.js';
  *   histogram: {statistics?: string} & Figure,
  *   'read-out': {sentence: string}, statistics: {sentence: string}, export: {address: string, note: string},
  *   plan: {passed: boolean, summary: string, rank_count: number, verdict: Tree, ranks: Tree, totals: Tree,
- *     leaves: Tree},
+ *     problems: string, leaves: Tree},
  *   shards: {panel: Tree, cell?: number, cells?: number},
  *   joinings: {rows: {pattern: string, names: number, pieces: string, chosen: number,
  *     choices: {name: string, result: string}[]}[]},

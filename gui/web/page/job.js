@@ -1,8 +1,9 @@
 // The dialog that checks a job and starts it.
 import { ask, coalesced, sentenceOf } from './api.js';
-import { act, settled } from './choices.js';
+import { act, change, settled } from './choices.js';
 import { button, dialog, input, part, select, show, showFault } from './dom.js';
-import { go } from './place.js';
+import { exportButtons } from './exports.js';
+import { onFix, reveal } from './fixes.js';
 import { pulse } from './pulse.js';
 import { store, subscribe } from './store.js';
 
@@ -20,6 +21,7 @@ export function setUp() {
   });
   const check = coalesced(async () => {
     button('job-start').disabled = true;
+    part('job-verdict').setAttribute('aria-busy', 'true');
     try {
       const revision = await settled();
       const { passed, verdict } = await ask('job', { ...order(), revision, dry_run: true });
@@ -28,6 +30,7 @@ export function setUp() {
     } catch (error) {
       showFault('job-verdict', sentenceOf(error));
     }
+    part('job-verdict').setAttribute('aria-busy', 'false');
   });
 
   select('job-format').append(...about.formats.map((name) => new Option(name)));
@@ -41,8 +44,7 @@ export function setUp() {
     button(verb.toLowerCase()).onclick = () => {
       reshard = verb === 'Reshard';
       if (reshard && !input('mesh').value.trim()) {
-        go({ tab: 'plan' });
-        input('mesh').focus();
+        reveal('mesh');
         throw new Error('Give the new mesh first, such as 4 or dp=4,tp=2');
       }
       part('job-title').textContent = button('job-start').textContent = verb;
@@ -61,6 +63,19 @@ export function setUp() {
       check();
     }
   });
+  const fail = (/** @type {unknown} */ error) => showFault('job-verdict', sentenceOf(error));
+  part('job-exports').append(...exportButtons(() => act('job-text', order()), fail));
+  onFix(part('job-verdict'), async ({ option, applies, place }) => {
+    const control = document.getElementById(`job-${{ to: 'format', as: 'layout' }[option] ?? option}`);
+    if (['to', 'as', 'config'].includes(option) && control?.offsetParent) {
+      control.focus();
+    } else if (applies) {
+      await change('job-fix', { ...order(), ...place }).catch(fail);
+    } else {
+      dialog('job').close();
+      reveal(option);
+    }
+  });
   button('job-cancel').onclick = () => dialog('job').close();
   part('job-form').oninput = check;
   part('job-form').onsubmit = async (event) => {
@@ -71,7 +86,7 @@ export function setUp() {
       dialog('job').close();
       pulse();
     } catch (error) {
-      showFault('job-verdict', sentenceOf(error));
+      fail(error);
     }
   };
 }

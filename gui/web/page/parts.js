@@ -16,6 +16,8 @@ export const partModules = [
   './tree.js',
   './tree_tools.js',
   './job.js',
+  './intents.js',
+  './rule_list.js',
   './recipes.js',
   './tasks.js',
   './pulse.js',

@@ -2,6 +2,7 @@
 import { ask, coalesced, Refusal, sentenceOf } from './api.js';
 import { change, rewritesFields, settled } from './choices.js';
 import { input, make, part, pointIn, select, show, showFault, tabList, textArea } from './dom.js';
+import { onFix, reveal } from './fixes.js';
 import { store, subscribe } from './store.js';
 
 const textFields = {
@@ -16,6 +17,8 @@ class Plan {
   #cell = 0;
   #cells = 0;
   #isPlanned = false;
+  /** That of the verdict on show, by which its problems are numbered. */
+  #rankMemory = '';
 
   /** @param {HTMLElement} panel */
   constructor(panel) {
@@ -29,6 +32,13 @@ class Plan {
       field.oninput = () => this.#sendFields(field.matches('#mesh, #rules') ? field.id : '');
     }
     input('rank-memory').onchange = this.#replan;
+    onFix(part('verdict'), async ({ option, applies, place }) => {
+      if (applies) {
+        await change('plan-fix', { rank_memory: this.#rankMemory, ...place });
+      } else {
+        reveal(option);
+      }
+    });
     tabList('plan-tabs');
     part('shards').onpointermove = (event) => this.#point(pointIn(event, '#shards .new'));
     part('shards').onkeydown = ({ key }) => {
@@ -88,14 +98,18 @@ class Plan {
   }
 
   #replan = coalesced(async () => {
-    part('summary').setAttribute('aria-busy', 'true');
+    const markBusy = (/** @type {boolean} */ isBusy) =>
+      ['summary', 'verdict'].forEach((id) => part(id).setAttribute('aria-busy', String(isBusy)));
+    markBusy(true);
+    this.#rankMemory = input('rank-memory').value;
+    const given = { rank_memory: this.#rankMemory };
     try {
       await settled();
-      const plan = await ask('plan', { rank_memory: input('rank-memory').value });
+      const plan = await ask('plan', given);
       for (const id of /** @type {const} */ (['verdict', 'ranks', 'totals', 'leaves'])) {
         show(id, plan[id]);
       }
-      const warning = make('span', { class: 'alert' }, plan.passed ? '' : ' · ✗ see the Plan tab');
+      const warning = make('span', { class: 'alert' }, plan.passed ? '' : ` · ✗ ${plan.problems}; see the Plan tab`);
       part('summary').replaceChildren(plan.summary, warning);
       input('rank').max = String(plan.rank_count - 1);
       this.#isPlanned = true;
@@ -103,11 +117,14 @@ class Plan {
       showFault('verdict', sentenceOf(error));
       part('summary').replaceChildren(make('span', { class: 'alert' }, `✗ ${sentenceOf(error)}`));
       this.#isPlanned = false;
+      if (error instanceof Refusal) {
+        await ask('plan-fault', given).then(({ verdict }) => show('verdict', verdict), () => {});
+      }
     }
     for (const id of ['moves', 'totals', 'leaves']) {
       part(id).classList.toggle('stale', !this.#isPlanned);
     }
-    part('summary').setAttribute('aria-busy', 'false');
+    markBusy(false);
     this.#pointed = null;
     this.#drawShards();
   });

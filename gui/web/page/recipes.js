@@ -1,26 +1,14 @@
 // Taking the choices out of the page, and bringing them back.
 import { sentenceOf } from './api.js';
 import { act, change } from './choices.js';
-import { button, dialog, download, input, textArea } from './dom.js';
+import { button, input } from './dom.js';
+import { copy, saveRecipe } from './exports.js';
 import { notice } from './messages.js';
 import { go } from './place.js';
-import { store } from './store.js';
 
 const maxRecipeBytes = 8 << 20;
 
-const recipe = () => act('recipe');
-
-/** @param {string} text */
-async function copy(text) {
-  try {
-    await navigator.clipboard.writeText(text);
-    notice('Copied');
-  } catch {
-    textArea('by-hand-text').value = text;
-    dialog('by-hand').showModal();
-    textArea('by-hand-text').select();
-  }
-}
+const recipe = () => act('recipe', { rank_memory: input('rank-memory').value });
 
 /** @param {File} file */
 async function load(file) {
@@ -42,11 +30,7 @@ async function load(file) {
 export function setUp() {
   button('copy-command').onclick = async () => copy((await recipe()).command);
   button('copy-python').onclick = async () => copy((await recipe()).python);
-  button('save-recipe').onclick = async () => {
-    const href = URL.createObjectURL(new Blob([(await recipe()).recipe], { type: 'application/json' }));
-    download(href, `${store.source.title}.recipe.json`);
-    URL.revokeObjectURL(href);
-  };
+  button('save-recipe').onclick = async () => saveRecipe((await recipe()).recipe);
   const chooser = input('recipe-file');
   button('load-recipe').onclick = () => chooser.click();
   chooser.onchange = async () => {

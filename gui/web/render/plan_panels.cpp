@@ -8,6 +8,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
+#include <string>
+#include <utility>
 
 namespace shardscope::web {
 namespace {
@@ -18,6 +21,43 @@ Element& leading_to(Element& element, const PlanPreview& preview, std::size_t en
     return element.set("data-node", std::to_string(preview.nodes[entry]))
         .set("data-entry", std::to_string(entry))
         .set("tabindex", "0");
+}
+
+/// The page sends back the positions. A button that cannot be applied as it is leads to the control of its option.
+Element fix_button(const Fix& fix, std::size_t position)
+{
+    return Element("button",
+                   {{"type", "button"},
+                    {"title", fix.label},
+                    {"data-fix", std::to_string(position)},
+                    {"data-option", fix.option()},
+                    {"data-applies", fix.kind == Fix::Kind::Apply ? "true" : "false"}},
+                   fix.label);
+}
+
+/// `mended` holds the options whose fix for all problems has a button already.
+Element problem_item(const PlanPreview& preview, std::size_t position, std::set<std::string>& mended)
+{
+    const Problem& problem = preview.check().problems[position];
+    const bool has_buttons = preview.face == Face::Page;
+    Element sentence(has_buttons ? "p" : "li", {},
+                     fmt::format("{}: {}", name_of(problem.kind), preview.text_of(problem)));
+    if (const auto entry = entry_of(preview.plan(), problem)) {
+        leading_to(sentence, preview, *entry);
+    }
+    if (!has_buttons) {
+        return sentence;
+    }
+    Element item("li");
+    item.add(std::move(sentence));
+    Element& buttons = item.add(styled("div", "fixes"));
+    const std::vector<Fix> fixes = listed_fixes(preview, position);
+    for (std::size_t i = 0; i < fixes.size(); ++i) {
+        if (fixes[i].remedies.size() == 1 || mended.insert(fixes[i].option()).second) {
+            buttons.add(fix_button(fixes[i], i)).set("data-problem", std::to_string(position));
+        }
+    }
+    return item;
 }
 
 std::vector<AxisTick> bin_ticks(const RankBins& bins)
@@ -80,12 +120,9 @@ Element verdict_panel(const PlanPreview& preview, std::size_t most)
                      (check.passed() ? "✓ " : "✗ ") + verdict_of(check)));
     if (!check.passed()) {
         Element& list = panel.add(styled("ul", "problems"));
-        for (const Problem& problem : std::span(check.problems).first(std::min(most, check.problems.size()))) {
-            Element& item =
-                list.add(Element("li", {}, fmt::format("{}: {}", name_of(problem.kind), preview.text_of(problem))));
-            if (const auto entry = entry_of(preview.plan(), problem)) {
-                leading_to(item, preview, *entry);
-            }
+        std::set<std::string> mended;
+        for (std::size_t i = 0; i < std::min(most, check.problems.size()); ++i) {
+            list.add(problem_item(preview, i, mended));
         }
         if (check.problems.size() > most) {
             list.add(Element("li", {}, "… and " + count_of(check.problems.size() - most, "more problem")));
@@ -102,6 +139,28 @@ Element verdict_panel(const PlanPreview& preview, std::size_t most)
         panel.add(Element("p", {}, describe_disk(check)));
     }
     return panel;
+}
+
+Element attempt_panel(const OrderAttempt& attempt, std::size_t most)
+{
+    Element panel("div");
+    if (!attempt.fault.empty()) {
+        panel.add(styled("p", "verdict alert", "✗ " + attempt.fault));
+        Element& buttons = panel.add(styled("div", "fixes"));
+        for (std::size_t i = 0; i < attempt.fixes.size(); ++i) {
+            buttons.add(fix_button(attempt.fixes[i], i));
+        }
+    }
+    if (attempt.order.preview) {
+        panel.add(verdict_panel(*attempt.order.preview, most));
+    }
+    return panel;
+}
+
+std::vector<Fix> listed_fixes(const PlanPreview& preview, std::size_t problem)
+{
+    constexpr std::size_t first_few = 20;
+    return problem < first_few ? fixes_for(preview, problem) : fixes_for(details_of(preview.check().problems[problem]));
 }
 
 Element ranks_panel(const PlanPreview& preview)

@@ -2,11 +2,13 @@
 #include "core/model/format_traits.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/spelling/layout_presets.hpp"
-#include "core/plan/spelling/python_call.hpp"
 #include "core/plan/spelling/recipe_json.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
+#include "core/session/intent.hpp"
 #include "core/session/job_order.hpp"
 #include "core/session/reshard_fields.hpp"
+#include "core/session/rule_list.hpp"
+#include "core/view/job_text.hpp"
 #include "core/view/tree/row_text.hpp"
 #include "core/view/tree/selection_presets.hpp"
 #include "core/view/tree/survey_text.hpp"
@@ -14,7 +16,10 @@
 
 #include <algorithm>
 #include <mutex>
+#include <span>
+#include <string>
 #include <tuple>
+#include <vector>
 
 namespace shardscope::web {
 namespace {
@@ -44,11 +49,34 @@ Json answer_about(const Call& call)
                                {"reshard_name", session.opened().suggested_name(true)},
                                {"convert_name", session.opened().suggested_name("converted")}});
     }
+    Json offered = Json::array();
+    for (const Intent& intent : intents()) {
+        offered.push_back(
+            {{"name", intent.name}, {"title", intent.title}, {"verb", intent.verb}, {"purpose", intent.purpose}});
+    }
     const auto& output_dir = call.workspace.output_dir();
     return {{"checkpoints", std::move(checkpoints)}, {"output_dir", output_dir ? Json(output_dir->string()) : Json()},
             {"presets", names_of(presets())},        {"layout_presets", names_of(layout_presets())},
             {"formats", format_choices()},           {"rules_help", rules_help()},
-            {"layouts", layout_choices()},           {"dtypes", dtype_choices()}};
+            {"layouts", layout_choices()},           {"dtypes", dtype_choices()},
+            {"intents", std::move(offered)}};
+}
+
+Json listed_rules_json(std::span<const ListedRule> rules)
+{
+    constexpr std::size_t most_rules = 200;
+    Json listed = Json::array();
+    for (const ListedRule& rule : rules.first(std::min(rules.size(), most_rules))) {
+        listed.push_back({{"phrase", rule.phrase},
+                          {"subject_caption", rule.subject_caption},
+                          {"subject", rule.subject},
+                          {"setting_caption", rule.setting_caption},
+                          {"setting", rule.setting},
+                          {"choices", rule.choices},
+                          {"can_rise", rule.can_rise},
+                          {"can_sink", rule.can_sink}});
+    }
+    return listed;
 }
 
 Json answer_state(const Call& call)
@@ -56,6 +84,7 @@ Json answer_state(const Call& call)
     constexpr std::size_t most_alarms = 100;
     const Snapshot state = call.session().now();
     const ReshardFields fields = reshard_fields(state.settings);
+    const std::vector<ListedRule> rules = list_rules(fields.rules);
     Json alarms = Json::array();
     for (const Alarm& alarm : alarms_of(*state.survey, most_alarms)) {
         alarms.push_back({{"node", alarm.node}, {"sentence", alarm.sentence}});
@@ -65,6 +94,8 @@ Json answer_state(const Call& call)
             {"can_redo", state.can_redo},
             {"damaged", state.survey->damaged(root_node)},
             {"alarms", std::move(alarms)},
+            {"rules", listed_rules_json(rules)},
+            {"rule_count", rules.size()},
             {"fields",
              {{"mesh", fields.mesh},
               {"preset", fields.preset},
@@ -117,6 +148,32 @@ Json answer_fields(const Call& call)
     return changing_choices(call, [&](Session& session) { session.set_settings(settings, call.given.text("typing")); });
 }
 
+std::string with_asked_rule_change(const std::string& rules, const Fields& given)
+{
+    const std::size_t position = given.position("position", list_rules(rules).size());
+    const std::string action = given.text("action");
+    if (action == "remove") {
+        return without_rule(rules, position);
+    }
+    if (action == "up" || action == "down") {
+        return with_rule_moved(rules, position, action == "up");
+    }
+    if (action != "edit") {
+        fail(ErrorKind::Usage, "the request's 'action' must be edit, up, down or remove");
+    }
+    return with_rule_edited(rules, position, given.text("subject"), given.text("setting"));
+}
+
+Json answer_rule(const Call& call)
+{
+    return changing_choices(call, [&](Session& session) {
+        const Recipe settings = session.now().settings;
+        ReshardFields fields = reshard_fields(settings);
+        fields.rules = with_asked_rule_change(fields.rules, call.given);
+        session.set_settings(call.confined(with_reshard_fields(settings, fields)));
+    });
+}
+
 Json answer_load_recipe(const Call& call)
 {
     const Recipe recipe = call.confined(recipe_from_json(call.given.text("text", max_body_bytes)));
@@ -144,9 +201,10 @@ Json answer_recipe(const Call& call)
     const std::string& source = session.outline().checkpoint().location;
     const std::string destination =
         call.workspace.output_dir().value_or("") / session.opened().suggested_name(recipe.mesh.has_value());
-    return {{"recipe", recipe_to_json(recipe)},
-            {"command", command_line(recipe, source, destination)},
-            {"python", python_call(recipe, source, destination)}};
+    const JobSwitches switches{.rank_memory_bytes = call.rank_memory_bytes()};
+    return {{"recipe", recipe_to_json(with_absolute_paths(recipe))},
+            {"command", job_command(recipe, source, destination, switches)},
+            {"python", choices_python(recipe, source, destination, switches)}};
 }
 
 template <void (Session::*Step)()>
@@ -175,6 +233,7 @@ std::vector<Route> choice_routes()
             {"undo", answer_step<&Session::undo>},
             {"redo", answer_step<&Session::redo>},
             {"fields", answer_fields},
+            {"rule", answer_rule},
             {"load-recipe", answer_load_recipe, Route::Cost::Heavy},
             {"recipe", answer_recipe}};
 }

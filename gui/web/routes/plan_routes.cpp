@@ -1,3 +1,5 @@
+#include "core/model/text.hpp"
+#include "gui/web/offers.hpp"
 #include "gui/web/render/plan_panels.hpp"
 #include "gui/web/render/shard_figure.hpp"
 #include "gui/web/routes/table.hpp"
@@ -16,11 +18,30 @@ Json answer_plan(const Call& call)
     const PlanPreviewPtr preview = preview_of(call);
     return {{"passed", preview->check().passed()},
             {"summary", preview->summary},
+            {"problems", count_of(preview->check().problems.size(), "problem")},
             {"rank_count", preview->plan().target.mesh.ranks()},
             {"verdict", verdict_panel(*preview, most_listed).json()},
             {"ranks", ranks_panel(*preview).json()},
             {"totals", totals_panel(*preview).json()},
             {"leaves", leaves_panel(*preview, most_listed).json()}};
+}
+
+OrderAttempt attempt_plan(const Call& call)
+{
+    const Snapshot state = call.seen();
+    const CheckLimits limits{.rank_memory_bytes = call.rank_memory_bytes()};
+    return attempt_order(Face::Page, [&] { return JobOrder{.preview = state.preview(limits)}; });
+}
+
+/// For choices of which there is no plan.
+Json answer_plan_fault(const Call& call)
+{
+    return {{"verdict", attempt_panel(attempt_plan(call), 0).json()}};
+}
+
+Json answer_plan_fix(const Call& call)
+{
+    return fixing_choices(call, attempt_plan(call));
 }
 
 std::optional<std::size_t> entry_in(const Call& call, const PlanPreview& preview)
@@ -47,7 +68,10 @@ Json answer_shards(const Call& call)
 
 std::vector<Route> plan_routes()
 {
-    return {{"plan", answer_plan, Route::Cost::Heavy}, {"shards", answer_shards, Route::Cost::Heavy}};
+    return {{"plan", answer_plan, Route::Cost::Heavy},
+            {"plan-fault", answer_plan_fault, Route::Cost::Heavy},
+            {"plan-fix", answer_plan_fix, Route::Cost::Heavy},
+            {"shards", answer_shards, Route::Cost::Heavy}};
 }
 
 } // namespace shardscope::web

@@ -11,11 +11,13 @@ using RouteGroup = std::vector<Route>();
 
 /// Every file of this folder but the table defines one group.
 RouteGroup choice_routes, compare_routes, plan_routes, source_routes, task_routes, tree_routes, value_routes;
+RouteGroup intent_routes;
 
 inline std::vector<RouteGroup*> route_groups()
 {
     return {
-        choice_routes, compare_routes, plan_routes, source_routes, task_routes, tree_routes, value_routes,
+        choice_routes, compare_routes, plan_routes,  source_routes,
+        task_routes,   tree_routes,    value_routes, intent_routes,
     };
 }
 

@@ -87,6 +87,16 @@ std::vector<std::int64_t> Fields::integers(const char* name, std::int64_t least,
     return found->get<std::vector<std::int64_t>>();
 }
 
+std::map<std::string, std::string> Fields::texts(const char* name) const
+{
+    const Fields members = object(name);
+    std::map<std::string, std::string> all;
+    for (const auto& each : members.object_.items()) {
+        all[each.key()] = members.text(each.key().c_str());
+    }
+    return all;
+}
+
 Fields Fields::object(const char* name) const
 {
     static const Json empty = Json::object();

@@ -6,6 +6,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <map>
+
 namespace shardscope::web {
 
 /// The members of a JSON object. One that is absent has its default, and one of the wrong kind throws Usage.
@@ -27,6 +29,8 @@ public:
     [[nodiscard]] std::size_t position(const char* name, std::size_t count,
                                        std::optional<std::int64_t> otherwise = {}) const;
     [[nodiscard]] std::vector<std::int64_t> integers(const char* name, std::int64_t least, std::int64_t most) const;
+    /// An object whose members are all text.
+    [[nodiscard]] std::map<std::string, std::string> texts(const char* name) const;
     [[nodiscard]] Fields object(const char* name) const;
 
 private:
