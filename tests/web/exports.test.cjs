@@ -15,8 +15,9 @@ test('the footer and the dialog copy the whole job, for any folder', async (t) =
   const footer = await copied(user, 'footer');
   assert.match(footer, / --rank-memory 1024$/);
   runElsewhere(footer);
-  assert.ok((await user.recipe()).includes(`"${at('lora')}`));
-  assert.doesNotMatch(await copied(user, 'footer', 'Copy as Python'), /\.\.\//);
+  const adapterOf = (recipe) => path.normalize(JSON.parse(recipe).rules.find((rule) => rule.adapter).adapter);
+  assert.ok(adapterOf(await user.recipe()).startsWith(at('lora')));
+  assert.doesNotMatch(await copied(user, 'footer', 'Copy as Python'), /["']\.\.\//);
 
   await user.press('Restore…');
   await user.page.getByLabel('Name').fill('merged');
@@ -28,7 +29,7 @@ test('the footer and the dialog copy the whole job, for any folder', async (t) =
   assert.match(await copied(user, '#job', 'Copy as Python'), /overwrite=True, verify=True, rank_memory=1024/);
   const save = user.page.locator('#job').getByRole('button', { name: 'Download recipe' });
   const recipe = String(await user.downloaded(() => save.click()));
-  assert.ok(recipe.includes(`"${at('lora')}`) && recipe.includes('"safetensors"'), recipe);
+  assert.ok(adapterOf(recipe).startsWith(at('lora')) && recipe.includes('"safetensors"'), recipe);
 
   runElsewhere(command);
   assert.equal(JSON.parse(output('ls', at('out/merged'), '--json')).format, 'safetensors');

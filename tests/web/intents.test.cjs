@@ -79,7 +79,7 @@ for (const job of jobs) {
 test('with no output folder, a form plans and gives its command', async (t) => {
   const at = scratch(t);
   makeFiles(at);
-  const server = await serve(t, path.relative('.', at('run')));
+  const server = await serve(t, at('run'));
   const user = await open(t, server.url);
   await user.press('Export a model');
   await user.sees('#intent-verdict', '✓');

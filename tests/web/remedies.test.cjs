@@ -36,7 +36,7 @@ test('the dialog for experts has the buttons too', async (t) => {
 test('a form offers to overwrite, and then warns of it', async (t) => {
   const at = scratch(t);
   const file = writeSafetensors(at('m.safetensors'), { w: [[2], [1, 2]] });
-  output('restore', at('demo'), at('out/taken'));
+  output('restore', file, at('out/taken'), '--to', 'safetensors');
   const user = await open(t, (await serve(t, file, '--output-dir', at('out'))).url);
   await user.press('Export a model');
   await user.page.locator('#field-name').fill('taken');
@@ -48,7 +48,8 @@ test('a form offers to overwrite, and then warns of it', async (t) => {
 
 test('damage that Verify finds reaches the footer and the verdict', async (t) => {
   const at = scratch(t);
-  output('restore', writeSafetensors(at('m.safetensors'), { a: [[2], [1234.5, 6789.25]], b: [[1], [1]] }), at('m.npz'));
+  const sound = writeSafetensors(at('m.safetensors'), { a: [[2], [1234.5, 6789.25]], b: [[1], [1]] });
+  output('restore', sound, at('m.npz'));
   const bytes = fs.readFileSync(at('m.npz'));
   bytes[bytes.indexOf(Buffer.from(new Float32Array([1234.5, 6789.25]).buffer))] ^= 1;
   fs.writeFileSync(at('m.npz'), bytes);
