@@ -97,6 +97,7 @@ private slots:
         for (unsigned seed = 0; seed < 768; ++seed) {
             std::mt19937 random(seed);
             std::vector<bool> skipped;
+            skipped.reserve(checkpoint.leaves.size());
             for (unsigned leaf = 0; leaf < checkpoint.leaves.size(); ++leaf) {
                 skipped.push_back((((seed >> (leaf % 8)) & 1U) != 0) != (seed >= 256 && random() % 16 == 0));
             }

@@ -142,7 +142,7 @@ std::optional<std::string> spanning_name(std::span<const std::string_view> names
     std::string spanning(model.words.front());
     for (std::size_t i = 0; i < seen.size(); ++i) {
         // A number that all share keeps its spelling, as in "mp_rank_00".
-        const std::string_view digits(model.words[i].data() + model.words[i].size(), model.words[i + 1].data());
+        const std::string_view digits(model.words[i].end(), model.words[i + 1].begin());
         spanning += seen[i].size() == 1
                         ? std::string(digits)
                         : "{" + describe_numbers(std::vector<std::int64_t>(seen[i].begin(), seen[i].end())) + "}";

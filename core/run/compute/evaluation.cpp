@@ -1,9 +1,9 @@
 #include "core/run/compute/evaluation.hpp"
 
 #include "core/formats/chunks/tensor_reader.hpp"
+#include "core/model/say.hpp"
 #include "core/run/compute/operations.hpp"
 #include "core/run/engine/pieced_tensor.hpp"
-#include "core/model/say.hpp"
 
 #include <utility>
 

@@ -165,9 +165,10 @@ void keep_companions_in_step(CarriedFiles& carried, const Plan& plan)
             return file.first.find("quant") != std::string::npos && file.first.ends_with("_config.json");
         });
     }
-    const std::vector<std::string> adapters = located_computing(plan).adapters;
-    for (auto adapter = adapters.rbegin(); adapter != adapters.rend(); ++adapter) {
-        const Neighbours near = neighbours_of(*adapter);
+    std::vector<std::string> adapters = located_computing(plan).adapters;
+    std::ranges::reverse(adapters);
+    for (const std::string& adapter : adapters) {
+        const Neighbours near = neighbours_of(adapter);
         std::vector<std::string> names = near.companions;
         std::erase_if(names, [](const std::string& name) { return !belongs_to_tokenizer(name); });
         if (std::ranges::any_of(names, is_tokenizer_file)) {

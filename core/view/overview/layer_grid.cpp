@@ -29,7 +29,7 @@ struct NamedLeaf {
     std::vector<std::string_view> names;
 
     /// The path up to `within`, which points into it.
-    [[nodiscard]] std::string_view before(const char* within) const { return {path.data(), within}; }
+    [[nodiscard]] std::string_view before(const char* within) const { return path.substr(0, within - path.data()); }
 };
 
 /// The text around a number: all the path before it, and the rest of its name.
@@ -84,9 +84,9 @@ private:
 /// The rows or the columns of a grid, as they are met.
 class GridAxis {
 public:
-    std::size_t add(std::int64_t order, std::string name, std::string label)
+    std::size_t add(std::int64_t order, std::string name, const std::string& label)
     {
-        return lines_.try_emplace({order, std::move(name)}, lines_.size(), std::move(label)).first->second.first;
+        return lines_.try_emplace({order, std::move(name)}, lines_.size(), label).first->second.first;
     }
 
     /// Fills `lines`, and gives the position there of each number that `add` returned.
