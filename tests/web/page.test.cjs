@@ -16,6 +16,7 @@ test('open, toggle, plan, run and verify', async (t) => {
   await user.tick('optimizer');
   await user.sees('#summary', `Restores ${kept.length} of ${saved.length} leaves`);
   await user.row('model').click();
+  await user.tab('Node');
   await user.sees('#node-tab', 'embed_tokens');
   await user.photograph('web-node');
 
@@ -230,6 +231,7 @@ test('a name that looks like markup stays text', async (t) => {
     assert.equal(await user.page.locator('img').count(), 1, 'only the icon');
   };
   await showsAsText('#title');
+  await user.tab('Node');
   await showsAsText('.treemap');
   await user.row(markup).click();
   await user.press('Scan');
@@ -251,6 +253,7 @@ test('100,000 leaves scroll and filter with only the rows in view fetched', asyn
   const user = await open(t, (await serve(t, writeSafetensors(at('m.safetensors'), tensors))).url);
   const fetched = [];
   user.page.on('response', (answer) => answer.url().endsWith('/rows') && fetched.push(answer.json()));
+  await user.row('w0–99999').getByRole('button', { name: 'Unfold' }).click();
   await user.row('w0').waitFor();
   await user.page.locator('#tree-scroll').evaluate((view) => view.scrollTo(0, 22 * 50000));
   await user.sees('#tree-rows > :first-child', 'w50000');

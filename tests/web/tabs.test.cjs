@@ -74,12 +74,12 @@ test('the address holds the place, for reload, Back and a link', async (t) => {
   await isThere(await open(t, user.page.url().replace('/#', '#')));
 
   await user.press('↑ Whole checkpoint');
-  await user.sees('#node-tab:visible', '3 leaves');
+  await user.sees('#overview-tab:visible', 'All tensors');
   assert.equal(user.page.url(), `${url}#checkpoint=1`);
   await user.page.goBack();
   await isThere(user);
   await user.page.goBack();
-  await user.sees('#tabs [aria-selected=true]', 'Node');
+  await user.sees('#tabs [aria-selected=true]', 'Overview');
   await user.page.goto(`${url}#node=999999&sort=99&tab=none`);
   await user.sees('#title', 'demo');
   await user.row('model').waitFor();
@@ -115,7 +115,7 @@ test('a tick outlasts a broken tunnel, and the list of jobs recovers', async (t)
 test('a tick whose answer is lost counts once', async (t) => {
   const server = await serve(t, three(scratch(t)));
   const user = await open(t, server.url);
-  await user.page.route('**/toggle', (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await user.page.route('**/toggle-row', (route) => route.fetch().then(() => route.abort()), { times: 1 });
   await user.tick('a');
   await user.sees('#summary', 'Restores 2 of 3');
   assert.equal((await server.ask('state')).revision, 1);

@@ -14,10 +14,13 @@ import { store } from './store.js';
  * @typedef {{checkpoints: Served[], output_dir: string | null, presets: string[], layout_presets: string[],
  *   formats: string[], layouts: string[], dtypes: string[], rules_help: string}} About
  * @typedef {{node: number, depth: number, parent_row: number, name: string, path: string, tick: string,
- *   status: string, alarming: boolean, share: number, cells: string[], open: boolean | null}} Row
+ *   status: string, alarming: boolean, share: number, cells: string[], open: boolean | null, count: number,
+ *   handle: string, skipped: boolean}} Row
+ * @typedef {{unfolded: number[], apart: number}} Fold
  * @typedef {{column: number, descending: boolean}} Order
  * @typedef {{total: number, first: number, shown_leaves: string, rank_summary: string, order: Order, rows: Row[],
- *   columns: {column: number, title: string, statistic: boolean}[],
+ *   columns: {column: number, title: string, statistic: boolean}[], fold: Fold, current: number,
+ *   all_columns: {column: number, title: string}[],
  *   revealed?: {row: number, flipped: number[]}}} Rows
  * @typedef {{first: number, count: number}} Range
  * @typedef {{shape?: number[], down?: number | null, across?: number | null, index?: number[], rows?: Range,

@@ -96,7 +96,7 @@ export function act(route, given) {
  * @param {string} cause
  */
 export function rewritesFields(cause) {
-  return !['fields', 'toggle', 'preset', 'skip-damaged', 'findings'].includes(cause);
+  return !['fields', 'toggle-row', 'toggle-cells', 'preset', 'skip-damaged', 'findings'].includes(cause);
 }
 
 function requireSoundFields() {

@@ -35,7 +35,9 @@ class Compare {
   #caption = make('p', { id: 'diff-caption', class: 'clipped' });
   #results = make('div', { class: 'stack', hidden: true });
   #values;
-  #order = 'path';
+  #ranking = make('select', { 'aria-label': 'Ranking', hidden: true });
+  /** @type {string | undefined} That of a clicked title, in place of the ranking. */
+  #order;
   #first = 0;
   #comparison = -1;
   #listed = '';
@@ -50,7 +52,12 @@ class Compare {
       make('div', { id: 'differences', class: 'framed' }, make('table', {}, make('thead', {}, this.#head), this.#body)),
       this.#pager, this.#caption, picture);
     this.#head.append(...titles.map(([title, order]) => this.#titleCell(title, order)));
-    panel.append(this.#form(), this.#verdict, this.#results);
+    panel.append(this.#form(), make('div', { class: 'line-up' }, this.#verdict, this.#ranking), this.#results);
+    this.#ranking.onchange = () => {
+      [...this.#head.children].forEach((each) => each.removeAttribute('aria-sort'));
+      this.#order = undefined;
+      this.#turnTo(0);
+    };
     this.#start.disabled = this.#other.disabled = this.#other.length === 0;
     this.#verdict.textContent = this.#other.length === 0
       ? 'Nothing else is served. To compare, name another checkpoint, or a whole run, after \'shardscope serve\'.'
@@ -96,6 +103,7 @@ class Compare {
         [...this.#head.children].forEach((each) => each.removeAttribute('aria-sort'));
         cell.setAttribute('aria-sort', order === 'path' ? 'ascending' : 'descending');
         this.#order = order;
+        this.#ranking.value = '';
         this.#turnTo(0);
       }
     };
@@ -131,7 +139,8 @@ class Compare {
 
   #refresh = coalesced(async () => {
     const [first, order] = [this.#first, this.#order];
-    const answer = await ask('comparison', { first, count: pageRows, order });
+    const ranking = order ? undefined : Number(this.#ranking.value);
+    const answer = await ask('comparison', { first, count: pageRows, order, ranking });
     if (answer.comparison === undefined || this.#task !== undefined) {
       return;
     }
@@ -144,8 +153,15 @@ class Compare {
       make('p', {}, make('b', { class: answer.is_same ? 'good' : '' }, `With ${answer.other}: `), answer.summary),
       make('p', { class: 'alert' }, answer.is_stale ? 'The plan has changed since; compare again.' : ''));
     this.#results.hidden = answer.total === 0;
-    if (this.#listed !== `${answer.comparison} ${first} ${order}`) {
-      this.#listed = `${answer.comparison} ${first} ${order}`;
+    this.#ranking.hidden = answer.is_same;
+    if (this.#ranking.length === 0) {
+      /** @type {string[]} */
+      const rankings = answer.rankings;
+      this.#ranking.append(...rankings.map((title, position) => new Option(title, String(position))),
+        make('option', { value: '', hidden: true }, 'By a column'));
+    }
+    if (this.#listed !== `${answer.comparison} ${first} ${order ?? ranking}`) {
+      this.#listed = `${answer.comparison} ${first} ${order ?? ranking}`;
       this.#list(answer.rows, answer.total);
     }
   });

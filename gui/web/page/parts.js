@@ -2,6 +2,7 @@
 
 /** Each exports `tab`, a Tab of tabs.js. The first opens first. */
 export const tabModules = [
+  './overview_tab.js',
   './node_tab.js',
   './values_tab.js',
   './plan.js',

@@ -2,8 +2,10 @@
 import { ask, coalesced } from './api.js';
 import { change } from './choices.js';
 import { input, part } from './dom.js';
+import { openMenu } from './menu.js';
 import { go } from './place.js';
 import { store, subscribe } from './store.js';
+import { openRowMenu } from './tree_menu.js';
 import { rowElement, titleCells } from './tree_rows.js';
 
 const rowHeight = 22;
@@ -25,8 +27,17 @@ class Tree {
   #cursor = -1;
   /** @type {Set<number>} Folders that are not as the server opens them at first. */
   #flipped = new Set();
+  /** @type {import('./api.js').Fold} Where repeats are shown one by one. */
+  #fold = { unfolded: [], apart: 0 };
+  /** @type {number[] | undefined} Unless they are chosen, those that fit. */
+  #columns;
   /** @type {import('./api.js').Rows} */
-  #page = { total: 0, first: 0, shown_leaves: '', rank_summary: '', order: listing().order, rows: [], columns: [] };
+  #page = {
+    total: 0, first: 0, shown_leaves: '', rank_summary: '', order: listing().order, rows: [], columns: [],
+    fold: this.#fold, current: 0, all_columns: [],
+  };
+  /** The row that stands for #node. */
+  #current = 0;
   /** What the rows of #page were chosen by. */
   #shown = listing();
   #titles = '';
@@ -49,6 +60,9 @@ class Tree {
     // On the press, since a row may be drawn anew before the release.
     part('tree-rows').onmousedown = (event) => this.#press(event);
     part('tree-rows').onclick = (event) => event.preventDefault();
+    part('tree').oncontextmenu = (event) => event.preventDefault();
+    // On the release, which would close a menu that was open by then.
+    part('tree-rows').onmouseup = (event) => this.#release(event);
     part('tree').onkeydown = (event) => this.#key(event);
     this.#followPlace();
   }
@@ -78,7 +92,8 @@ class Tree {
   /** @param {number} node */
   #reveal(node) {
     return this.#inTurn(async () => {
-      const { revealed } = await this.#ask({ reveal: node, count: 0 });
+      const { revealed, fold } = await this.#ask({ reveal: node, count: 0 });
+      this.#fold = fold;
       this.#cursor = revealed?.row ?? -1;
       this.#flipped = new Set(revealed?.flipped ?? this.#flipped);
       await this.#fetch();
@@ -115,16 +130,21 @@ class Tree {
   #ask(given) {
     const width = this.#scroll.clientWidth - 230;
     const columns = Math.max(1, Math.floor(width / (this.#page.columns.some((each) => each.statistic) ? 80 : 93)));
-    return ask('rows', { ...listing(), flipped: [...this.#flipped], columns, ...given });
+    return ask('rows', {
+      ...listing(), flipped: [...this.#flipped], fold: this.#fold, node: this.#node, columns,
+      chosen_columns: this.#columns, ...given,
+    });
   }
 
   async #fetch() {
-    const shown = listing();
+    const [shown, node] = [listing(), this.#node];
     this.#page = await this.#ask({ first: Math.max(0, this.#top() - spareRows), count: this.#room() + 2 * spareRows });
     this.#shown = shown;
+    this.#current = node === this.#node ? this.#page.current : this.#current;
     const { total, columns, order } = this.#page;
     const hidden = Math.max(0, total - this.#room());
     part('tree-space').style.height = `${this.#scroll.clientHeight + hidden * this.#pixelsPerRow()}px`;
+    part('tree').style.setProperty('--columns', String(this.#columns?.length ?? 0));
     part('tree').setAttribute('aria-rowcount', String(total + 1));
     part('browse').classList.toggle('wide', columns.some((column) => column.statistic));
     const filteredHint = `${this.#page.shown_leaves} shown. A tick acts only on those.`;
@@ -133,7 +153,8 @@ class Tree {
     if (this.#titles !== JSON.stringify([columns, order])) {
       this.#titles = JSON.stringify([columns, order]);
       const focused = part('tree-head').querySelector(':focus')?.id;
-      part('tree-head').replaceChildren(...titleCells(this.#page, (column) => this.#sort(column)));
+      part('tree-head').replaceChildren(
+        ...titleCells(this.#page, (column) => this.#sort(column), () => this.#chooseColumns()));
       if (focused) {
         (document.getElementById(focused) ?? part('tree')).focus();
       }
@@ -146,7 +167,7 @@ class Tree {
     const top = Math.max(first, Math.min(this.#top(), first + rows.length - this.#room()));
     const elements = [];
     for (let position = top; position < Math.min(top + this.#room(), first + rows.length); ++position) {
-      const isCurrent = rows[position - first].node === this.#node;
+      const isCurrent = rows[position - first].node === this.#current;
       this.#cursor = isCurrent ? position : this.#cursor;
       elements.push(rowElement(this.#page, position, isCurrent));
     }
@@ -167,7 +188,7 @@ class Tree {
    * @param {string} [run]
    */
   #pick(node, run) {
-    this.#node = node;
+    this.#node = this.#current = node;
     go({ node }, run);
   }
 
@@ -186,9 +207,56 @@ class Tree {
     return this.#page.rows[cursor - this.#page.first]?.node;
   }
 
+  #chooseColumns() {
+    const shown = this.#page.columns.map(({ column }) => column);
+    const choose = (/** @type {number[] | undefined} */ columns) => () => {
+      this.#columns = columns;
+      return this.#refresh();
+    };
+    openMenu(part('choose-columns'), [
+      ...this.#page.all_columns.map(({ column, title }) => (shown.includes(column)
+        ? { title: `☑ ${title}`, run: choose(shown.filter((each) => each !== column)) }
+        : { title: `☐ ${title}`, run: choose([...shown, column]) })),
+      { title: 'Those that fit', run: choose(undefined), isDisabled: !this.#columns },
+    ]);
+  }
+
+  /**
+   * Names a row to the server, which knows from this what it stands for.
+   * @param {number} node
+   */
+  #named(node) {
+    return { ...this.#shown, fold: this.#page.fold, node };
+  }
+
   /** @param {number} node */
   #toggle(node) {
-    return change('toggle', { nodes: [node], filter: this.#shown.filter, rank: this.#shown.rank });
+    return change('toggle-row', this.#named(node));
+  }
+
+  /**
+   * Folds or unfolds, in its turn.
+   * @param {import('./api.js').Row} row
+   */
+  async #pressHandle({ node, handle }) {
+    if (handle) {
+      this.#fold = (await this.#ask({ handle: node, count: 0 })).fold;
+      await this.#fetch();
+    }
+  }
+
+  /** @param {MouseEvent} event */
+  #rowAt(event) {
+    const position = /** @type {Element} */ (event.target).closest('[data-row]')?.getAttribute('data-row');
+    return this.#page.rows[Number(position) - this.#page.first];
+  }
+
+  /** @param {MouseEvent} event */
+  #release(event) {
+    const row = this.#rowAt(event);
+    if (row && (event.button === 2 || /** @type {Element} */ (event.target).matches('.row-menu'))) {
+      openRowMenu(this.#named(row.node), { left: event.clientX, bottom: event.clientY });
+    }
   }
 
   /** @param {number} node */
@@ -201,16 +269,19 @@ class Tree {
   /** @param {MouseEvent} event */
   #press(event) {
     const target = /** @type {Element} */ (event.target);
-    const position = Number(target.closest('[data-row]')?.getAttribute('data-row'));
-    const row = this.#page.rows[position - this.#page.first];
-    if (!row || event.button !== 0) {
+    const row = this.#rowAt(event);
+    if (!row || event.button === 1) {
       return;
     }
     event.preventDefault();
     part('tree').focus();
     this.#pick(row.node);
-    if (target.matches('input')) {
+    if (event.button !== 0 || target.matches('.row-menu')) {
+      // The release opens the menu.
+    } else if (target.matches('input')) {
       this.#toggle(row.node);
+    } else if (target.matches('.handle')) {
+      this.#inTurn(() => this.#pressHandle(row));
     } else if (row.open !== null && (target.matches('.twist') || event.detail === 2)) {
       this.#flip(row.node);
       this.#refresh();
@@ -220,11 +291,11 @@ class Tree {
 
   /** @param {KeyboardEvent} event */
   #key(event) {
-    const { key } = event;
+    const key = event.shiftKey && event.key === 'F10' ? 'ContextMenu' : event.key;
     /** @type {Record<string, number>} */
     const steps = {
       ArrowDown: 1, ArrowUp: -1, PageDown: this.#room(), PageUp: -this.#room(), End: Infinity, Home: -Infinity,
-      ArrowLeft: 0, ArrowRight: 0, ' ': 0,
+      ArrowLeft: 0, ArrowRight: 0, ' ': 0, Enter: 0, ContextMenu: 0,
     };
     if (!(key in steps) || event.target !== event.currentTarget || event.altKey) {
       return;
@@ -238,6 +309,11 @@ class Tree {
       }
       if (key === ' ') {
         this.#toggle(row.node);
+      } else if (key === 'Enter') {
+        await this.#pressHandle(row);
+      } else if (key === 'ContextMenu') {
+        const { left, bottom } = part(`row-${this.#cursor}`).getBoundingClientRect();
+        await openRowMenu(this.#named(row.node), { left: left + 60, bottom });
       } else if (row.open === (key === 'ArrowLeft')) {
         this.#flip(row.node);
         await this.#fetch();

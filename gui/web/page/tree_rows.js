@@ -11,14 +11,18 @@ function classOf(column) {
 /**
  * @param {Rows} page
  * @param {(column: number) => void} onClick
+ * @param {() => void} onColumns
  */
-export function titleCells({ columns, order }, onClick) {
+export function titleCells({ columns, order }, onClick, onColumns) {
+  const chooser = make('button', { id: 'choose-columns', 'aria-haspopup': 'menu' }, 'Columns');
+  chooser.onclick = onColumns;
   return [{ column: 0, title: 'Name', statistic: false }, ...columns].map((column) => {
     const title = make('button', { id: `column-${column.column}` }, column.title);
     title.onclick = () => onClick(column.column);
     const direction = order.descending ? 'descending' : 'ascending';
     const sort = column.column === order.column ? direction : 'none';
-    return make('div', { role: 'columnheader', class: classOf(column), 'aria-sort': sort }, title);
+    return make('div', { role: 'columnheader', class: classOf(column), 'aria-sort': sort },
+      title, column.column === 0 ? chooser : '');
   });
 }
 
@@ -34,12 +38,15 @@ export function rowElement({ rows, first, columns }, position, isCurrent) {
   box.indeterminate = row.tick === 'mixed';
   const twist = make('span', { class: 'twist', 'aria-hidden': true }, row.open === null ? '' : row.open ? '▾' : '▸');
   twist.style.marginLeft = `${row.depth * 16}px`;
-  const name = make('div', { role: 'gridcell', title: row.path }, twist, box,
+  const lines = [row.path, row.count > 1 && `and ${row.count - 1} more like it`, row.status];
+  const name = make('div', { role: 'gridcell', title: lines.filter(Boolean).join('\n') }, twist, box,
     make('span', { class: 'name clipped' }, row.name),
-    make('span', { class: row.alarming ? 'status alert' : 'status' }, row.status));
+    make('span', { class: `status clipped${row.alarming ? ' alert' : ''}` }, row.status),
+    row.handle && make('button', { class: 'handle', tabindex: -1, title: 'Enter' }, row.handle),
+    make('button', { class: 'row-menu', tabindex: -1, 'aria-label': 'Menu', title: 'Change this (Menu key)' }, '⋯'));
 
   const element = make('div', {
-    role: 'row', id: `row-${position}`, class: row.tick, 'data-row': position,
+    role: 'row', id: `row-${position}`, class: row.skipped ? `${row.tick} skipped` : row.tick, 'data-row': position,
     'aria-rowindex': position + 2, 'aria-level': row.depth + 1, 'aria-selected': isCurrent,
     ...(row.open === null ? {} : { 'aria-expanded': row.open }),
   }, name);

@@ -10,12 +10,14 @@ namespace shardscope::web {
 using RouteGroup = std::vector<Route>();
 
 /// Every file of this folder but the table defines one group.
+RouteGroup overview_routes, run_routes;
 RouteGroup choice_routes, compare_routes, plan_routes, source_routes, task_routes, tree_routes, value_routes;
 
 inline std::vector<RouteGroup*> route_groups()
 {
     return {
-        choice_routes, compare_routes, plan_routes, source_routes, task_routes, tree_routes, value_routes,
+        overview_routes, run_routes, // What the Overview tab draws.
+        choice_routes,   compare_routes, plan_routes, source_routes, task_routes, tree_routes, value_routes,
     };
 }
 

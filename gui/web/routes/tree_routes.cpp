@@ -1,10 +1,18 @@
+#include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/session/node_actions.hpp"
+#include "core/view/tree/folded_rows.hpp"
 #include "core/view/tree/row_text.hpp"
 #include "gui/web/render/node_panel.hpp"
+#include "gui/web/render/overview_json.hpp"
 #include "gui/web/routes/table.hpp"
 
 #include <algorithm>
+#include <array>
+#include <memory>
 #include <ranges>
+#include <string>
+#include <vector>
 
 namespace shardscope::web {
 namespace {
@@ -48,23 +56,69 @@ RowOrder order_of(const Fields& given)
                                 : order;
 }
 
-/// The `room` most telling ones, in the order of the window.
-std::vector<Column> columns_of(const Survey& survey, std::size_t room)
+/// The chosen ones, or else as many of the most telling as there is room for, in the order of the window.
+std::vector<Column> columns_of(const Survey& survey, const Fields& given)
 {
     std::vector<Column> columns = columns_by_worth(survey);
-    columns.resize(std::min(columns.size(), room));
+    if (given.has("chosen_columns")) {
+        const std::vector<std::int64_t> chosen = given.integers("chosen_columns", 1, column_count - 1);
+        columns.clear();
+        for (int column = 1; column < column_count; ++column) {
+            if (std::ranges::count(chosen, column) != 0) {
+                columns.push_back(static_cast<Column>(column));
+            }
+        }
+    } else {
+        columns.resize(std::min<std::size_t>(columns.size(), given.integer("columns", 0, 100, column_count)));
+    }
     std::ranges::sort(columns);
     return columns;
 }
 
-Json row_json(const Snapshot& state, const RankLens* lens, const Line& line, std::span<const Column> columns)
+/// The rows that a request speaks of. Without its `fold`, each is one node and no rule shows.
+struct Listing {
+    ShownRows shown;
+    Unfolding unfolding;
+    std::shared_ptr<const FoldedRows> folded;
+    std::shared_ptr<const RuleSkips> skips;
+};
+
+Listing listing_of(const Call& call, const Snapshot& state, RowOrder order)
 {
+    Listing listing{.shown = call.shown_rows(state, order)};
+    if (!call.given.has("fold")) {
+        listing.folded = std::make_shared<const FoldedRows>(*listing.shown.rows);
+        listing.skips = std::make_shared<const RuleSkips>();
+        return listing;
+    }
+    ServedSession& session = call.session();
+    const Outline& outline = session.outline();
+    const Fields fold = call.given.object("fold");
+    const std::vector<std::int64_t> folders = fold.integers("unfolded", 0, std::ssize(outline) - 1);
+    Unfolding& unfolding = listing.unfolding;
+    unfolding = {{folders.begin(), folders.end()}, fold.position("apart", outline.size(), root_node)};
+    const auto folded = [&] { return session.folded(state, listing.shown, order, unfolding); };
+    if (call.given.has("handle")) {
+        unfolding = after_handle(unfolding, *folded(), outline, call.given.position("handle", outline.size()));
+    }
+    if (const NodeId revealed = call.given.position("reveal", outline.size(), root_node); folded()->hides(revealed)) {
+        unfolding.apart = revealed;
+    }
+    listing.folded = folded();
+    listing.skips = session.skips(state);
+    return listing;
+}
+
+Json row_json(const Snapshot& state, const Listing& listing, const Line& line, std::span<const Column> columns)
+{
+    const FoldedRows& folded = *listing.folded;
+    const RankLens* lens = listing.shown.lens.get();
     const Outline& outline = state.survey->outline();
     const OutlineNode& node = outline[line.node];
     const auto bytes_of_node = [&](NodeId id) {
         return lens != nullptr ? lens->size_bytes[id] : outline[id].size_bytes;
     };
-    RowText text = row_text(outline, line.node);
+    RowText text = folded.text(outline, line.node);
     if (lens != nullptr) {
         if (!lens->held[line.node] || !lens->portions[line.node].empty()) {
             text.shape = lens->portions[line.node];
@@ -73,20 +127,38 @@ Json row_json(const Snapshot& state, const RankLens* lens, const Line& line, std
     }
     Json cells = Json::array();
     for (const Column column : columns) {
-        cells.push_back(is_statistic(column) ? statistic_text(state.survey->statistics(line.node), column)
+        cells.push_back(is_statistic(column) ? statistic_text(folded.statistics(*state.survey, line.node), column)
                                              : text.cell(column));
     }
-    const Tick tick = state.selection->tick(line.node);
     return {{"node", line.node},
             {"depth", line.depth},
             {"parent_row", line.parent},
-            {"name", node.name},
+            {"name", folded.name(outline, line.node)},
             {"path", printable(node.path)},
-            {"tick", tick == Tick::Mixed ? "mixed" : (tick == Tick::Restored ? "restored" : "placeholder")},
-            {"status", row_status(*state.survey, *state.selection, line.node)},
+            {"tick", tick_word(state.selection->tick(line.node))},
+            {"status", row_status(*state.survey, *state.selection, *listing.skips, line.node)},
             {"alarming", state.survey->is_alarming(line.node)},
-            {"share", double(bytes_of_node(line.node)) / std::max(1.0, double(bytes_of_node(root_node)))},
+            {"share", double(bytes_of_node(line.node) * folded.count(line.node)) /
+                          std::max(1.0, double(bytes_of_node(root_node)))},
             {"cells", std::move(cells)}};
+}
+
+void add_fold(Json& row, const Listing& listing, NodeId node)
+{
+    constexpr std::array handles{"", "Unfold", "Fold"};
+    row["count"] = listing.folded->count(node);
+    row["handle"] = handles.at(static_cast<std::size_t>(listing.folded->handle(node)));
+    row["skipped"] = listing.skips->covers(node);
+}
+
+/// What a page that folds needs beside the rows.
+void add_folding(Json& answer, const Listing& listing, NodeId current)
+{
+    answer["fold"] = {{"unfolded", listing.unfolding.folders}, {"apart", listing.unfolding.apart}};
+    answer["current"] = listing.folded->row_of(current);
+    for (int column = 1; column < column_count; ++column) {
+        answer["all_columns"].push_back({{"column", column}, {"title", title_of(static_cast<Column>(column))}});
+    }
 }
 
 Json answer_rows(const Call& call)
@@ -95,11 +167,16 @@ Json answer_rows(const Call& call)
     const Outline& outline = call.session().outline();
     const Snapshot state = call.session().now();
     const RowOrder order = order_of(given);
-    const ShownRows shown = call.shown_rows(state, order);
-    const auto& rows = shown.rows;
+    const Listing listing = listing_of(call, state, order);
+    const ShownRows& shown = listing.shown;
+    const OutlineRows& rows = listing.folded->shown();
+    const bool folds = given.has("fold");
 
+    // `flipped` counts from these, so they must not change when a tick folds the rows in another way.
+    const OutlineRows& at_first =
+        folds && !shown.lens && !shown.rows->is_filtered() ? call.session().opened().folded.shown() : rows;
     std::vector<bool> open(outline.size());
-    for (const NodeId folder : rows->folders_open_at_first(outline)) {
+    for (const NodeId folder : at_first.folders_open_at_first(outline)) {
         open[folder] = true;
     }
     std::vector<std::int64_t> flipped = given.integers("flipped", 0, std::ssize(outline) - 1);
@@ -114,15 +191,15 @@ Json answer_rows(const Call& call)
         open[folder] = true;
     }
 
-    const std::vector<Line> lines = lines_of(*rows, open);
-    const std::vector<Column> columns = columns_of(*state.survey, given.integer("columns", 0, 100, column_count));
+    const std::vector<Line> lines = lines_of(rows, open);
+    const std::vector<Column> columns = columns_of(*state.survey, given);
     const std::int64_t count = given.integer("count", 0, max_rows, 100);
     const std::int64_t first = std::clamp<std::int64_t>(
         std::ssize(lines) - count, 0, given.integer("first", 0, std::numeric_limits<std::int32_t>::max(), 0));
     Json answer{{"total", lines.size()},
                 {"first", first},
                 {"rank_summary", shown.rank_summary},
-                {"shown_leaves", count_of(rows->shown_leaves(), "leaf", "leaves")},
+                {"shown_leaves", count_of(shown.rows->shown_leaves(), "leaf", "leaves")},
                 {"order", {{"column", order.column}, {"descending", order.descending}}},
                 {"columns", Json::array()},
                 {"rows", Json::array()}};
@@ -132,8 +209,14 @@ Json answer_rows(const Call& call)
                                      {"statistic", is_statistic(column)}});
     }
     for (std::int64_t i = first; i < std::min(first + count, std::ssize(lines)); ++i) {
-        Json& row = answer["rows"].emplace_back(row_json(state, shown.lens.get(), lines[i], columns));
-        row["open"] = rows->children(lines[i].node).empty() ? Json() : Json(bool(open[lines[i].node]));
+        Json& row = answer["rows"].emplace_back(row_json(state, listing, lines[i], columns));
+        row["open"] = rows.children(lines[i].node).empty() ? Json() : Json(bool(open[lines[i].node]));
+        if (folds) {
+            add_fold(row, listing, lines[i].node);
+        }
+    }
+    if (folds) {
+        add_folding(answer, listing, call.node());
     }
     if (const auto found = std::ranges::find(lines, revealed, &Line::node); found != lines.end()) {
         answer["revealed"] = {{"row", found - lines.begin()}, {"flipped", flipped}};
@@ -147,11 +230,67 @@ Json answer_node(const Call& call)
     return {{"panel", node_panel(*state.survey, *state.selection, call.node()).json()}};
 }
 
+Json answer_toggle_row(const Call& call)
+{
+    return changing_choices(call, [&](Session& session) {
+        const auto folded = listing_of(call, session.now(), order_of(call.given)).folded;
+        const std::vector<NodeId> nodes = folded->nodes_of(std::array{call.node()});
+        session.select([&](const Snapshot& state) { return state.selection->toggled(nodes, folded->unfolded()); });
+    });
+}
+
+std::vector<NodeId> nodes_of_row(const Call& call, const Snapshot& state)
+{
+    return listing_of(call, state, order_of(call.given)).folded->nodes_of(std::array{call.node()});
+}
+
+/// Unlike a position, this cannot come to mean another entry while a menu is open.
+std::string key_of_action(const NodeAction& action)
+{
+    std::vector<std::string> titles = action.menus;
+    titles.push_back(action.label);
+    return join(titles, " > ");
+}
+
+Json answer_row_menu(const Call& call)
+{
+    const Snapshot state = call.session().now();
+    Json actions = Json::array();
+    for (const NodeAction& action : node_actions(state, nodes_of_row(call, state))) {
+        actions.push_back({{"action", key_of_action(action)},
+                           {"menus", action.menus},
+                           {"label", action.label},
+                           {"name", action.kind == NodeAction::Kind::Rename ? Json(action.value) : Json()}});
+    }
+    return {{"actions", std::move(actions)}};
+}
+
+Json answer_row_action(const Call& call)
+{
+    return changing_choices(call, [&](Session& session) {
+        const Snapshot state = session.now();
+        const std::vector<NodeId> nodes = nodes_of_row(call, state);
+        const std::vector<NodeAction> actions = node_actions(state, nodes);
+        const std::string key = call.given.text("action");
+        const auto action = std::ranges::find(actions, key, key_of_action);
+        if (action == actions.end()) {
+            fail(ErrorKind::Usage, "this row's menu has no '{}'; open it again", printable(key));
+        }
+        // Made first, so that the session is not locked meanwhile.
+        const Choices chosen = after_action(state, nodes, *action, call.given.text("name"));
+        session.change([&](const Snapshot&) -> const Choices& { return chosen; });
+    });
+}
+
 } // namespace
 
 std::vector<Route> tree_routes()
 {
-    return {{"rows", answer_rows}, {"node", answer_node, Route::Cost::Heavy}};
+    return {{"rows", answer_rows},
+            {"node", answer_node, Route::Cost::Heavy},
+            {"toggle-row", answer_toggle_row},
+            {"row-menu", answer_row_menu},
+            {"row-action", answer_row_action}};
 }
 
 } // namespace shardscope::web
