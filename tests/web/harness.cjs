@@ -61,6 +61,13 @@ function writeSafetensors(file, tensors) {
   return file;
 }
 
+/** Six layers of `attn.q`, `mlp.down` and `mlp.up`. Each is 2 × 2: `first(layer, part)`, and zeros. */
+function writeLayers(file, first = () => 1) {
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  return writeSafetensors(file, Object.fromEntries([0, 1, 2, 3, 4, 5].flatMap((layer) => (
+    ['attn.q', 'mlp.down', 'mlp.up'].map((part) => [`layers.${layer}.${part}`, [[2, 2], [first(layer, part)]]])))));
+}
+
 /** Starts `shardscope serve`. After the test it must still be running, and end cleanly when interrupted. */
 async function serve(test, ...words) {
   const child = spawn(program, ['serve', '--json', ...words], { stdio: ['ignore', 'pipe', 'inherit'] });
@@ -194,4 +201,4 @@ async function open(test, url, options = {}) {
   };
 }
 
-module.exports = { build, open, outcome, output, scratch, serve, tunnel, writeSafetensors };
+module.exports = { build, open, outcome, output, scratch, serve, tunnel, writeLayers, writeSafetensors };

@@ -130,7 +130,8 @@ export class RunLine {
     const button = shaded(make('button', { class: style, 'aria-current': isOpen, tabindex: isOpen ? 0 : -1 },
       make('span', {}, `${label} ${mark}`.trim())), shade);
     button.onclick = async () => go(await ask('step', { step: position, node: store.place.node }));
-    button.onpointerenter = button.onfocus = () => { this.#reading.textContent = sentence; };
+    // Not on entering, since the line grows under a pointer that rests on Trace.
+    button.onpointermove = button.onfocus = () => { this.#reading.textContent = sentence; };
     button.onpointerleave = button.onblur = () => this.#say(this.#verdict);
     button.onkeydown = ({ key }) => {
       const all = [...this.#line.querySelectorAll('button')];

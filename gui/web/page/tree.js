@@ -128,7 +128,7 @@ class Tree {
 
   /** @param {object} given */
   #ask(given) {
-    const width = this.#scroll.clientWidth - 230;
+    const width = this.#scroll.clientWidth - 260;
     const columns = Math.max(1, Math.floor(width / (this.#page.columns.some((each) => each.statistic) ? 80 : 93)));
     return ask('rows', {
       ...listing(), flipped: [...this.#flipped], fold: this.#fold, node: this.#node, columns,
@@ -146,7 +146,6 @@ class Tree {
     part('tree-space').style.height = `${this.#scroll.clientHeight + hidden * this.#pixelsPerRow()}px`;
     part('tree').style.setProperty('--columns', String(this.#columns?.length ?? 0));
     part('tree').setAttribute('aria-rowcount', String(total + 1));
-    part('browse').classList.toggle('wide', columns.some((column) => column.statistic));
     const filteredHint = `${this.#page.shown_leaves} shown. A tick acts only on those.`;
     part('hint').textContent = part('hint').title =
       this.#page.rank_summary || (shown.filter.trim() ? filteredHint : usualHint);

@@ -37,11 +37,13 @@ export function rowElement({ rows, first, columns }, position, isCurrent) {
   box.checked = row.tick === 'restored';
   box.indeterminate = row.tick === 'mixed';
   const twist = make('span', { class: 'twist', 'aria-hidden': true }, row.open === null ? '' : row.open ? '▾' : '▸');
-  twist.style.marginLeft = `${row.depth * 16}px`;
+  twist.style.marginLeft = `${row.depth * 12}px`;
   const lines = [row.path, row.count > 1 && `and ${row.count - 1} more like it`, row.status];
+  // The name is red too, since it may leave the status no room.
+  const style = row.alarming ? 'clipped alert' : 'clipped';
   const name = make('div', { role: 'gridcell', title: lines.filter(Boolean).join('\n') }, twist, box,
-    make('span', { class: 'name clipped' }, row.name),
-    make('span', { class: `status clipped${row.alarming ? ' alert' : ''}` }, row.status),
+    make('span', { class: `name ${style}` }, row.name),
+    make('span', { class: `status ${style}` }, row.status),
     row.handle && make('button', { class: 'handle', tabindex: -1, title: 'Enter' }, row.handle),
     make('button', { class: 'row-menu', tabindex: -1, 'aria-label': 'Menu', title: 'Change this (Menu key)' }, '⋯'));
 
