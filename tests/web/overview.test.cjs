@@ -128,7 +128,7 @@ test('Compare ranks tensors, layers and parts, and colours the map', async (t) =
   await user.sees(first, /layers\.4.*2 of 3 leaves.*2\.45$/);
   // 4 / √6
   await user.page.getByLabel('Ranking').selectOption('Rank parts');
-  await user.sees(first, /attn\.q.*1 of 6 leaves.*1\.63$/);
+  await user.sees(first, /layers\.\* · q.*1 of 6 leaves.*1\.63$/);
   await user.tab('Overview');
   await user.page.mouse.move(...(await places(user, server)).cell(4, 'up'));
   assert.equal(await user.page.getByLabel('Colour by').inputValue(), 'Difference');

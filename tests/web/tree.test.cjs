@@ -14,7 +14,7 @@ test('repeats share a row, which ticks them all, unfolds and folds', async (t) =
   await user.sees('#summary', 'Restores 13 of 18');
   await user.row('0').click();
   await user.page.keyboard.press('Enter');
-  await user.row('layers 0–2, 4, 5').waitFor();
+  await user.row('layers 0–2, 4–5').waitFor();
   await user.row('3').waitFor();
   await user.filter('down');
   await user.sees('#tree-rows .name', /^5/);
@@ -61,7 +61,7 @@ test('a row has a menu, and shows what its rules skip', async (t) => {
   await user.page.keyboard.press('ContextMenu');
   await take('Rename…');
   await user.page.getByLabel('New name').fill('blocks');
-  await gives(() => user.press('Rename'), /--rename \S*layers\S*=blocks/);
+  await gives(() => user.press('Rename'), /--rename \S*layers\S*=\S*blocks/);
   await user.page.locator('#renaming').waitFor({ state: 'detached' });
 
   await server.ask('fields', { fields: { rules: 'drop layers.2' } });

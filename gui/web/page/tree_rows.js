@@ -43,8 +43,8 @@ export function rowElement({ rows, first, columns }, position, isCurrent) {
   const style = row.alarming ? 'clipped alert' : 'clipped';
   const name = make('div', { role: 'gridcell', title: lines.filter(Boolean).join('\n') }, twist, box,
     make('span', { class: `name ${style}` }, row.name),
-    make('span', { class: `status ${style}` }, row.status),
     row.handle && make('button', { class: 'handle', tabindex: -1, title: 'Enter' }, row.handle),
+    make('span', { class: `status ${style}` }, row.status),
     make('button', { class: 'row-menu', tabindex: -1, 'aria-label': 'Menu', title: 'Change this (Menu key)' }, '⋯'));
 
   const element = make('div', {
