@@ -77,6 +77,10 @@ test('the map asks for a scan, and follows the theme', async (t) => {
       return String(canvas.getContext('2d').getImageData(x - left - 40, y - top, 1, 1).data) === colour;
     }, [await user.page.locator('#layer-map canvas').first().elementHandle(), at.cell(2, 'q'), red]);
   }
+  // The hidden map must not fail to draw.
+  await user.tab('Node');
+  await user.page.emulateMedia({ colorScheme: 'light' });
+  await user.sees('#node-tab', '18 leaves');
 });
 
 test('a trace finds the step in which a layer blew up', async (t) => {

@@ -119,7 +119,8 @@ export class LayerMapView {
   });
 
   #draw() {
-    if (this.#map) {
+    // A hidden canvas has no pixels; it is drawn when its tab opens.
+    if (this.#map && this.#surface.clientHeight > 0) {
       drawMap(this.#canvas, this.#map);
       this.#mark(this.#chosen, this.#pointed);
     }
