@@ -102,6 +102,7 @@ test('the tree is seen as one new rank sees it', async (t) => {
   const file = writeSafetensors(scratch(t)('m.safetensors'), { first: [[2]], w: [[8, 2]] });
   const user = await open(t, `${(await serve(t, file)).url}#tab=plan`);
   await user.page.getByLabel('Mesh').fill('pp=2,tp=2');
+  await user.press('Text');
   await user.page.getByLabel('Rules').fill('shard w=tp\nplace first=pp:0');
   await user.page.getByLabel('View as rank').fill('3');
   await user.sees('#hint', 'New rank 3 (pp 1, tp 1) has 1 leaf and loads 32 B');

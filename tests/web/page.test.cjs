@@ -16,6 +16,7 @@ test('open, toggle, plan, run and verify', async (t) => {
   await user.tick('optimizer');
   await user.sees('#summary', `Restores ${kept.length} of ${saved.length} leaves`);
   await user.row('model').click();
+  await user.tab('Node');
   await user.sees('#node-tab', 'embed_tokens');
   await user.photograph('web-node');
 
@@ -79,7 +80,7 @@ test('the keyboard ticks and folds, and recipes go out and come back', async (t)
   await user.press('Copy as command');
   await user.sees('#notice', 'Copied');
   assert.equal(await user.page.evaluate(() => navigator.clipboard.readText()),
-    `shardscope restore ${file} m-restored --skip a.x --skip b`);
+    `shardscope restore ${file} ${path.resolve('m-restored')} --skip a.x --skip b`);
   const recipe = await user.recipe();
 
   await user.page.keyboard.press('Control+z');
@@ -230,6 +231,7 @@ test('a name that looks like markup stays text', async (t) => {
     assert.equal(await user.page.locator('img').count(), 1, 'only the icon');
   };
   await showsAsText('#title');
+  await user.tab('Node');
   await showsAsText('.treemap');
   await user.row(markup).click();
   await user.press('Scan');
@@ -241,6 +243,7 @@ test('a name that looks like markup stays text', async (t) => {
   await showsAsText('#shards');
   await user.tab('Leaves');
   await showsAsText('#leaves');
+  await user.press('Text');
   await user.page.getByLabel('Rules').fill(`root ${markup}x`);
   await showsAsText('#verdict');
 });
@@ -251,6 +254,7 @@ test('100,000 leaves scroll and filter with only the rows in view fetched', asyn
   const user = await open(t, (await serve(t, writeSafetensors(at('m.safetensors'), tensors))).url);
   const fetched = [];
   user.page.on('response', (answer) => answer.url().endsWith('/rows') && fetched.push(answer.json()));
+  await user.row('w0–99999').getByRole('button', { name: 'Unfold' }).click();
   await user.row('w0').waitFor();
   await user.page.locator('#tree-scroll').evaluate((view) => view.scrollTo(0, 22 * 50000));
   await user.sees('#tree-rows > :first-child', 'w50000');
