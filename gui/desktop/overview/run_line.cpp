@@ -74,15 +74,14 @@ void RunLine::draw_curves(QPainter& painter, double top, double bottom) const
         const QColor color = color_of(palette(), curve.key.shade);
         const QPen stroke(color, 1.5, &curve == &trace_.curves.front() ? Qt::SolidLine : Qt::DashLine);
         painter.setBrush(color);
-        std::optional<QPointF> before;
+        QPointF before;
         for (int step = 0; step < part_count(); ++step) {
             if (!curve.heights[step]) {
-                before.reset();
                 continue;
             }
             const QPointF point(part_rect(step).center().x(), std::lerp(bottom, top, *curve.heights[step]));
             painter.setPen(stroke);
-            painter.drawLine(before.value_or(point), point);
+            painter.drawLine(step > 0 && curve.heights[step - 1] ? before : point, point);
             painter.setPen(Qt::NoPen);
             painter.drawEllipse(point, 2.2, 2.2);
             before = point;
