@@ -28,7 +28,7 @@ export async function copy(text) {
 export function saveRecipe(recipe) {
   const href = URL.createObjectURL(new Blob([recipe], { type: 'application/json' }));
   download(href, `${store.source.title}.recipe.json`);
-  URL.revokeObjectURL(href);
+  setTimeout(() => URL.revokeObjectURL(href), 60_000); // The browser reads it only once the download has begun.
 }
 
 /**
