@@ -62,6 +62,11 @@ def make_stand_ins(block):
         Path("lora/adapter_config.json").write_text('{"peft_type": "LORA"}')
         for step in range(3):
             shutil.copytree("base", f"finetune/checkpoint-{step}")
+    if "model-fp8" in block:
+        shutil.copy(ROOT / "tests/fixtures/gguf/types/model.gguf", "model.gguf")
+        write_llama(Path("original"))
+        shardscope.convert("original", "model-fp8", quantize="fp8:2x2")
+        shardscope.convert("model-fp8", "model", dequantize="float32")
     if "--merge" in block:
         shardscope.save({"up.weight": ones(4, 2), "down.weight": ones(2, 4), "norm": ones(2)}, "piece")
         script += [f"shardscope restore piece model/rank{rank}.pt --to torch" for rank in (0, 1)]
