@@ -135,7 +135,7 @@ struct GridDraft {
     std::size_t add_part(std::span<const std::string_view> names)
     {
         PartName part = part_named(names);
-        return columns.add(static_cast<std::int64_t>(part.order), std::move(part.key), std::move(part.label));
+        return columns.add(static_cast<std::int64_t>(part.order), std::move(part.key), part.label);
     }
 
     [[nodiscard]] LayerGrid finish(GridKind kind, std::string_view title) const
