@@ -112,6 +112,9 @@ private slots:
         const Outcome misfit = merging("misfit", factors_of_six("model.layers.1.self_attn.q_proj"));
         QCOMPARE(misfit.status, 1);
         VERIFY_CONTAINS(misfit.err, "is float32[8, 2], which does not fit 'model.layers.1.self_attn.q_proj.weight'");
+        NamedNumbers ungathered = factors_of_six();
+        ungathered.begin()->second = {{0}, {}};
+        VERIFY_REFUSAL(merging("ungathered", ungathered), 2, "is empty", "global_step");
         NamedNumbers half = factors_of_six();
         half.erase(half.begin());
         VERIFY_REFUSAL(merging("half", half), 2, "lacks the lora_A");

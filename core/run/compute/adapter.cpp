@@ -183,6 +183,12 @@ private:
         std::string end;
         bool is_new = false;
         if (RE2::FullMatch(name, factor, &module, &kind, &own_name, &end) && (end != "bias" || kind == "B")) {
+            if (slot.leaf.size_bytes() == 0) {
+                fail(ErrorKind::Corrupt,
+                     "{} of {} is empty, as ZeRO-3 leaves what it has not gathered; give the step's global_step "
+                     "folder, which has the real weights",
+                     named(slot.leaf), file_name(adapter_.location));
+            }
             LowRankModule& parts = adapter_.modules[module];
             auto& part = end == "bias"         ? parts.bias
                          : kind.ends_with('A') ? parts.a
