@@ -17,11 +17,6 @@
 namespace shardscope {
 namespace {
 
-bool is_fp8(DType dtype)
-{
-    return class_of(dtype) == DTypeClass::Float && width_bits(dtype) == 8;
-}
-
 bool is_quantised_opaque(const Leaf& leaf)
 {
     return compute::is_torch_quantised(leaf) ||
@@ -95,7 +90,8 @@ std::vector<std::size_t> dequantisable_weights(const Checkpoint& checkpoint)
     }
     for (const Quantised& group : find_quantised(checkpoint)) {
         if (group.scheme == "MXFP4" || group.scheme == "torchao" ||
-            (group.scheme.starts_with("scaled ") && is_fp8(checkpoint.leaves[group.weight].type.value().dtype))) {
+            (group.scheme.starts_with("scaled ") &&
+             compute::is_fp8(checkpoint.leaves[group.weight].type.value().dtype))) {
             weights.insert(group.weight);
         }
     }

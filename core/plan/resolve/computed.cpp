@@ -79,8 +79,11 @@ void mark_computed(std::vector<Draft>& drafts, const Checkpoint& source)
 
 void drop_strangers(std::vector<Draft>& drafts, const Checkpoint& source)
 {
+    if (!source.computed) {
+        return;
+    }
     for (Draft& draft : drafts) {
-        if (source.computed && draft.verdict == Verdict::Placeholder && draft.origin &&
+        if (draft.verdict == Verdict::Placeholder && draft.origin &&
             source.computed->results[draft.origin->leaf].is_stranger) {
             draft.leave_unused("only in an averaged checkpoint");
         }

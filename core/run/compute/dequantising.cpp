@@ -27,11 +27,6 @@ bool is_ggml(const Checkpoint& frame, const Leaf& leaf)
            (frame.format == "gguf" || ggml_type_named(leaf.opaque_type) != nullptr);
 }
 
-bool is_fp8(DType dtype)
-{
-    return class_of(dtype) == DTypeClass::Float && width_bits(dtype) == 8;
-}
-
 bool holds_fp8_matrix(const Slot& slot)
 {
     return slot.leaf.type && is_fp8(slot.leaf.type->dtype) && slot.leaf.type->shape.size() >= 2;
@@ -56,6 +51,20 @@ Shape block_in(const Json& config)
     return {};
 }
 
+std::map<std::size_t, std::string> schemes_of(const Tree& tree, const std::vector<Quantised>& groups)
+{
+    std::map<std::size_t, std::string> weights;
+    for (std::size_t i = 0; i < tree.slots.size(); ++i) {
+        if (const Leaf& leaf = tree.slots[i].leaf; is_ggml(tree.frame, leaf) || is_torch_quantised(leaf)) {
+            weights.emplace(i, leaf.opaque_type);
+        }
+    }
+    for (const Quantised& group : groups) {
+        weights.emplace(group.weight, group.scheme);
+    }
+    return weights;
+}
+
 class Dequantiser {
 public:
     Dequantiser(Table& table, Tree& tree, DType dtype, Shape block)
@@ -66,13 +75,12 @@ public:
         }
     }
 
-    std::size_t run()
+    void run(const std::vector<Quantised>& found, const std::map<std::size_t, std::string>& weights)
     {
         std::map<std::size_t, std::vector<Quantised>> groups;
-        for (Quantised& group : find_quantised(tree_.checkpoint())) {
-            groups[group.weight].push_back(std::move(group));
+        for (const Quantised& group : found) {
+            groups[group.weight].push_back(group);
         }
-        const auto weights = quantised_weights(tree_);
         for (const auto& [position, scheme] : weights) {
             Slot& weight = tree_.slots[position];
             try {
@@ -85,7 +93,6 @@ public:
             }
         }
         std::erase_if(tree_.slots, [](const Slot& slot) { return slot.is_spent; });
-        return weights.size();
     }
 
 private:
@@ -382,29 +389,26 @@ private:
 
 } // namespace
 
+bool is_fp8(DType dtype)
+{
+    return class_of(dtype) == DTypeClass::Float && width_bits(dtype) == 8;
+}
+
 std::map<std::size_t, std::string> quantised_weights(const Tree& tree)
 {
-    std::map<std::size_t, std::string> weights;
-    for (std::size_t i = 0; i < tree.slots.size(); ++i) {
-        if (const Leaf& leaf = tree.slots[i].leaf; is_ggml(tree.frame, leaf) || is_torch_quantised(leaf)) {
-            weights.emplace(i, leaf.opaque_type);
-        }
-    }
-    for (const Quantised& group : find_quantised(tree.checkpoint())) {
-        weights.emplace(group.weight, group.scheme);
-    }
-    return weights;
+    return schemes_of(tree, find_quantised(tree.checkpoint()));
 }
 
 std::size_t dequantise(Table& table, Tree& tree, DType dtype, const Shape& block)
 {
-    const bool has_codes = std::ranges::any_of(tree.slots, holds_fp8_matrix) || !quantised_weights(tree).empty();
-    if (!has_codes) {
+    const std::vector<Quantised> groups = find_quantised(tree.checkpoint());
+    const auto weights = schemes_of(tree, groups);
+    if (weights.empty() && std::ranges::none_of(tree.slots, holds_fp8_matrix)) {
         return 0;
     }
     const Json config = config_beside(tree.frame);
-    const std::size_t count = Dequantiser(table, tree, dtype, block.empty() ? block_in(config) : block).run();
-    const bool has_scales = count > 0 || setting_of(config, families::quantisation_key).is_object();
+    Dequantiser(table, tree, dtype, block.empty() ? block_in(config) : block).run(groups, weights);
+    const bool has_scales = !weights.empty() || setting_of(config, families::quantisation_key).is_object();
     for (Slot& slot : tree.slots) {
         if (has_scales && holds_fp8_matrix(slot) && slot.is_usable() && slot.leaf.path.ends_with("weight")) {
             slot.result.conflict =
@@ -413,7 +417,7 @@ std::size_t dequantise(Table& table, Tree& tree, DType dtype, const Shape& block
                     named(slot.leaf), name_of(slot.leaf.type.value().dtype), skip_remedy(slot.leaf.path));
         }
     }
-    return count;
+    return weights.size();
 }
 
 } // namespace shardscope::compute

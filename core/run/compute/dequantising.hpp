@@ -6,6 +6,8 @@
 
 namespace shardscope::compute {
 
+bool is_fp8(DType dtype);
+
 /// The name of the scheme of each quantised weight, by its position.
 std::map<std::size_t, std::string> quantised_weights(const Tree& tree);
 
