@@ -22,6 +22,7 @@ class Bench:
     repeats: int
     sizes: list
     caches: list
+    store_mebibytes: int = 2048
 
     @property
     def shardscope(self):
