@@ -8,6 +8,7 @@ pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 # Its .pc file names an older C++ standard.
 set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET GLOBAL libisal libzstd snappy yaml-cpp zlib)
+pkg_check_modules(network REQUIRED IMPORTED_TARGET GLOBAL libcurl libcrypto pugixml)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS model/*.cpp state/*.cpp storage/*.cpp steps/*.cpp formats/*.cpp plan/*.cpp
      families/*.cpp run/*.cpp demo/*.cpp inspect/*.cpp view/*.cpp session/*.cpp)
@@ -17,7 +18,7 @@ compile_together(shardscope_core)
 target_include_directories(shardscope_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(shardscope_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-    PRIVATE HDF5::HDF5 PkgConfig::xxhash PkgConfig::codecs PkgConfig::re2)
+    PRIVATE HDF5::HDF5 PkgConfig::xxhash PkgConfig::codecs PkgConfig::network PkgConfig::re2)
 
 # The presets, the families of models and their layouts are built in.
 file(GLOB presets CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/presets/*.json)

@@ -21,6 +21,7 @@ set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "The static C++20 library, with its headers
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SHLIBDEPS OFF)
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS pkg-config libhdf5-dev libfmt-dev libxxhash-dev libre2-dev
+            libcurl4-openssl-dev libssl-dev libpugixml-dev
        libisal-dev libzstd-dev libsnappy-dev libyaml-cpp-dev zlib1g-dev)
 
 set(CPACK_DEBIAN_WINDOW_PACKAGE_NAME shardscope-gui)

@@ -12,6 +12,8 @@
 #include "core/storage/archive/archive_store.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
+#include "core/storage/stores.hpp"
+
 #include <algorithm>
 
 namespace shardscope {
@@ -74,8 +76,11 @@ SourcePtr open_with_other_shards(const Whole& whole)
 
 SourcePtr open_checkpoint(const std::filesystem::path& path, const OpenOptions& options)
 {
+    forget_listings();
     // With its slash, the name of a zip would be that of the folder in it.
-    const Probe probe = Probe::of(path.has_filename() || !path.has_relative_path() ? path : path.parent_path());
+    const Location named = path.has_filename() || !path.has_relative_path() ? path : path.parent_path();
+    // All the files of a repository must be of one commit, even if its branch moves on.
+    const Probe probe = Probe::of(named.store().is_distant() ? resolved_path(named) : named);
     if ((resolved_path(probe.path).key() + '/').find(fmt::format("{}/", staging_suffix)) != std::string::npos) {
         fail(Cause::Unfinished,
              "{} is an unfinished save, left by a job that is running or was killed; run that job again", probe.path);

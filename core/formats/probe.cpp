@@ -13,6 +13,11 @@ Probe Probe::of(const Location& path)
     Probe probe{.path = path.without_trailing_slash()};
     if (shardscope::is_folder(probe.path)) {
         probe.names = list_folder(probe.path);
+        if (probe.path.store().is_unpublished(probe.path)) {
+            fail(Cause::Unfinished,
+                 "{} is an unfinished save, left by a job that is running or was killed; run that job again",
+                 probe.path);
+        }
         return probe;
     }
     // A TensorFlow checkpoint goes by a prefix, which is not itself a file.

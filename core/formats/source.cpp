@@ -1,7 +1,9 @@
 #include "core/formats/source.hpp"
 
 #include "core/formats/chunks/tensor_reader.hpp"
+#include "core/model/address.hpp"
 #include "core/model/fail.hpp"
+#include "core/storage/read_ahead.hpp"
 
 namespace shardscope {
 
@@ -13,6 +15,11 @@ Source::Source(Checkpoint checkpoint) : checkpoint_(std::move(checkpoint))
 void Source::read(std::size_t leaf, const Box& box, std::span<std::byte> out) const
 {
     const TensorReader reader(*this, leaf);
+    ReadForecast forecast;
+    if (is_address(checkpoint_.location)) {
+        reader.forecast(box, forecast);
+    }
+    const ReadAhead::Ticket ticket = forecast.ranges.empty() ? nullptr : ReadAhead::shared().fetch(forecast);
     Buffer scratch;
     TensorCursor(reader, scratch).read(box, out);
     if (box.shape == reader.type().shape) {

@@ -11,11 +11,13 @@
 #include "core/formats/keras/keras.hpp"
 #include "core/formats/listing/listing.hpp"
 #include "core/formats/megatron/megatron.hpp"
+#include "core/formats/native/manifest.hpp"
 #include "core/formats/native/native.hpp"
 #include "core/formats/numpy/numpy.hpp"
 #include "core/formats/numpy/writer.hpp"
 #include "core/formats/onnx/onnx.hpp"
 #include "core/formats/orbax/orbax.hpp"
+#include "core/formats/orbax/step.hpp"
 #include "core/formats/safetensors/model_folder.hpp"
 #include "core/formats/safetensors/safetensors.hpp"
 #include "core/formats/snapshot/snapshot.hpp"
@@ -48,6 +50,13 @@ struct FormatRow {
 };
 
 using Traits = FormatTraits;
+
+template <const char* const& name>
+std::string named_marker(const Checkpoint& /*target*/, const Neighbours& /*source*/,
+                         std::optional<std::uint64_t> /*max_shard_bytes*/)
+{
+    return name;
+}
 
 constexpr DTypeSet common_dtypes{DType::Bool,    DType::Int8,    DType::Int16,    DType::Int32,  DType::Int64,
                                  DType::UInt8,   DType::UInt16,  DType::UInt32,   DType::UInt64, DType::Float16,
@@ -84,6 +93,8 @@ constexpr auto format_rows = std::to_array<FormatRow>({
      .output = {.division = Division::ByRank,
                 .create = native::create_writer,
                 .overwrite_objection = native::overwrite_objection,
+                .marker = named_marker<native::manifest_name>,
+                .can_write_beside_old = true,
                 .menu_position = 1}},
     {.traits = {.name = "listing"}, .readers = {listing::try_open}},
     {.traits = {.name = "torchsnapshot"}, .readers = {snapshot::try_open}},
@@ -122,6 +133,8 @@ constexpr auto format_rows = std::to_array<FormatRow>({
      .output = {.division = Division::ByRank,
                 .create = dcp::create_writer,
                 .overwrite_objection = dcp::overwrite_objection,
+                .marker = named_marker<dcp::written_metadata_name>,
+                .can_write_beside_old = true,
                 .menu_position = 4}},
     {.traits = {.name = "safetensors",
                 .dtypes = training_dtypes.with({DType::Float8E8M0Fnu, DType::Float4E2M1Fn}),
@@ -138,6 +151,7 @@ constexpr auto format_rows = std::to_array<FormatRow>({
                 .is_one_file = [](const Checkpoint&,
                                   const Location& path) { return safetensors::names_one_file(path); },
                 .carry = safetensors::carried_files,
+                .marker = safetensors::marker_name,
                 .suffixes = "safetensors",
                 .menu_position = 2}},
     {.traits = {.name = "torch",
@@ -159,6 +173,7 @@ constexpr auto format_rows = std::to_array<FormatRow>({
                 .overwrite_objection = torch::overwrite_objection,
                 .read_back = torch::read_back,
                 .is_one_file = [](const Checkpoint& target, const Location&) { return target.mesh.ranks() == 1; },
+                .marker = named_marker<torch::first_rank_file_name>,
                 .suffixes = R"(pt|pth|bin|pth\.tar)",
                 .shared_suffixes = "ckpt",
                 .menu_position = 3}},
@@ -199,6 +214,7 @@ constexpr auto format_rows = std::to_array<FormatRow>({
      .output = {.division = Division::ByFile,
                 .create = orbax::create_writer,
                 .overwrite_objection = orbax::overwrite_objection,
+                .marker = named_marker<orbax::commit_file>,
                 .menu_position = 5}},
     {.traits = {.name = ranks_format,
                 .dtypes = torch_dtypes,

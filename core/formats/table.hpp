@@ -39,6 +39,11 @@ struct OutputFormat {
     /// What a folder of this format takes along from beside its source. Null if it takes nothing.
     CarriedFiles (*carry)(const Checkpoint& target, const Neighbours& source,
                           std::optional<std::uint64_t> max_shard_bytes) = nullptr;
+    /// StagingTerms::marker of a folder. Null if no one file shows that the folder is whole.
+    std::string (*marker)(const Checkpoint& target, const Neighbours& source,
+                          std::optional<std::uint64_t> max_shard_bytes) = nullptr;
+    /// Whether its marker names its other files, so that it can follow WriterContext::writes_beside_old.
+    bool can_write_beside_old = false;
     /// The endings of a destination's name that ask for this format, without the dot and with "|" between them.
     const char* suffixes = nullptr;
     /// Those that other formats use too, for folders of shards.

@@ -35,6 +35,8 @@ struct WriterContext {
     /// Set for the writer of one member of a step: that member, and the folder of the step that it was read from.
     const StepMember* member = nullptr;
     Location saved_step;
+    /// Set if the files are written beside those that they replace, and so must have other names.
+    bool writes_beside_old = false;
 };
 
 /// Writes one checkpoint under a staged path. The executor gives it every byte of its boxes exactly once, in any order;
@@ -51,6 +53,9 @@ public:
 
     /// Whether that box is in a file that this writer has claimed.
     [[nodiscard]] virtual bool owns(std::size_t /*leaf*/, std::size_t /*box*/) const { return true; }
+
+    /// A number for the file that holds that box. A distant store is written a few files at a time, in this order.
+    [[nodiscard]] virtual std::size_t file_of(std::size_t /*leaf*/, std::size_t /*box*/) const { return 0; }
 
     /// Takes whole elements of one of its boxes, at `offset_bytes` of its C order. Called from several threads.
     virtual void write(std::size_t leaf, std::size_t box, std::uint64_t offset_bytes,

@@ -1,5 +1,6 @@
 #include "core/model/say.hpp"
 
+#include "core/model/address.hpp"
 #include "core/model/text.hpp"
 
 #include <nlohmann/json.hpp>
@@ -22,6 +23,7 @@ Message option_part(Part::Kind kind, std::string option, std::string value, cons
 
 Message file_name(std::string name)
 {
+    name = without_secrets(name);
     std::vector<Part> parts{{Part::Kind::File, name, name}};
     return {std::move(parts), {.file = std::move(name)}};
 }

@@ -15,6 +15,7 @@
 /// An argument keeps its facts if as_message() takes it: a Message, an Error, a Location. Others are only formatted.
 namespace shardscope {
 
+/// A web address loses its credentials.
 Message file_name(std::string name);
 /// Reads "'model/w'".
 Message leaf_name(std::string path);

@@ -8,6 +8,7 @@
 #include "core/plan/planner.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/plan_sources.hpp"
+#include "core/run/write/bucket_terms.hpp"
 #include "core/run/write/carrying.hpp"
 #include "core/run/write/checked_job.hpp"
 #include "core/run/write/copying.hpp"
@@ -19,7 +20,9 @@
 #include "core/steps/tracker.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/output_file.hpp"
+#include "core/storage/remote/waiting.hpp"
 #include "core/storage/staging.hpp"
+#include "core/storage/stores.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -98,6 +101,7 @@ public:
     JobResult run()
     {
         const auto start = std::chrono::steady_clock::now();
+        forget_listings();
         require_same_job(steps_.brief([&] { return check(); }));
         try {
             stage();
@@ -105,7 +109,7 @@ public:
             write();
             if (options_.verify) {
                 begin(Phase::Verifying, own_bytes_);
-                steps_.watched([&] { verify(); });
+                watched([&] { verify(); });
             }
             steps_.brief([&] { workers_->poll(); });
         } catch (const Error& error) {
@@ -138,6 +142,42 @@ private:
         steps_.brief([&] { workers_->begin(phase, total_bytes); });
     }
 
+    [[nodiscard]] bool is_distant() const { return destination_.store().is_distant(); }
+    [[nodiscard]] std::uint64_t upload_bytes() const { return is_distant() ? options_.work.memory_bytes / 2 : 0; }
+
+    /// A step in which a wait for a distant store can be cancelled. No member goes on from it with an upload still
+    /// running, which could otherwise arrive after the leader has cleared up.
+    std::vector<Json> watched(const TeamSteps::Body& body)
+    {
+        return steps_.watched([&] {
+            const auto settle = [&] {
+                if (is_distant()) {
+                    staged_.store().sync(staged_);
+                }
+            };
+            try {
+                const remote::PollScope polling([this] { workers_->poll(); });
+                Json result = body();
+                settle();
+                return result;
+            } catch (const Error&) {
+                if (!leads()) {
+                    settle();
+                }
+                throw;
+            }
+        });
+    }
+
+    [[nodiscard]] StagingTerms staging_terms() const
+    {
+        if (!is_distant()) {
+            return {};
+        }
+        const Neighbours source = package_ ? Neighbours() : context_of(plan_, pointers_, *workers_).source;
+        return {marker_of(plan_, destination_, source), upload_bytes(), options_.verify};
+    }
+
     /// Gives what all members must agree on.
     Json check()
     {
@@ -145,7 +185,7 @@ private:
         require_no_problems(check_.problems);
         format_ = &output_format(plan_.target.format);
         package_ = package_of(plan_, destination_);
-        workers_.emplace(steps_.work());
+        workers_.emplace(steps_.work(), upload_bytes());
         (leads() ? examine_destination : require_replaceable)(plan_, destination_, options_.overwrite);
         check_owners(plan_, format_->division == Division::ByRank, team_.size(), owners_);
         return team_.size() == 1 ? Json() : job_identity(plan_, destination_, options_, owners_);
@@ -154,7 +194,8 @@ private:
     void stage()
     {
         const auto open_staging = [&] {
-            staging_ = destination_.store().stage(destination_);
+            const remote::PollScope polling([this] { workers_->poll(); });
+            staging_ = destination_.store().stage(destination_, staging_terms());
             // Again, because clearing a killed job's leftovers can put an old checkpoint back.
             require_replaceable(plan_, destination_, options_.overwrite);
             require_free_space(destination_, check_.disk_bytes);
@@ -162,7 +203,8 @@ private:
         };
         id_ = steps_.brief([&] { return leads() ? open_staging() : ""; }).front().get<std::string>();
         steps_.brief([&] {
-            const auto found = leads() ? staging_->path() : destination_.store().find_staged(destination_, id_);
+            const auto found =
+                leads() ? staging_->path() : destination_.store().find_staged(destination_, id_, staging_terms());
             if (!found) {
                 fail(ErrorKind::Usage,
                      "{} is not the folder that process 0 writes in; choose a destination on a file system that all "
@@ -189,6 +231,7 @@ private:
         if (leads() || format_->division != Division::None) {
             WriterContext context = context_of(plan_, pointers_, *workers_);
             context.share = {leads(), id_, [this](std::span<const std::uint64_t> sizes) { return claim(sizes); }};
+            context.writes_beside_old = is_distant() && options_.overwrite && !package_;
             // A package's weights have the usual names, whatever the source's are called.
             const Neighbours source = package_ ? std::exchange(context.source, {}) : context.source;
             if (package_ && (!package_->stacked.empty() || !package_->objects.empty())) {
@@ -210,16 +253,18 @@ private:
     void write()
     {
         begin(Phase::Preparing, leads() ? plan_.totals.written : 0);
-        steps_.watched([&] { create_writer(); });
+        watched([&] { create_writer(); });
 
         begin(Phase::Copying, own_bytes_);
-        notices_ = team_surprise_warnings(plan_, steps_.watched([&] {
-            return surprises_to_json(writer_ ? copy_leaves(plan_, pointers_, *writer_, *workers_) : LeafSurprises{});
-        }));
+        notices_ = team_surprise_warnings(
+            plan_, watched([&] {
+                return surprises_to_json(writer_ ? copy_leaves(plan_, pointers_, *writer_, *workers_, upload_bytes())
+                                                 : LeafSurprises{});
+            }));
 
         begin(Phase::Syncing, own_bytes_);
-        const Json receipts = steps_.watched([&] { return writer_ ? finish_files() : ""; });
-        steps_.watched([&] {
+        const Json receipts = watched([&] { return writer_ ? finish_files() : ""; });
+        watched([&] {
             if (leads()) {
                 writer_->write_index(receipts.get<std::vector<std::string>>());
                 staging_->seal();
@@ -323,6 +368,7 @@ private:
 
 void check_destination(const Plan& plan, const std::filesystem::path& destination, bool overwrite)
 {
+    forget_listings();
     examine_destination(plan, destination, overwrite);
 }
 

@@ -41,6 +41,13 @@ public:
         whole_->read_ranges(shifted);
     }
 
+    void forecast(std::uint64_t offset_bytes, std::uint64_t size_bytes, ReadForecast& out) const override
+    {
+        if (offset_bytes < size_bytes_) {
+            whole_->forecast(offset_bytes_ + offset_bytes, std::min(size_bytes, size_bytes_ - offset_bytes), out);
+        }
+    }
+
     [[nodiscard]] std::unique_ptr<ByteSource> open_cursor() const override
     {
         auto cursor = whole_->open_cursor();

@@ -10,6 +10,8 @@
 
 namespace shardscope {
 
+struct ReadForecast;
+
 struct RangeRead {
     std::uint64_t offset_bytes = 0;
     std::span<std::byte> out;
@@ -33,6 +35,9 @@ public:
 
     /// read_at for each. A store with a long round trip sends them all at once.
     virtual void read_ranges(std::span<const RangeRead> reads) const;
+
+    /// Adds what a read of that range would fetch from a distant store. It reads nothing, and may be a little off.
+    virtual void forecast(std::uint64_t /*offset_bytes*/, std::uint64_t /*size_bytes*/, ReadForecast& /*out*/) const {}
 
     /// A view for one thread that remembers enough (a decoder's state, a checked block) to make rising reads cheap,
     /// or null if there is nothing to remember. It must not outlive this source.

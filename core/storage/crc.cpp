@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/kernels/buffer.hpp"
+#include "core/storage/read_ahead.hpp"
 
 #include <isa-l/crc.h>
 
@@ -62,10 +63,12 @@ public:
     {
         const auto cursor = source.open_cursor();
         Buffer buffer;
+        Streaming streaming(source);
         while (true) {
             const auto [begin, end] = first_gap(source.size_bytes());
             const auto bytes = buffer.take(std::min(end - begin, std::uint64_t{1} << 20U));
             if (!bytes.empty()) {
+                streaming.reach(begin, end);
                 (cursor ? *cursor : source).read_at(begin, bytes);
             }
             add(source, begin, bytes);
@@ -129,6 +132,11 @@ public:
     {
         auto cursor = bytes_->open_cursor();
         return cursor ? std::make_unique<CrcChecked>(std::move(cursor), tally_) : nullptr;
+    }
+
+    void forecast(std::uint64_t offset_bytes, std::uint64_t size_bytes, ReadForecast& out) const override
+    {
+        bytes_->forecast(offset_bytes, size_bytes, out);
     }
 
     void check_whole() const override

@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/kernels/buffer.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/read_ahead.hpp"
 
 #include <zlib.h>
 #include <zstd.h>
@@ -67,6 +68,7 @@ private:
     void refill()
     {
         const auto bytes = buffer_.take(std::min<std::uint64_t>(step_bytes, compressed_.size_bytes() - input_end_));
+        streaming_.reach(input_end_);
         (input_cursor_ ? *input_cursor_ : compressed_).read_at(input_end_, bytes);
         input_end_ += bytes.size();
         input_ = bytes;
@@ -109,6 +111,7 @@ private:
 
     const ByteSource& compressed_;
     std::unique_ptr<ByteSource> input_cursor_;
+    Streaming streaming_{compressed_};
     ZSTD_DCtx* zstd_ = nullptr;
     z_stream zlib_{};
     Buffer buffer_;
@@ -127,6 +130,15 @@ public:
     [[nodiscard]] Message name() const override { return compressed_->name(); }
     [[nodiscard]] std::uint64_t size_bytes() const override { return size_bytes_; }
     void check_whole() const override { compressed_->check_whole(); }
+
+    /// Only the start of the stream, since its decoder fetches ahead for itself.
+    void forecast(std::uint64_t offset_bytes, std::uint64_t /*size_bytes*/, ReadForecast& out) const override
+    {
+        constexpr std::uint64_t start_bytes = std::uint64_t{4} << 20U;
+        if (offset_bytes == 0) {
+            compressed_->forecast(0, start_bytes, out);
+        }
+    }
 
     [[nodiscard]] std::unique_ptr<ByteSource> open_cursor() const override
     {

@@ -1,5 +1,7 @@
 #include "core/storage/digest.hpp"
 
+#include "core/storage/read_ahead.hpp"
+
 #include <fmt/core.h>
 #include <xxhash.h>
 
@@ -19,7 +21,9 @@ std::uint64_t digest_of(const ByteSource& source, std::uint64_t seed)
     constexpr std::uint64_t step_bytes = std::uint64_t{1} << 20U;
     const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), XXH3_freeState);
     XXH3_64bits_reset_withSeed(state.get(), seed);
+    Streaming streaming(source);
     for (std::uint64_t at = 0; at < source.size_bytes(); at += step_bytes) {
+        streaming.reach(at);
         const std::string bytes = source.read_string(at, std::min(step_bytes, source.size_bytes() - at));
         XXH3_64bits_update(state.get(), bytes.data(), bytes.size());
     }

@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/remote/waiting.hpp"
 
 #include <algorithm>
 
@@ -14,20 +15,20 @@ std::optional<StoreEntry> examine(const Location& location)
 
 bool is_file(const Location& location)
 {
-    const auto entry = examine(location);
+    const auto entry = location.store().look_for(location);
     return entry && entry->kind == StoreEntry::Kind::File;
 }
 
 bool is_folder(const Location& location)
 {
-    const auto entry = examine(location);
+    const auto entry = location.store().look_for(location);
     return entry && entry->kind == StoreEntry::Kind::Folder;
 }
 
 bool is_same_file(const Location& a, const Location& b)
 {
-    const auto first = examine(a);
-    const auto second = examine(b);
+    const auto first = a.store().look_for(a);
+    const auto second = b.store().look_for(b);
     return first && second && first->identity == second->identity;
 }
 
@@ -57,6 +58,17 @@ ByteSourcePtr open_input(const Location& file, const std::optional<StoreEntry>& 
         fail(ErrorKind::Corrupt, "{} is not an ordinary file", file);
     }
     return file.store().open(file, *entry);
+}
+
+void for_each_file(const Location& near, std::size_t count, const std::function<void(std::size_t)>& body)
+{
+    if (near.store().is_distant()) {
+        remote::in_parallel(count, body);
+        return;
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+        body(i);
+    }
 }
 
 void reject_lfs_pointer(const ByteSource& file)

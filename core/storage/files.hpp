@@ -2,6 +2,8 @@
 
 #include "core/storage/store.hpp"
 
+#include <functional>
+
 /// Finding and reading files, in any store. Each function throws an Io error if the store cannot answer.
 namespace shardscope {
 
@@ -24,6 +26,9 @@ Location resolved_path(const Location& location);
 ByteSourcePtr open_input(const Location& file);
 /// The same, for a file that has been examined or listed already.
 ByteSourcePtr open_input(const Location& file, const std::optional<StoreEntry>& entry);
+
+/// Calls `body` with each number below `count`: side by side if the store of `near` is distant, and else in order.
+void for_each_file(const Location& near, std::size_t count, const std::function<void(std::size_t)>& body);
 
 /// Throws Corrupt, saying how to fetch the real file, if `file` is a Git LFS pointer.
 void reject_lfs_pointer(const ByteSource& file);

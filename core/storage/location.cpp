@@ -14,7 +14,7 @@ Location::Location(const std::string& address) : Location(locate(address)) {}
 
 std::string Location::text() const
 {
-    return store_->address() + key_;
+    return store_->address_of(key_);
 }
 
 std::string Location::name() const

@@ -17,7 +17,7 @@ class Location {
 public:
     /// The empty local path.
     Location() : Location(std::string()) {}
-    /// What text() gave, or what a person typed. Throws Unsupported for an address such as s3://… that no store serves.
+    /// What text() gave, or what a person typed. Throws Unsupported for an address that no store serves.
     Location(const std::string& address);
     Location(const char* address) : Location(std::string(address)) {}
     Location(const std::filesystem::path& address) : Location(address.native()) {}
@@ -26,7 +26,7 @@ public:
     [[nodiscard]] const Store& store() const { return *store_; }
     /// Its path within the store, with "/" between names.
     [[nodiscard]] const std::string& key() const { return key_; }
-    /// The whole address.
+    /// The whole address, without any credential that it was typed with.
     [[nodiscard]] std::string text() const;
     [[nodiscard]] bool empty() const { return key_.empty(); }
 

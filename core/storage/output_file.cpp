@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/storage/local/local_store.hpp"
+#include "core/storage/read_ahead.hpp"
 
 #include <algorithm>
 
@@ -35,10 +36,12 @@ void write_copy(const Location& path, const ByteSource& bytes, const std::functi
     const OutputFile file(path, bytes.size_bytes());
     const auto cursor = bytes.open_cursor();
     const ByteSource& from = cursor ? *cursor : bytes;
+    Streaming streaming(bytes);
     for (std::uint64_t at = 0; at < bytes.size_bytes(); at += step_bytes) {
         if (poll) {
             poll();
         }
+        streaming.reach(at);
         file.write_at(at, bytes_of(from.read_string(at, std::min(step_bytes, bytes.size_bytes() - at))));
     }
     file.close();

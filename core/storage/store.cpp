@@ -27,12 +27,13 @@ void Store::check_publishing(const Location& destination, bool /*is_folder*/) co
     fail_read_only(destination);
 }
 
-std::unique_ptr<Staging> Store::stage(const Location& destination) const
+std::unique_ptr<Staging> Store::stage(const Location& destination, const StagingTerms& /*terms*/) const
 {
     fail_read_only(destination);
 }
 
-std::optional<Location> Store::find_staged(const Location& destination, const std::string& /*id*/) const
+std::optional<Location> Store::find_staged(const Location& destination, const std::string& /*id*/,
+                                           const StagingTerms& /*terms*/) const
 {
     fail_read_only(destination);
 }
@@ -40,6 +41,11 @@ std::optional<Location> Store::find_staged(const Location& destination, const st
 std::unique_ptr<ByteSink> Store::create(const Location& file, std::uint64_t /*size_bytes*/) const
 {
     fail_read_only(file);
+}
+
+void Store::remove(const Location& location) const
+{
+    fail_read_only(location);
 }
 
 void Store::create_folder(const Location& folder) const

@@ -35,7 +35,8 @@ public:
     ByteSink& operator=(const ByteSink&) = delete;
     virtual ~ByteSink() = default;
 
-    /// In any order, and from several threads at once.
+    /// In any order, and from several threads at once. A distant store wants each byte once, and holds it in memory
+    /// until its neighbours have come.
     virtual void write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) const = 0;
 
     /// Throws if an earlier write turns out to have been lost.
@@ -43,6 +44,16 @@ public:
 };
 
 class Staging;
+
+/// What a store that cannot rename must know to publish a result.
+struct StagingTerms {
+    /// The file, within a destination that is a folder, whose arrival makes that a checkpoint. Empty for one file.
+    std::string marker;
+    /// For bytes on their way to the store.
+    std::uint64_t memory_bytes = std::uint64_t{64} << 20U;
+    /// Whether the result will be read before it is published.
+    bool reads_back = false;
+};
 
 /// A tree of named files: the local disk, or anything else in which checkpoints lie. Readers, writers and the search
 /// for checkpoints reach files only through it, mostly by the functions of files.hpp. Safe to use from several threads.
@@ -58,14 +69,36 @@ public:
     /// What stands before a key in an address, such as "s3://bucket"; empty for the local disk.
     [[nodiscard]] virtual std::string address() const = 0;
 
+    /// What leads back to `key` when it is typed.
+    [[nodiscard]] virtual std::string address_of(const std::string& key) const { return address() + key; }
+
+    /// Whether each call is a round trip over a network, so that calls had better be few, and made side by side.
+    [[nodiscard]] virtual bool is_distant() const { return false; }
+
     /// Nothing if there is no such name.
     [[nodiscard]] virtual std::optional<StoreEntry> examine(const Location& location) const = 0;
+
+    /// examine(), for a file that can be done without. Servers call a missing name forbidden if they do not let it be
+    /// listed, so here that counts as absence.
+    [[nodiscard]] virtual std::optional<StoreEntry> look_for(const Location& location) const
+    {
+        return examine(location);
+    }
 
     /// In any order. Throws NotFound if there is no such folder.
     [[nodiscard]] virtual std::vector<StoreEntry> list(const Location& folder) const = 0;
 
     /// The names of list(), for a store in which they alone are cheaper.
     [[nodiscard]] virtual std::vector<std::string> names(const Location& folder) const;
+
+    /// Every file under `folder`, named from there, if the store can give that in one listing.
+    [[nodiscard]] virtual std::optional<std::vector<StoreEntry>> list_all(const Location& /*folder*/) const
+    {
+        return std::nullopt;
+    }
+
+    /// Whether a job has begun to write `folder` in place, and has not published it.
+    [[nodiscard]] virtual bool is_unpublished(const Location& /*folder*/) const { return false; }
 
     /// The version of `file` that `entry` describes. Costs nothing until it is read; a read fails with Cause::Changed
     /// if the file has another version by then.
@@ -80,16 +113,20 @@ public:
     virtual void check_publishing(const Location& destination, bool is_folder) const;
 
     /// Throws Usage if another job is writing `destination`.
-    [[nodiscard]] virtual std::unique_ptr<Staging> stage(const Location& destination) const;
+    [[nodiscard]] virtual std::unique_ptr<Staging> stage(const Location& destination, const StagingTerms& terms) const;
 
     /// Staging::path of the staging with that id, which another process holds. Nothing if this one cannot see it.
-    [[nodiscard]] virtual std::optional<Location> find_staged(const Location& destination, const std::string& id) const;
+    [[nodiscard]] virtual std::optional<Location> find_staged(const Location& destination, const std::string& id,
+                                                              const StagingTerms& terms) const;
 
     /// Creates the file if need be. `size_bytes` is what it will have at least, so that a lack of space shows at once.
     [[nodiscard]] virtual std::unique_ptr<ByteSink> create(const Location& file, std::uint64_t size_bytes) const;
 
     /// With any parents that it lacks.
     virtual void create_folder(const Location& folder) const;
+
+    /// Removes a file of a distant store, or all that lies under a folder of one.
+    virtual void remove(const Location& location) const;
 
     /// Makes a closed file durable. Staging::seal cannot do that for a file that another machine wrote.
     virtual void sync(const Location& /*file*/) const {}

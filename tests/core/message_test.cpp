@@ -67,7 +67,7 @@ private slots:
 
     void anAddressIsNeverALocalFolder()
     {
-        VERIFY_ERROR(Location("s3://bucket/key"), ErrorKind::Unsupported, "s3://");
+        VERIFY_ERROR(Location("az://container/key"), ErrorKind::Unsupported, "az://");
         QCOMPARE(Location("./s3://bucket").text(), "./s3://bucket");
     }
 };

@@ -16,7 +16,7 @@ using Names = std::vector<std::string>;
 
 std::unique_ptr<Staging> staging_for(const Location& destination)
 {
-    return destination.store().stage(destination);
+    return destination.store().stage(destination, {});
 }
 
 /// The names in `folder`, once any result that could not be published has been compared with `data` and removed.

@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/kernels/strided_copy.hpp"
+#include "core/storage/read_ahead.hpp"
 
 #include <algorithm>
 
@@ -123,7 +124,41 @@ private:
     Buffer& scratch_;
 };
 
+/// The axes of `part` by falling stored stride, without those of size 1, and the position of its first element.
+std::pair<std::vector<Axis>, std::int64_t> axes_of(const Box& part, const Shape& strides, const Shape& out_strides)
+{
+    std::vector<Axis> axes;
+    std::int64_t first = 0;
+    for (std::size_t d = 0; d < part.dimensions(); ++d) {
+        first += part.offset[d] * strides[d];
+        if (part.shape[d] > 1) {
+            axes.push_back({part.shape[d], strides[d], out_strides[d]});
+        }
+    }
+    std::ranges::sort(axes, std::greater{}, &Axis::stored);
+    return {std::move(axes), first};
+}
+
+void visit_runs(std::span<const Axis> axes, std::int64_t first, const std::function<void(std::int64_t)>& visit)
+{
+    for (std::int64_t i = 0; i < (axes.empty() ? 1 : axes[0].size); ++i) {
+        axes.empty() ? visit(first) : visit_runs(axes.subspan(1), first + i * axes[0].stored, visit);
+    }
+}
+
 } // namespace
+
+void for_each_distant_run(const Box& part, const Shape& strides, std::size_t item_bytes,
+                          const std::function<void(std::uint64_t offset_bytes, std::uint64_t size_bytes)>& visit)
+{
+    auto [axes, first] = axes_of(part, strides, strides);
+    const auto gap = static_cast<std::int64_t>(ReadForecast::cheap_gap_bytes / item_bytes);
+    std::int64_t run = 1;
+    for (; !axes.empty() && axes.back().stored <= run + gap; axes.pop_back()) {
+        run += (axes.back().size - 1) * axes.back().stored;
+    }
+    visit_runs(axes, first, [&](std::int64_t start) { visit(start * item_bytes, run * item_bytes); });
+}
 
 void require_chunk_fits(const Chunk& chunk, const Shape& shape, std::size_t item_bytes)
 {
@@ -148,15 +183,7 @@ void require_chunk_fits(const Chunk& chunk, const Shape& shape, std::size_t item
 void read_chunk_part(const Chunk& chunk, const ByteSource& bytes, const Box& part, std::size_t item_bytes,
                      std::byte* out, const Shape& out_strides, Buffer& scratch)
 {
-    std::vector<Axis> axes;
-    std::int64_t first = 0;
-    for (std::size_t d = 0; d < part.dimensions(); ++d) {
-        first += part.offset[d] * chunk.strides[d];
-        if (part.shape[d] > 1) {
-            axes.push_back({part.shape[d], chunk.strides[d], out_strides[d]});
-        }
-    }
-    std::ranges::sort(axes, std::greater{}, &Axis::stored);
+    auto [axes, first] = axes_of(part, chunk.strides, out_strides);
     PartReader(chunk, bytes, item_bytes, scratch).read(std::move(axes), first, out);
 }
 

@@ -15,7 +15,9 @@ std::uint32_t DataFiles::add(std::string_view name)
     File file{.entry = examine(path)};
     try {
         ByteSourcePtr bytes = open_input(path, file.entry);
-        reject_lfs_pointer(*bytes);
+        if (!path.store().is_distant()) { // It would take a round trip for each small file.
+            reject_lfs_pointer(*bytes);
+        }
         file.bytes = std::move(bytes);
     } catch (const Error& error) {
         file.damage = damage_from(error);

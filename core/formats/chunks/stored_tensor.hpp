@@ -31,6 +31,9 @@ struct StoredTensor {
     bool sequential = false;
     /// If set, it gives the elements, and `open` is empty.
     std::shared_ptr<const TensorComputer> computer;
+    /// Set if `open` has to read a short head and tail around each chunk's elements. Gives those three together, and
+    /// reads nothing.
+    std::function<ByteSourcePtr(std::size_t i)> envelope;
 };
 
 /// A tensor that lies in one chunk.

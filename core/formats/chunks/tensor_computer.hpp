@@ -8,6 +8,8 @@
 
 namespace shardscope {
 
+struct ReadForecast;
+
 /// How many elements met something that a person should hear of, though it does not stop a job.
 struct Surprises {
     /// Finite values that became infinite, or were too large for their dtype.
@@ -42,6 +44,7 @@ public:
     [[nodiscard]] virtual std::unique_ptr<Cursor> open_cursor(std::size_t cache_bytes) const = 0;
     /// As those of TensorReader, for all that it is made of.
     [[nodiscard]] virtual bool is_transposed() const = 0;
+    virtual void forecast(const Box& box, ReadForecast& out) const = 0;
     virtual void finish() const = 0;
     [[nodiscard]] virtual Surprises take_surprises() const = 0;
 };

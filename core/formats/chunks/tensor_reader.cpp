@@ -4,6 +4,8 @@
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/kernels/strided_copy.hpp"
+#include "core/storage/read_ahead.hpp"
+#include "core/storage/remote/waiting.hpp"
 
 #include <algorithm>
 
@@ -98,6 +100,59 @@ bool TensorReader::is_transposed(const Box& box) const
         }
     }
     return !std::ranges::is_sorted(moving, std::greater{});
+}
+
+bool TensorReader::is_open(std::size_t i) const
+{
+    const std::scoped_lock lock(mutex_);
+    return opened_.contains(i);
+}
+
+void TensorReader::forecast(const Box& box, ReadForecast& out) const
+{
+    if (box.empty() || !box.lies_within(type().shape)) {
+        return;
+    }
+    if (stored_.computer) {
+        stored_.computer->forecast(box, out);
+        return;
+    }
+    try {
+        const auto hits = index_.overlapping(box);
+        std::vector<std::size_t> to_open;
+        std::ranges::copy_if(hits, std::back_inserter(to_open),
+                             [&](std::size_t i) { return !stored_.envelope && !is_open(i); });
+        naming_leaf([&] { remote::in_parallel(to_open.size(), [&](std::size_t k) { chunk(to_open[k]); }); });
+        for (const std::size_t i : hits) {
+            forecast_chunk(i, box, out);
+        }
+    } catch (const Error& error) {
+        rethrow_unless_bad_data(error);
+    }
+}
+
+void TensorReader::forecast_chunk(std::size_t i, const Box& box, ReadForecast& out) const
+{
+    const Box& whole = index_.boxes()[i];
+    Box part = *intersect(box, whole);
+    std::ranges::transform(part.offset, whole.offset, part.offset.begin(), std::minus{});
+    const std::size_t item = item_bytes(type().dtype);
+    if (!stored_.envelope) {
+        const Chunk& opened = chunk(i);
+        for_each_distant_run(part, opened.strides, item, [&](std::uint64_t offset_bytes, std::uint64_t size_bytes) {
+            opened.bytes->forecast(opened.offset_bytes + offset_bytes, size_bytes, out);
+        });
+        return;
+    }
+    const ByteSourcePtr envelope = stored_.envelope(i);
+    const std::uint64_t payload_bytes = whole.element_count() * item;
+    for_each_distant_run(part, dense_strides(whole.shape), item,
+                         [&](std::uint64_t offset_bytes, std::uint64_t size_bytes) {
+                             forecast_enveloped(*envelope, payload_bytes, offset_bytes, size_bytes, out);
+                         });
+    if (!is_open(i)) {
+        forecast_enveloped(*envelope, payload_bytes, payload_bytes, 0, out);
+    }
 }
 
 void TensorReader::finish() const

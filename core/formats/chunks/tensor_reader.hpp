@@ -40,6 +40,9 @@ public:
     /// Whether the chunks under `box` are stored in another axis order, so that thin slabs would mean tiny reads.
     [[nodiscard]] bool is_transposed(const Box& box) const;
 
+    /// Adds what reading `box` would fetch from distant stores. A fault of the data is left for that read to report.
+    void forecast(const Box& box, ReadForecast& out) const;
+
     /// Completes the checksums that cover whole chunks, for every chunk that was read from. Call it after reading
     /// all that is wanted of a tensor, and before trusting it.
     void finish() const;
@@ -56,6 +59,8 @@ private:
     friend class TensorCursor;
 
     const Chunk& chunk(std::size_t i) const;
+    [[nodiscard]] bool is_open(std::size_t i) const;
+    void forecast_chunk(std::size_t i, const Box& box, ReadForecast& out) const;
     template <typename Body>
     auto naming_leaf(const Body& body) const;
 

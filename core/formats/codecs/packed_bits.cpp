@@ -23,6 +23,11 @@ public:
         }
     }
 
+    void forecast(std::uint64_t offset_bytes, std::uint64_t size_bytes, ReadForecast& out) const override
+    {
+        packed_->forecast(offset_bytes / per_byte(), size_bytes / per_byte() + 1, out);
+    }
+
 private:
     [[nodiscard]] unsigned per_byte() const { return 8 / width_bits_; }
 

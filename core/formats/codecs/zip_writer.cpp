@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 namespace shardscope {
 namespace {
@@ -135,23 +136,42 @@ ZipLayout::ZipLayout(std::vector<Member> members) : members_(std::move(members))
         for (const Part& part : member.parts) {
             hole_offsets_.push_back(size_bytes_ + part.known.size());
             size_bytes_ += part.known.size() + part.hole_bytes;
+            places_.back().hole_bytes += part.hole_bytes;
+        }
+        if (places_.back().hole_bytes > 0) {
+            open_members_.push_back(places_.size() - 1);
         }
     }
+    directory_offset_bytes_ = size_bytes_;
     close_directory(directory, members_.size(), size_bytes_);
     size_bytes_ += directory.size();
 }
 
 ZipWriter::ZipWriter(std::shared_ptr<const ZipLayout> layout, std::uint64_t offset_bytes)
-    : layout_(std::move(layout)), offset_bytes_(offset_bytes), hole_crcs_(layout_->hole_offsets_.size())
+    : layout_(std::move(layout)), offset_bytes_(offset_bytes), holes_(layout_->hole_offsets_.size()),
+      open_members_(layout_->open_members_.size())
 {
 }
 
 void ZipWriter::write(const OutputFile& file, std::size_t member, std::size_t part, std::uint64_t offset_bytes,
                       std::span<const std::byte> bytes)
 {
-    const std::size_t hole = layout_->places_[member].first_hole + part;
-    add_to_crc(hole_crcs_[hole], layout_->members_[member].parts[part].hole_bytes, offset_bytes, bytes);
+    const ZipLayout::Place& place = layout_->places_[member];
+    const std::size_t hole = place.first_hole + part;
+    add_to_crc(holes_[hole].crc, layout_->members_[member].parts[part].hole_bytes, offset_bytes, bytes);
     file.write_at(offset_bytes_ + layout_->hole_offsets_[hole] + offset_bytes, bytes);
+    if (bytes.empty() || (std::atomic_ref(holes_[place.first_hole].filled_bytes) += bytes.size()) != place.hole_bytes) {
+        return;
+    }
+    // The members without holes go with the one before them, or with the first.
+    const std::vector<std::size_t>& open = layout_->open_members_;
+    const auto next = std::ranges::upper_bound(open, member);
+    const bool is_last = --std::atomic_ref(open_members_) == 0;
+    write_members(file, member == open.front() ? 0 : member, next != open.end() ? *next : layout_->members_.size(),
+                  is_last);
+    if (is_last) {
+        has_directory_ = true;
+    }
 }
 
 std::uint32_t ZipWriter::crc_of_member(std::size_t member) const
@@ -160,35 +180,54 @@ std::uint32_t ZipWriter::crc_of_member(std::size_t member) const
     std::size_t hole = layout_->places_[member].first_hole;
     for (const ZipLayout::Part& part : layout_->members_[member].parts) {
         crc = crc_of(CrcKind::Crc32, bytes_of(part.known), crc);
-        crc = combine_crcs(CrcKind::Crc32, crc, hole_crcs_[hole], part.hole_bytes);
+        crc = combine_crcs(CrcKind::Crc32, crc, holes_[hole].crc, part.hole_bytes);
         ++hole;
     }
     return crc;
 }
 
-void ZipWriter::finish(const OutputFile& file) const
+void ZipWriter::write_members(const OutputFile& file, std::size_t first, std::size_t end, bool adds_directory) const
 {
-    std::string directory;
-    std::string pending;
-    U64 pending_offset_bytes = 0;
-    for (std::size_t i = 0; i < layout_->members_.size(); ++i) {
-        const auto& [name, parts] = layout_->members_[i];
+    const auto entry_of = [&](std::size_t i) {
         const ZipLayout::Place& place = layout_->places_[i];
-        const Entry entry{name, place.header_offset_bytes, place.size_bytes, crc_of_member(i)};
-        put_directory_entry(directory, entry);
-        pending += local_header(entry);
-        for (const ZipLayout::Part& part : parts) {
+        return Entry{layout_->members_[i].name, place.header_offset_bytes, place.size_bytes, crc_of_member(i)};
+    };
+    std::string pending;
+    U64 pending_offset_bytes = first < end ? layout_->places_[first].header_offset_bytes : 0;
+    const auto move_to = [&](U64 offset_bytes) {
+        if (offset_bytes != pending_offset_bytes + pending.size()) {
+            file.write_at(offset_bytes_ + pending_offset_bytes, bytes_of(pending));
+            pending_offset_bytes = offset_bytes;
+            pending.clear();
+        }
+    };
+    for (std::size_t i = first; i < end; ++i) {
+        pending += local_header(entry_of(i));
+        for (const ZipLayout::Part& part : layout_->members_[i].parts) {
             pending += part.known;
-            if (part.hole_bytes > 0) {
-                file.write_at(offset_bytes_ + pending_offset_bytes, bytes_of(pending));
-                pending_offset_bytes += pending.size() + part.hole_bytes;
-                pending.clear();
-            }
+            move_to(pending_offset_bytes + pending.size() + part.hole_bytes);
         }
     }
-    close_directory(directory, layout_->members_.size(), pending_offset_bytes + pending.size());
-    pending += directory;
+    if (adds_directory) {
+        std::string directory;
+        for (std::size_t i = 0; i < layout_->members_.size(); ++i) {
+            put_directory_entry(directory, entry_of(i));
+        }
+        close_directory(directory, layout_->members_.size(), layout_->directory_offset_bytes_);
+        move_to(layout_->directory_offset_bytes_);
+        pending += directory;
+    }
     file.write_at(offset_bytes_ + pending_offset_bytes, bytes_of(pending));
+}
+
+void ZipWriter::finish(const OutputFile& file)
+{
+    if (!is_full()) {
+        fail(ErrorKind::Conflict, "an archive's data was not written exactly once; nothing was published");
+    }
+    if (!std::exchange(has_directory_, true)) {
+        write_members(file, 0, layout_->members_.size(), true);
+    }
 }
 
 } // namespace shardscope

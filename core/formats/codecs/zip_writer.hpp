@@ -40,15 +40,21 @@ private:
         std::uint64_t header_offset_bytes = 0;
         std::uint64_t size_bytes = 0;
         std::size_t first_hole = 0;
+        /// Of all its holes.
+        std::uint64_t hole_bytes = 0;
     };
 
     std::vector<Member> members_;
     std::vector<Place> places_;
     std::vector<std::uint64_t> hole_offsets_;
+    /// The members that have a hole.
+    std::vector<std::size_t> open_members_;
+    std::uint64_t directory_offset_bytes_ = 0;
     std::uint64_t size_bytes_ = 0;
 };
 
 /// Writes one archive, from `offset_bytes` of a file on. Archives that differ only in their holes can share a layout.
+/// Each header is written as soon as its member is full, since an upload must hold the bytes around it until then.
 class ZipWriter {
 public:
     explicit ZipWriter(std::shared_ptr<const ZipLayout> layout, std::uint64_t offset_bytes = 0);
@@ -60,15 +66,28 @@ public:
     void write(const OutputFile& file, std::size_t member, std::size_t part, std::uint64_t offset_bytes,
                std::span<const std::byte> bytes);
 
-    /// Writes all that is not a hole, once the holes are full.
-    void finish(const OutputFile& file) const;
+    /// Whether every hole is filled. Not while another thread writes.
+    [[nodiscard]] bool is_full() const { return open_members_ == 0; }
+
+    /// Writes what is still to be written. Throws Conflict unless it is full.
+    void finish(const OutputFile& file);
 
 private:
+    struct Hole {
+        std::uint32_t crc = 0;
+        /// In the first hole of a member, how much of all its holes has come.
+        std::uint64_t filled_bytes = 0;
+    };
+
     [[nodiscard]] std::uint32_t crc_of_member(std::size_t member) const;
+    /// Writes all but the holes of the members from `first` to before `end`.
+    void write_members(const OutputFile& file, std::size_t first, std::size_t end, bool adds_directory) const;
 
     std::shared_ptr<const ZipLayout> layout_;
     std::uint64_t offset_bytes_;
-    std::vector<std::uint32_t> hole_crcs_;
+    std::vector<Hole> holes_;
+    std::size_t open_members_;
+    bool has_directory_ = false;
 };
 
 } // namespace shardscope

@@ -14,7 +14,7 @@ using pickle::Op;
 
 class MetadataEmitter {
 public:
-    explicit MetadataEmitter(const ItemsOf& items_of) : items_of_(items_of) {}
+    MetadataEmitter(const ItemsOf& items_of, std::string_view tag) : items_of_(items_of), tag_(tag) {}
 
     std::string run(std::span<const FlatEntry> entries) &&
     {
@@ -133,7 +133,7 @@ private:
                 }
             });
             object("torch.distributed.checkpoint.filesystem._StorageInfo", [&] {
-                field("relative_path").shared_string(data_file_name(item.rank));
+                field("relative_path").shared_string(data_file_name(item.rank, tag_));
                 field("offset").integer(static_cast<std::int64_t>(item.offset_bytes));
                 field("length").integer(static_cast<std::int64_t>(item.size_bytes));
             });
@@ -142,19 +142,20 @@ private:
     }
 
     const ItemsOf& items_of_;
+    std::string_view tag_;
     pickle::Emitter out_;
 };
 
 } // namespace
 
-std::string data_file_name(int rank)
+std::string data_file_name(int rank, std::string_view tag)
 {
-    return fmt::format("__{}_0.distcp", rank);
+    return fmt::format("__{}_0{}.distcp", rank, tag);
 }
 
-std::string metadata_pickle(std::span<const FlatEntry> entries, const ItemsOf& items_of)
+std::string metadata_pickle(std::span<const FlatEntry> entries, std::string_view tag, const ItemsOf& items_of)
 {
-    return MetadataEmitter(items_of).run(entries);
+    return MetadataEmitter(items_of, tag).run(entries);
 }
 
 } // namespace shardscope::dcp

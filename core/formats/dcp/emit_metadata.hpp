@@ -17,9 +17,10 @@ struct WrittenItem {
 
 using ItemsOf = std::function<std::vector<WrittenItem>(const FlatEntry& entry)>;
 
-std::string data_file_name(int rank);
+/// `tag` goes before the extension, and is usually empty.
+std::string data_file_name(int rank, std::string_view tag);
 
 /// The content of `.metadata`.
-std::string metadata_pickle(std::span<const FlatEntry> entries, const ItemsOf& items_of);
+std::string metadata_pickle(std::span<const FlatEntry> entries, std::string_view tag, const ItemsOf& items_of);
 
 } // namespace shardscope::dcp

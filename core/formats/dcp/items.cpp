@@ -7,6 +7,7 @@
 #include "core/model/json.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/decompress.hpp"
+#include "core/storage/read_ahead.hpp"
 
 #include <nlohmann/json.hpp>
 #include <zstd.h>
@@ -20,7 +21,9 @@ std::uint64_t inflated_size(const ByteSource& compressed, std::uint64_t limit_by
     const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
     std::string discarded(ZSTD_DStreamOutSize(), '\0');
     std::uint64_t total = 0;
+    Streaming streaming(compressed);
     for (std::uint64_t at = 0; at < compressed.size_bytes(); at += ZSTD_DStreamInSize()) {
+        streaming.reach(at);
         const std::string block =
             compressed.read_string(at, std::min(ZSTD_DStreamInSize(), compressed.size_bytes() - at));
         ZSTD_inBuffer in{block.data(), block.size(), 0};

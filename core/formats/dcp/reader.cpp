@@ -173,10 +173,15 @@ private:
                         });
             return;
         }
-        auto open = [files = files_, items = std::move(entry.items)](std::size_t piece, const TensorType& type) {
-            return saved_chunk(open_item(*files, items[piece], type.size_bytes()), type);
+        const auto items = std::make_shared<const std::vector<Item>>(std::move(entry.items));
+        const auto open = [files = files_, items](std::size_t piece, const TensorType& type) {
+            return saved_chunk(open_item(*files, (*items)[piece], type.size_bytes()), type);
         };
-        joiner_.add(std::move(leaf), std::move(entry.pieces), Holders::UnlessWhole, std::move(open), sequential);
+        const PieceJoiner::EnvelopeOf envelope = [files = files_, items](std::size_t piece) {
+            return files->open((*items)[piece].extent);
+        };
+        joiner_.add(std::move(leaf), std::move(entry.pieces), Holders::UnlessWhole, open, sequential,
+                    sequential ? nullptr : envelope);
     }
 
     /// A stored piece is a run of one block, and so a few boxes of the true tensor.

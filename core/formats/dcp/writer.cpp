@@ -15,9 +15,9 @@ namespace {
 class DcpWriter final : public CheckpointWriter {
 public:
     DcpWriter(const Checkpoint& target, Location folder, const WriterContext& context)
-        : folder_(std::move(folder)), poll_(context.poll), branches_(target), entries_(flatten(branches_.top())),
-          shards_(stored_shards(target)), leaves_(target.leaves.size()), ends_(target.mesh.ranks()),
-          files_(ends_.size())
+        : folder_(std::move(folder)), tag_(context.writes_beside_old ? '.' + context.share.id : ""),
+          poll_(context.poll), branches_(target), entries_(flatten(branches_.top())), shards_(stored_shards(target)),
+          leaves_(target.leaves.size()), ends_(target.mesh.ranks()), files_(ends_.size())
     {
         for (FlatEntry& entry : entries_) {
             poll_();
@@ -36,15 +36,21 @@ public:
         for (int rank = 0; rank < target.mesh.ranks(); ++rank) {
             if (own[rank]) {
                 poll_();
-                paths_.push_back(folder_ / data_file_name(rank));
+                paths_.push_back(folder_ / data_file_name(rank, tag_));
                 files_[rank] = std::make_unique<OutputFile>(paths_.back(), ends_[rank]);
             }
         }
+        write_archives_without_data();
     }
 
     [[nodiscard]] bool owns(std::size_t leaf, std::size_t box) const override
     {
         return files_[shards_[leaf]->ranks[box]] != nullptr;
+    }
+
+    [[nodiscard]] std::size_t file_of(std::size_t leaf, std::size_t box) const override
+    {
+        return shards_[leaf]->ranks[box];
     }
 
     [[nodiscard]] const BoxIndex& stored_boxes(std::size_t leaf) const override { return shards_[leaf]->index; }
@@ -61,28 +67,16 @@ public:
 
     void finish() override
     {
-        // File by file, since there may be more files than can be open at once.
-        std::vector<std::vector<const ZipWriter*>> by_rank(files_.size());
-        for (std::size_t leaf = 0; leaf < leaves_.size(); ++leaf) {
-            for (std::size_t i = 0; i < leaves_[leaf].chunks.size(); ++i) {
-                by_rank[shards_[leaf]->ranks[i]].push_back(&leaves_[leaf].chunks[i]);
-            }
-        }
         if (files_.front()) {
-            for (const auto& [branch, object] : objects_) {
+            for (auto& [branch, object] : objects_) {
                 poll_();
                 object.finish(*files_.front());
             }
         }
-        for (std::size_t rank = 0; rank < files_.size(); ++rank) {
-            if (!files_[rank]) {
-                continue;
+        for (const auto& file : files_) {
+            if (file) {
+                file->close();
             }
-            for (const ZipWriter* chunk : by_rank[rank]) {
-                poll_();
-                chunk->finish(*files_[rank]);
-            }
-            files_[rank]->close();
         }
     }
 
@@ -90,8 +84,8 @@ public:
 
     void write_index(std::span<const std::string> /*receipts*/) override
     {
-        write_whole_file(folder_ / ".metadata",
-                         metadata_pickle(entries_, [this](const FlatEntry& entry) { return items_of(entry); }));
+        write_whole_file(folder_ / written_metadata_name,
+                         metadata_pickle(entries_, tag_, [this](const FlatEntry& entry) { return items_of(entry); }));
     }
 
     [[nodiscard]] std::vector<Notice> notices() const override
@@ -114,6 +108,24 @@ private:
         /// Or else the item that holds it.
         torch::SavedWriter* object = nullptr;
     };
+
+    /// The others are completed by their last bytes.
+    void write_archives_without_data()
+    {
+        for (std::size_t leaf = 0; leaf < leaves_.size(); ++leaf) {
+            for (std::size_t i = 0; i < leaves_[leaf].chunks.size(); ++i) {
+                if (ZipWriter& chunk = leaves_[leaf].chunks[i]; chunk.is_full() && owns(leaf, i)) {
+                    chunk.finish(*files_[file_of(leaf, i)]);
+                }
+            }
+        }
+        for (auto& [branch, object] : objects_) {
+            if (object.zip().is_full() && files_.front()) {
+                poll_();
+                object.finish(*files_.front());
+            }
+        }
+    }
 
     void store_whole(std::size_t leaf, const Shape& shape)
     {
@@ -190,6 +202,7 @@ private:
     }
 
     Location folder_;
+    std::string tag_;
     std::function<void()> poll_;
     torch::Branches branches_;
     std::vector<FlatEntry> entries_;

@@ -6,6 +6,8 @@
 /// The parts of an OutputFormat.
 namespace shardscope::dcp {
 
+inline constexpr const char* written_metadata_name = ".metadata";
+
 std::unique_ptr<CheckpointWriter> create_writer(const Checkpoint& target, const Location& path,
                                                 const WriterContext& context);
 

@@ -136,10 +136,10 @@ SourcePtr open_rank_files(const Location& folder, const Series& parts, const Ope
                                [&](const NumberedName& part) { return folder / part.name; });
         return torch::open_sharded_ranks(files, location);
     }
-    std::vector<SourcePtr> sources;
-    for (const NumberedName& part : parts) {
-        sources.push_back(part.is_temporary ? nullptr : open(checkpoint_in(folder / part.name)));
-    }
+    std::vector<SourcePtr> sources(parts.size());
+    for_each_file(folder, parts.size(), [&](std::size_t i) {
+        sources[i] = parts[i].is_temporary ? nullptr : open(checkpoint_in(folder / parts[i].name));
+    });
     if (std::ranges::all_of(sources, std::logical_not{})) {
         return nullptr;
     }

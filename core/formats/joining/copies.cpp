@@ -2,6 +2,7 @@
 
 #include "core/formats/chunks/tensor_reader.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/slabs.hpp"
 #include "core/model/text.hpp"
 
 #include <algorithm>
@@ -113,6 +114,18 @@ public:
     [[nodiscard]] std::unique_ptr<ByteSource> open_cursor() const override
     {
         return std::make_unique<Copies>(readers_, true);
+    }
+
+    void forecast(std::uint64_t offset_bytes, std::uint64_t size_bytes, ReadForecast& out) const override
+    {
+        const TensorType& type = readers_->copies.front().type();
+        const std::size_t item = item_bytes(type.dtype);
+        for (const Box& box : boxes_of_flat_range(type.shape, static_cast<std::int64_t>(offset_bytes / item),
+                                                  static_cast<std::int64_t>((offset_bytes + size_bytes) / item))) {
+            for (const TensorReader& copy : readers_->copies) {
+                copy.forecast(box, out);
+            }
+        }
     }
 
     void check_whole() const override { std::ranges::for_each(readers_->copies, &TensorReader::finish); }

@@ -100,7 +100,8 @@ PieceJoiner::Tiling PieceJoiner::tile(const Key& key) const
     return tiling;
 }
 
-void PieceJoiner::add(Leaf leaf, PieceList pieces, Holders holders, OpenPiece open, bool sequential)
+void PieceJoiner::add(Leaf leaf, PieceList pieces, Holders holders, OpenPiece open, bool sequential,
+                      EnvelopeOf envelope)
 {
     const std::string& location = builder_.checkpoint().location;
     with_context(location + ": " + quoted_name(leaf), [&] { validate(*leaf.type); });
@@ -113,12 +114,17 @@ void PieceJoiner::add(Leaf leaf, PieceList pieces, Holders holders, OpenPiece op
         mark_damaged(leaf, say(Cause::Coverage, "its saved pieces do not make up the tensor: {}", *tiling->fault));
     }
     const DType dtype = leaf.type->dtype;
-    builder_.add(std::move(leaf), [tiling = tiling, open = std::move(open), dtype, sequential] {
-        const auto open_box = [&tiling, &open, dtype](std::size_t i) {
-            return open(tiling->pieces[i], {dtype, tiling->boxes[i].shape});
-        };
-        return StoredTensor{tiling->boxes, open_box, sequential};
-    });
+    builder_.add(std::move(leaf),
+                 [tiling = tiling, open = std::move(open), dtype, sequential, envelope = std::move(envelope)] {
+                     const auto open_box = [&tiling, &open, dtype](std::size_t i) {
+                         return open(tiling->pieces[i], {dtype, tiling->boxes[i].shape});
+                     };
+                     StoredTensor stored{tiling->boxes, open_box, sequential};
+                     if (envelope) {
+                         stored.envelope = [&tiling, &envelope](std::size_t i) { return envelope(tiling->pieces[i]); };
+                     }
+                     return stored;
+                 });
 }
 
 } // namespace shardscope

@@ -51,12 +51,15 @@ class PieceJoiner {
 public:
     /// Gets a position in the PieceList and that piece's type. As StoredTensor::open.
     using OpenPiece = std::function<Chunk(std::size_t piece, const TensorType& type)>;
+    /// As StoredTensor::envelope, by a position in the PieceList.
+    using EnvelopeOf = std::function<ByteSourcePtr(std::size_t piece)>;
 
     /// `builder` must outlive this, and have its mesh.
     explicit PieceJoiner(SourceBuilder& builder) : builder_(builder) {}
 
     /// `leaf` must have a type. Equal boxes are replicas, of which the first is read. A hole or an overlap is damage.
-    void add(Leaf leaf, PieceList pieces, Holders holders, OpenPiece open, bool sequential = false);
+    void add(Leaf leaf, PieceList pieces, Holders holders, OpenPiece open, bool sequential = false,
+             EnvelopeOf envelope = {});
 
 private:
     struct Tiling;

@@ -29,12 +29,35 @@ public:
     Fingerprint& fingerprint() { return fingerprint_; }
     Checkpoint& checkpoint() { return builder_.checkpoint(); }
 
-    /// Empty if the file opens.
-    const Message& open(const std::string& file) { return part_named(file).damage; }
+    /// Opens the files side by side where that helps. Their leaves are still to be added.
+    void open_all(const std::vector<std::string>& files)
+    {
+        std::vector<std::pair<Location, Part*>> fresh;
+        for (const std::string& file : files) {
+            if (const auto [entry, is_new] = parts_.try_emplace(file); is_new) {
+                fresh.emplace_back(member_path(folder_, file), &entry->second);
+            }
+        }
+        for_each_file(folder_, fresh.size(), [&](std::size_t i) {
+            try {
+                fresh[i].second->source = open_part_(fresh[i].first);
+            } catch (const Error& error) {
+                fresh[i].second->damage = damage_from(error);
+            }
+        });
+        for (const auto& [path, part] : fresh) {
+            if (part->source) {
+                take_in(*part);
+            }
+        }
+    }
+
+    /// Empty if the file has opened.
+    const Message& damage_of_file(const std::string& file) const { return parts_.at(file).damage; }
 
     void add_listed(const std::string& path, const std::string& file)
     {
-        Part& part = part_named(file);
+        Part& part = parts_.at(file);
         paths_.insert(path);
         if (const auto found = part.leaves.find(path); found != part.leaves.end()) {
             add(part, found->second);
@@ -93,20 +116,8 @@ private:
         std::unordered_map<std::string, std::string> first_tied;
     };
 
-    Part& part_named(const std::string& file)
+    void take_in(Part& part)
     {
-        const auto [entry, is_new] = parts_.try_emplace(file);
-        Part& part = entry->second;
-        if (!is_new) {
-            return part;
-        }
-        const Location path = member_path(folder_, file);
-        try {
-            part.source = open_part_(path);
-        } catch (const Error& error) {
-            part.damage = damage_from(error);
-            return part;
-        }
         const Checkpoint& opened = part.source->checkpoint();
         for (const Leaf& leaf : opened.leaves) {
             part.leaves.emplace(leaf.path, part.leaves.size());
@@ -119,7 +130,6 @@ private:
         for (const Message& fault : part.source->file_faults(false, {})) {
             builder_.add_fault(fault);
         }
-        return part;
     }
 
     void add(Part& part, std::size_t position)
@@ -156,12 +166,17 @@ SourcePtr open_shard_set(const Probe& folder, const ShardName& shard, const std:
     const std::int64_t last =
         first == 0 && !folder.holds(shard.with_number(shard.count)) ? shard.count - 1 : shard.count;
     ShardJoiner joiner(folder.path / shard.with_number(first), format, open_part);
+    std::vector<std::string> files;
     for (std::int64_t number = first; number <= last; ++number) {
         if (!folder.holds(shard.with_number(number))) {
             fail(Cause::Missing, "{} is missing, and the shards' index is missing too; copy them",
                  folder.path / shard.with_number(number));
         }
-        require_undamaged(joiner.open(shard.with_number(number)));
+        files.push_back(shard.with_number(number));
+    }
+    joiner.open_all(files);
+    for (const std::string& file : files) {
+        require_undamaged(joiner.damage_of_file(file));
     }
     if (const auto rest = joiner.add_rest(); !rest.repeated.empty()) {
         fail(Cause::Missing,
@@ -202,6 +217,9 @@ SourcePtr open_weight_map(const Location& index, const std::string& format, cons
 
     ShardJoiner joiner(index, format, open_part);
     joiner.fingerprint().add(text);
+    std::vector<std::string> files(files_by_name.size());
+    std::ranges::transform(files_by_name, files.begin(), [](const auto& pair) { return pair.second; });
+    joiner.open_all(files);
     for (const auto& [name, file] : files_by_name) {
         joiner.add_listed(path_of_name(name), file);
     }

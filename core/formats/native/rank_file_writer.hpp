@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/formats/native/manifest.hpp"
-#include "core/storage/output_file.hpp"
+#include "core/formats/native/skeleton.hpp"
 
 #include <functional>
 #include <mutex>
@@ -9,6 +9,7 @@
 namespace shardscope::native {
 
 /// Writes one rank file. HDF5 lays it out and the bytes then bypass the library, whose one lock would serialise them.
+/// For a distant store it is laid out at its first write and finished at its last, so that few are held at a time.
 class RankFileWriter {
 public:
     struct Slot {
@@ -37,14 +38,22 @@ private:
         std::uint64_t digest;
     };
 
-    std::uint64_t lay_out(const std::function<void()>& poll);
+    void open();
+    void lay_out(const std::string& path);
+    [[nodiscard]] std::uint64_t add_index(const std::string& path, std::size_t words) const;
+    [[nodiscard]] Skeleton::Ranges data_ranges() const;
+    [[nodiscard]] std::uint64_t size_of(const Slot& slot) const;
     std::vector<std::uint64_t> take_index();
 
     Location path_;
     const Checkpoint& checkpoint_;
     std::vector<Slot> slots_;
-    OutputFile file_;
+    std::function<void()> poll_;
+    std::optional<Skeleton> skeleton_;
+    std::optional<OutputFile> file_;
+    std::optional<RankFileInfo> info_;
     std::mutex mutex_;
+    std::uint64_t missing_bytes_ = 0;
     std::vector<Written> written_;
 };
 

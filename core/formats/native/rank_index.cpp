@@ -56,6 +56,16 @@ public:
         }
     }
 
+    void forecast(std::uint64_t offset_bytes, std::uint64_t size_bytes, ReadForecast& out) const override
+    {
+        const auto first = std::ranges::upper_bound(blocks_, offset_bytes, {}, &Block::end_bytes);
+        const auto last = std::ranges::lower_bound(blocks_, offset_bytes + size_bytes, {}, &Block::end_bytes);
+        if (first <= last && last != blocks_.end()) {
+            const std::uint64_t begin = begin_of(first - blocks_.begin());
+            bytes_->forecast(begin, last->end_bytes - begin, out);
+        }
+    }
+
 private:
     [[nodiscard]] std::uint64_t begin_of(std::size_t i) const { return i == 0 ? 0 : blocks_[i - 1].end_bytes; }
     [[nodiscard]] std::size_t size_of(std::size_t i) const { return blocks_[i].end_bytes - begin_of(i); }

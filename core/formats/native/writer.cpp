@@ -41,6 +41,11 @@ public:
         return own_[shards_[leaf]->ranks[box]];
     }
 
+    [[nodiscard]] std::size_t file_of(std::size_t leaf, std::size_t box) const override
+    {
+        return shards_[leaf]->ranks[box];
+    }
+
     [[nodiscard]] const BoxIndex& stored_boxes(std::size_t leaf) const override { return shards_[leaf]->index; }
 
     void write(std::size_t leaf, std::size_t box, std::uint64_t offset_bytes, std::span<const std::byte> bytes) override
@@ -76,7 +81,8 @@ public:
                 fail(ErrorKind::Conflict, "no process wrote the file of rank {}", rank);
             }
         }
-        if (target_.mesh.ranks() <= max_ranks_with_virtual_file) {
+        // In a bucket, a file of a fixed name could not be replaced in one step with the manifest.
+        if (target_.mesh.ranks() <= max_ranks_with_virtual_file && !folder_.store().is_distant()) {
             const auto file = folder_ / virtual_file_name;
             with_context(file, [&] { write_virtual_file(file, target_, shards_, files, poll_); });
             files.virtual_file_digest = digest_text(digest_of(*open_input(file)));

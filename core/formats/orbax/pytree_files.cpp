@@ -1,7 +1,7 @@
 #include "core/formats/orbax/pytree_files.hpp"
 
-#include "core/formats/codecs/base64.hpp"
 #include "core/formats/orbax/pytree_metadata.hpp"
+#include "core/model/base64.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/output_file.hpp"
@@ -192,6 +192,9 @@ void write_pytree_files(const Location& folder, const Checkpoint& target, const 
         create_folder(folder / "array_metadatas");
         write_whole_file(folder / "array_metadatas" / "process_0",
                          R"({"array_metadatas": [)" + join(random_keys, ",\n") + "]}");
+    }
+    if (folder.store().is_distant()) { // Orbax itself would open a folder that has only the last of these.
+        folder.store().sync(folder);
     }
     write_whole_file(folder / "_METADATA",
                      fmt::format(R"({{"tree_metadata": {{{}}}, "use_ocdbt": false, "use_zarr3": false, )"

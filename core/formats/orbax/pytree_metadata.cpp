@@ -1,7 +1,7 @@
 #include "core/formats/orbax/pytree_metadata.hpp"
 
-#include "core/formats/codecs/base64.hpp"
 #include "core/formats/orbax/python_json.hpp"
+#include "core/model/base64.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"

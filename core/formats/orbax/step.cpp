@@ -17,7 +17,6 @@ namespace {
 using flax::Tree;
 using flax::TreePath;
 
-constexpr std::string_view commit_file = "commit_success.txt";
 constexpr int max_item_depth = 8;
 constexpr std::size_t max_item_files = std::size_t{1} << 20U;
 

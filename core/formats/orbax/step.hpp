@@ -5,6 +5,9 @@
 
 namespace shardscope::orbax {
 
+/// On an object store, Orbax takes a folder for finished only if it has this.
+inline constexpr const char* commit_file = "commit_success.txt";
+
 inline constexpr std::string_view step_file = "_CHECKPOINT_METADATA";
 inline constexpr std::string_view v1_marker_file = "orbax.checkpoint";
 

@@ -2,6 +2,7 @@
 #include "core/formats/kit/python_hints.hpp"
 #include "core/formats/orbax/orbax.hpp"
 #include "core/formats/orbax/pytree_files.hpp"
+#include "core/formats/orbax/step.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
@@ -91,7 +92,7 @@ void write_if_it_is(const Location& folder, const Value& value, DType dtype)
 {
     if (const auto* number = std::get_if<Number>(&value)) {
         zarr::create_array(folder, {dtype, {}}, {});
-        zarr::write_chunk(folder, dtype, {}, 0, std::as_bytes(std::span(number, 1)));
+        zarr::ChunkWriter().write(folder, dtype, {}, 0, std::as_bytes(std::span(number, 1)));
     }
 }
 
@@ -125,12 +126,17 @@ public:
         return own_[first_chunks_[leaf] + box];
     }
 
+    [[nodiscard]] std::size_t file_of(std::size_t leaf, std::size_t box) const override
+    {
+        return first_chunks_[leaf] + box;
+    }
+
     [[nodiscard]] const BoxIndex& stored_boxes(std::size_t leaf) const override { return *chunks_[leaf]; }
 
     void write(std::size_t leaf, std::size_t box, std::uint64_t offset_bytes, std::span<const std::byte> bytes) override
     {
-        zarr::write_chunk(folder_ / leaves_[leaf].name, target_.leaves[leaf].type->dtype, chunks_[leaf]->boxes()[box],
-                          offset_bytes, bytes);
+        chunk_writer_.write(folder_ / leaves_[leaf].name, target_.leaves[leaf].type->dtype, chunks_[leaf]->boxes()[box],
+                            offset_bytes, bytes);
     }
 
     void finish() override {}
@@ -151,6 +157,9 @@ public:
     void write_index(std::span<const std::string> /*receipts*/) override
     {
         write_pytree_files(folder_, target_, leaves_);
+        if (folder_.store().is_distant()) {
+            write_whole_file(folder_ / commit_file, "Checkpoint commit was successful\n");
+        }
     }
 
     [[nodiscard]] std::vector<Notice> notices() const override
@@ -211,6 +220,7 @@ private:
     /// By leaf, where its chunks start in `own_`.
     std::vector<std::size_t> first_chunks_;
     std::vector<bool> own_;
+    zarr::ChunkWriter chunk_writer_;
 };
 
 } // namespace

@@ -174,6 +174,13 @@ FolderLayout folder_layout(const Checkpoint& target, const Neighbours& source,
     return layout;
 }
 
+std::string marker_name(const Checkpoint& target, const Neighbours& source,
+                        std::optional<std::uint64_t> max_shard_bytes)
+{
+    const FolderLayout layout = folder_layout(target, source, max_shard_bytes);
+    return layout.files.size() == 1 ? layout.name.whole() : layout.name.index();
+}
+
 CarriedFiles carried_files(const Checkpoint& target, const Neighbours& source,
                            std::optional<std::uint64_t> max_shard_bytes)
 {

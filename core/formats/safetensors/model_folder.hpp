@@ -36,6 +36,10 @@ struct FolderLayout {
 FolderLayout folder_layout(const Checkpoint& target, const Neighbours& source,
                            std::optional<std::uint64_t> max_shard_bytes);
 
+/// The file that a library opens first: the index, or the only one.
+std::string marker_name(const Checkpoint& target, const Neighbours& source,
+                        std::optional<std::uint64_t> max_shard_bytes);
+
 /// The companions of `source`. A `config.json` is made to name the weights' file, if it names one, and the dtype of the
 /// floats in `target`, if they have only one.
 CarriedFiles carried_files(const Checkpoint& target, const Neighbours& source,

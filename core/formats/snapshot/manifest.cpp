@@ -1,6 +1,6 @@
 #include "core/formats/snapshot/manifest.hpp"
 
-#include "core/formats/codecs/base64.hpp"
+#include "core/model/base64.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 

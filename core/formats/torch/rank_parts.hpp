@@ -25,6 +25,8 @@ struct RankParts {
 /// By leaf; null for one without data. Throws Conflict if the boxes of a rank do not join into one tensor.
 std::vector<std::shared_ptr<const RankParts>> rank_parts(const Checkpoint& target);
 
+inline constexpr const char* first_rank_file_name = "consolidated.00.pth";
+
 /// `path` itself if there is one rank, and else "consolidated.00.pth" and so on inside it.
 Location rank_file_path(const Location& path, int rank, const Mesh& mesh);
 

@@ -37,6 +37,11 @@ public:
     [[nodiscard]] std::unique_ptr<ByteSource> open_cursor() const override { return opened().open_cursor(); }
     void check_whole() const override { opened().check_whole(); }
 
+    void forecast(std::uint64_t offset_bytes, std::uint64_t size_bytes, ReadForecast& out) const override
+    {
+        zip_->forecast(member_, offset_bytes, size_bytes, out);
+    }
+
 private:
     const ByteSource& opened() const
     {

@@ -60,7 +60,7 @@ std::optional<std::string> SavedWriter::gather(std::size_t leaf, std::uint64_t o
     return std::move(gathered_.extract(leaf).mapped().bytes);
 }
 
-void SavedWriter::finish(const OutputFile& file) const
+void SavedWriter::finish(const OutputFile& file)
 {
     for (const auto& [leaf, crc] : shared_crcs_) {
         const DataPlace& place = places_.at(leaf);

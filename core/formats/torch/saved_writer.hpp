@@ -20,7 +20,7 @@ public:
     void write(const OutputFile& file, std::size_t leaf, std::uint64_t offset_bytes, std::span<const std::byte> bytes);
 
     /// Throws Conflict if tied leaves, which are stored once, turned out to differ.
-    void finish(const OutputFile& file) const;
+    void finish(const OutputFile& file);
 
 private:
     struct Gathered {

@@ -57,6 +57,11 @@ public:
         }
     }
 
+    [[nodiscard]] std::size_t file_of(std::size_t leaf, std::size_t box) const override
+    {
+        return parts_[leaf]->places[box].rank;
+    }
+
     [[nodiscard]] const BoxIndex& stored_boxes(std::size_t leaf) const override { return parts_[leaf]->index; }
 
     void write(std::size_t leaf, std::size_t box, std::uint64_t offset_bytes, std::span<const std::byte> bytes) override

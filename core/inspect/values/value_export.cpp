@@ -112,7 +112,7 @@ void export_slice(const LeafSlice& subject, SliceFormat format, const Location& 
     Workers workers(options);
     workers.begin(Phase::Copying, slice.whole().element_count() * item);
 
-    const auto staging = file.store().stage(file);
+    const auto staging = file.store().stage(file, {});
     const OutputFile output(staging->path(), 0);
     std::uint64_t written_bytes = 0;
     std::string pending = export_header(subject, format);

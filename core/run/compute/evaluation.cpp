@@ -35,6 +35,11 @@ public:
         }
     }
 
+    void forecast(std::uint64_t offset_bytes, std::uint64_t size_bytes, ReadForecast& out) const override
+    {
+        reader_->forecast({{static_cast<std::int64_t>(offset_bytes)}, {static_cast<std::int64_t>(size_bytes)}}, out);
+    }
+
 private:
     SourcePtr source_;
     std::shared_ptr<const TensorReader> reader_;

@@ -53,6 +53,27 @@ public:
         });
     }
 
+    void forecast(const Box& box, ReadForecast& out) const override
+    {
+        for (const TensorReader& operand : operands_) {
+            Box part = Box::whole(operand.type().shape);
+            if (tensor_.operation == Operation::LowRank && &operand != &operands_.front()) {
+                if (std::ranges::count(box.offset, 0) != std::ssize(box.offset)) {
+                    continue; // The factors are read once.
+                }
+            } else if (part.shape == tensor_.type.shape) {
+                part = box;
+            } else if (part.dimensions() > 0 && box.dimensions() > 0) {
+                // Codes and scales lie in the order of the rows that they stand for.
+                const double share = static_cast<double>(part.shape[0]) / static_cast<double>(tensor_.type.shape[0]);
+                const auto end = static_cast<std::int64_t>(std::ceil(static_cast<double>(box.end(0)) * share));
+                part.offset[0] = static_cast<std::int64_t>(static_cast<double>(box.offset[0]) * share);
+                part.shape[0] = std::min(end, part.shape[0]) - part.offset[0];
+            }
+            operand.forecast(part, out);
+        }
+    }
+
     void finish() const override { std::ranges::for_each(operands_, &TensorReader::finish); }
 
     [[nodiscard]] Surprises take_surprises() const override

@@ -35,10 +35,19 @@ struct LeafWalk {
     std::span<std::byte> into;
 };
 
+using NextWalk = std::function<std::optional<LeafWalk>()>;
+
+struct WalkHints {
+    /// Whether no tensor of the sources is left out, so that what lies between two may be fetched along.
+    bool reads_everything = false;
+    /// Whether the slabs go to a distant store.
+    bool writes_afar = false;
+};
+
 /// Reads the tensors that `next` gives until it gives none, in long runs, completing checksums and reporting progress
 /// as it goes. A source byte is read once, unless its piece is transposed or strided. Pieces refer to `sources`.
-void walk_leaves(Workers& workers, std::span<const Source* const> sources,
-                 const std::function<std::optional<LeafWalk>()>& next);
+void walk_leaves(Workers& workers, std::span<const Source* const> sources, const NextWalk& next,
+                 const WalkHints& hints = {});
 
 /// `sources` as a walk takes them.
 std::vector<const Source*> pointers_to(const std::vector<SourcePtr>& sources);

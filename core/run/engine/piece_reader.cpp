@@ -44,13 +44,14 @@ std::int64_t run_length(const Shape& part, const Shape& whole)
 } // namespace
 
 PieceReader::PieceReader(std::span<const Source* const> sources, TensorType type, std::vector<Piece> pieces,
-                         SharedReaders* shared)
+                         SharedReaders* shared, const std::optional<Box>& region)
     : type_(std::move(type)), pieces_(std::move(pieces)), index_(target_boxes(pieces_)), shared_(shared)
 {
     std::map<LeafRef, std::int64_t> taken;
     for (const Piece& piece : pieces_) {
         if (!piece.is_fill) {
-            taken[piece.origin] += piece.from.element_count();
+            const auto part = region ? intersect(*region, piece.to) : piece.to;
+            taken[piece.origin] += part ? part->element_count() : 0;
         }
     }
     for (const auto& [origin, elements] : taken) {
@@ -116,6 +117,16 @@ std::optional<std::int64_t> PieceReader::seam_from(std::int64_t wanted) const
         }
     }
     return type_.shape[0];
+}
+
+void PieceReader::forecast(const Box& box, ReadForecast& out) const
+{
+    for (const std::size_t i : index_.overlapping(box)) {
+        const Piece& piece = pieces_[i];
+        for (const Box& from : piece.is_fill ? std::vector<Box>{} : source_boxes(piece, *intersect(box, piece.to))) {
+            reader_of(piece).forecast(from, out);
+        }
+    }
 }
 
 void PieceReader::finish() const

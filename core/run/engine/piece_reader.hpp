@@ -11,8 +11,9 @@ namespace shardscope {
 class PieceReader {
 public:
     /// If `shared` is given, it reads the saved tensors that the pieces take only a part of, and checks those.
+    /// `region` is all that will be read, if that is not the whole.
     PieceReader(std::span<const Source* const> sources, TensorType type, std::vector<Piece> pieces,
-                SharedReaders* shared = nullptr);
+                SharedReaders* shared = nullptr, const std::optional<Box>& region = {});
 
     /// The size of the widest element that passes through, before or after a cast.
     [[nodiscard]] std::size_t widest_item_bytes() const;
@@ -27,6 +28,8 @@ public:
     /// will do.
     [[nodiscard]] std::optional<std::int64_t> seam_from(std::int64_t wanted) const;
 
+    /// As TensorReader::forecast.
+    void forecast(const Box& box, ReadForecast& out) const;
     /// As TensorReader::finish.
     void finish() const;
     /// As TensorReader::lacked_checksum.

@@ -20,6 +20,7 @@ public:
         return std::make_unique<PiecedCursor>(*this, cache_bytes);
     }
     [[nodiscard]] bool is_transposed() const override { return reader_.fan_in(Box::whole(type_.shape)) == SIZE_MAX; }
+    void forecast(const Box& box, ReadForecast& out) const override { reader_.forecast(box, out); }
     void finish() const override { reader_.finish(); }
     [[nodiscard]] Surprises take_surprises() const override { return reader_.take_surprises(); }
 

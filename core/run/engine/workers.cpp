@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/remote/waiting.hpp"
 
 #include <sched.h>
 
@@ -16,14 +17,13 @@ constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20U;
 /// A slab, its regrouped copy, its elements before a cast, and cached blocks.
 constexpr std::uint64_t buffers_per_thread = 4;
 
-unsigned thread_count(const WorkOptions& options)
+unsigned thread_count(const WorkOptions& options, std::uint64_t memory_bytes)
 {
     constexpr unsigned most_by_default = 8;
     cpu_set_t allowed;
     const int cores = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
     const unsigned wanted = options.threads != 0 ? options.threads : std::clamp<unsigned>(cores, 2, most_by_default);
-    return static_cast<unsigned>(
-        std::clamp<std::uint64_t>(options.memory_bytes / (buffers_per_thread * mebibyte), 1, wanted));
+    return static_cast<unsigned>(std::clamp<std::uint64_t>(memory_bytes / (buffers_per_thread * mebibyte), 1, wanted));
 }
 
 } // namespace
@@ -34,9 +34,9 @@ std::string_view name_of(Phase phase)
     return names[static_cast<std::size_t>(phase)];
 }
 
-Workers::Workers(const WorkOptions& options)
-    : options_(options), threads_(thread_count(options)),
-      buffer_bytes_(options.memory_bytes / threads_ / buffers_per_thread)
+Workers::Workers(const WorkOptions& options, std::uint64_t reserved_bytes)
+    : options_(options), memory_bytes_(options.memory_bytes - reserved_bytes),
+      threads_(thread_count(options, memory_bytes_)), buffer_bytes_(memory_bytes_ / threads_ / buffers_per_thread)
 {
     if (options.memory_bytes < mebibyte) {
         fail(ErrorKind::Usage, "a memory budget of {} is too small; give at least 1 MiB",
@@ -78,6 +78,7 @@ void Workers::run(const std::function<Task()>& next)
     };
     const auto work = [&] {
         try {
+            const remote::PollScope polling([this] { poll(); });
             WorkerMemory memory;
             while (const Task task = take()) {
                 task(memory);

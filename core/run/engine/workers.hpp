@@ -21,8 +21,11 @@ class Workers {
 public:
     using Task = std::function<void(WorkerMemory&)>;
 
-    /// Throws Usage for a budget below 1 MiB. `options` must outlive this.
-    explicit Workers(const WorkOptions& options);
+    /// Throws Usage for a budget below 1 MiB. `options` must outlive this. `reserved_bytes` of the budget are for
+    /// others.
+    explicit Workers(const WorkOptions& options, std::uint64_t reserved_bytes = 0);
+
+    [[nodiscard]] std::uint64_t memory_bytes() const { return memory_bytes_; }
 
     /// A thread may hold a few buffers of this size.
     [[nodiscard]] std::size_t buffer_bytes() const { return buffer_bytes_; }
@@ -41,6 +44,7 @@ public:
 
 private:
     const WorkOptions& options_;
+    std::uint64_t memory_bytes_;
     unsigned threads_;
     std::size_t buffer_bytes_;
     std::mutex progress_mutex_;

@@ -4,6 +4,7 @@
 #include "core/model/kernels/strided_copy.hpp"
 #include "core/model/slabs.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/remote/service.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -32,6 +33,70 @@ void write_slab(CheckpointWriter& writer, std::size_t leaf, const Region& region
             writer.write(leaf, i, offset_bytes, run);
         }
     }
+}
+
+using NextRegion = std::function<std::optional<std::pair<const PlanEntry*, Region>>()>;
+
+NextRegion in_plan_order(const Plan& plan, const CheckpointWriter& writer)
+{
+    return [&, next = plan.entries.begin(), regions = std::vector<Region>()]() mutable -> NextRegion::result_type {
+        for (; regions.empty(); ++next) {
+            if (next == plan.entries.end()) {
+                return std::nullopt;
+            }
+            if (!next->pieces.empty()) {
+                regions = own_regions(plan, writer, *next->target);
+                std::ranges::reverse(regions);
+            }
+        }
+        std::pair found(&*std::prev(next), std::move(regions.back()));
+        regions.pop_back();
+        return found;
+    };
+}
+
+/// Goes through the tensors once for each group of files. An open file holds about two parts of an upload in memory.
+NextRegion in_file_order(const Plan& plan, const CheckpointWriter& writer, std::uint64_t upload_bytes)
+{
+    const auto for_each_box = [&](const auto& visit) {
+        for (const PlanEntry& entry : plan.entries) {
+            for (std::size_t i = 0; !entry.pieces.empty() && i < writer.stored_boxes(*entry.target).boxes().size();
+                 ++i) {
+                if (writer.owns(*entry.target, i)) {
+                    visit(entry, i, writer.file_of(*entry.target, i));
+                }
+            }
+        }
+    };
+    std::map<std::size_t, std::uint64_t> bytes_by_file;
+    for_each_box([&](const PlanEntry& entry, std::size_t box, std::size_t file) {
+        bytes_by_file[file] += writer.stored_boxes(*entry.target).boxes()[box].element_count() *
+                               item_bytes(plan.target.leaves[*entry.target].type->dtype);
+    });
+    std::map<std::size_t, std::size_t> group_of_file;
+    std::uint64_t held_bytes = 0;
+    for (const auto& [file, bytes] : bytes_by_file) {
+        held_bytes += std::min(bytes, 2 * remote::Bucket::least_part_bytes);
+        group_of_file[file] = held_bytes / upload_bytes;
+    }
+    std::map<std::pair<std::size_t, const PlanEntry*>, std::vector<std::size_t>> boxes;
+    for_each_box([&](const PlanEntry& entry, std::size_t box, std::size_t file) {
+        boxes[{group_of_file[file], &entry}].push_back(box);
+    });
+    return [&writer, boxes = std::move(boxes), entry = static_cast<const PlanEntry*>(nullptr),
+            regions = std::vector<Region>()]() mutable -> NextRegion::result_type {
+        for (; regions.empty(); boxes.erase(boxes.begin())) {
+            if (boxes.empty()) {
+                return std::nullopt;
+            }
+            entry = boxes.begin()->first.second;
+            regions = join_boxes(writer.stored_boxes(*entry->target).boxes(), boxes.begin()->second);
+            std::ranges::reverse(regions);
+        }
+        std::pair found(entry, std::move(regions.back()));
+        regions.pop_back();
+        return found;
+    };
 }
 
 } // namespace
@@ -82,38 +147,32 @@ std::vector<Notice> surprise_warnings(const Checkpoint& target, const LeafSurpri
 }
 
 LeafSurprises copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer,
-                          Workers& workers)
+                          Workers& workers, std::uint64_t upload_bytes)
 {
     LeafSurprises surprises;
     std::mutex surprises_mutex;
-    auto next = plan.entries.begin();
-    const PlanEntry* entry = nullptr;
-    std::vector<Region> regions;
-    walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
-        while (regions.empty()) {
-            if (next == plan.entries.end()) {
-                return std::nullopt;
-            }
-            entry = &*next++;
-            if (!entry->pieces.empty()) {
-                regions = own_regions(plan, writer, *entry->target);
-                std::ranges::reverse(regions);
-            }
+    const NextRegion next_region =
+        upload_bytes > 0 ? in_file_order(plan, writer, upload_bytes) : in_plan_order(plan, writer);
+    const auto next = [&]() -> std::optional<LeafWalk> {
+        auto found = next_region();
+        if (!found) {
+            return std::nullopt;
         }
+        const PlanEntry* const entry = found->first;
         const std::size_t leaf = *entry->target;
         LeafWalk walk{*plan.target.leaves[leaf].type, entry->pieces, &writer.stored_boxes(leaf)};
-        walk.region = regions.back().box;
-        walk.consume = [&writer, leaf, region = std::move(regions.back()), item = item_bytes(walk.type.dtype)](
+        walk.region = found->second.box;
+        walk.consume = [&writer, leaf, region = std::move(found->second), item = item_bytes(walk.type.dtype)](
                            const Box& slab, std::span<const std::byte> bytes, WorkerMemory& memory) {
             write_slab(writer, leaf, region, item, slab, bytes, memory.regrouped);
         };
-        regions.pop_back();
         walk.on_surprises = [&, leaf](const Surprises& met) {
             const std::scoped_lock lock(surprises_mutex);
             surprises[leaf] += met;
         };
         return walk;
-    });
+    };
+    walk_leaves(workers, sources, next, {plan.totals.skipped == 0 && sources.size() == 1, upload_bytes > 0});
     return surprises;
 }
 

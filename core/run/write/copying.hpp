@@ -18,8 +18,9 @@ using LeafSurprises = std::map<std::size_t, Surprises>;
 /// One for each kind in each of them.
 std::vector<Notice> surprise_warnings(const Checkpoint& target, const LeafSurprises& surprises);
 
-/// Gives `writer` every byte of the boxes that it owns.
+/// Gives `writer` every byte of the boxes that it owns. `upload_bytes` is the memory of a distant store that
+/// it writes to, and 0 for a local one.
 LeafSurprises copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer,
-                          Workers& workers);
+                          Workers& workers, std::uint64_t upload_bytes);
 
 } // namespace shardscope

@@ -4,6 +4,7 @@
 #include "core/model/format_traits.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/computation.hpp"
+#include "core/run/write/bucket_terms.hpp"
 #include "core/run/write/carrying.hpp"
 #include "core/run/write/packaging.hpp"
 #include "core/storage/files.hpp"
@@ -85,7 +86,13 @@ std::vector<Notice> require_replaceable(const Plan& plan, const Location& destin
     for (const PlanSource& source : inputs_of(plan)) {
         require_apart_from_source(destination, source.location);
     }
-    if (!examine(resolved)) {
+    const bool is_distant = resolved.store().is_distant();
+    const bool exists =
+        examine(resolved) && !(is_distant && is_folder(resolved) && resolved.store().is_unpublished(resolved));
+    if (is_distant) {
+        require_publishable_afar(plan, resolved, exists);
+    }
+    if (!exists) {
         return {};
     }
     if (!overwrite) {

@@ -101,7 +101,7 @@ std::optional<Location> file_at_risk(const Location& destination, const Location
 {
     const Location resolved = resolved_path(destination);
     const auto existing = examine(resolved);
-    if (!existing || source.empty()) {
+    if (!existing || source.empty() || source.store().is_distant() != destination.store().is_distant()) {
         return std::nullopt;
     }
     Identities replaced;
@@ -120,6 +120,9 @@ std::optional<Location> file_at_risk(const Location& destination, const Location
 
 bool lies_within(const Location& inner, const Location& outer)
 {
+    if (inner.store().is_distant() != outer.store().is_distant()) {
+        return false;
+    }
     const Location resolved = resolved_path(outer);
     // By identity too, since bind mounts and case-blind file systems give one folder several names.
     for (Location at = resolved_path(inner);; at = at.parent()) {

@@ -9,6 +9,7 @@
 #include "core/storage/local_copy.hpp"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <set>
 
@@ -32,6 +33,13 @@ public:
     {
         require_range(offset_bytes, out.size());
         opened(offset_bytes + out.size())->read_at(offset_bytes, out);
+    }
+
+    void forecast(std::uint64_t offset_bytes, std::uint64_t size_bytes, ReadForecast& out) const override
+    {
+        if (!is_compressed_) {
+            opened(0)->forecast(offset_bytes, size_bytes, out);
+        }
     }
 
 private:
@@ -78,6 +86,7 @@ public:
 
     [[nodiscard]] const Location& archive() const { return archive_; }
     [[nodiscard]] std::string address() const override { return archive_.text(); }
+    [[nodiscard]] bool is_distant() const override { return archive_.store().is_distant(); }
 
     [[nodiscard]] std::optional<StoreEntry> examine(const Location& location) const override
     {
@@ -138,6 +147,34 @@ private:
     std::map<std::string, std::set<std::string>> folders_;
 };
 
+/// A checkpoint's location is turned back into a Location many times, and its archive is indexed only once.
+struct OpenArchives {
+    std::mutex mutex;
+    std::map<std::string, std::weak_ptr<const Store>> by_version;
+    /// Of the distant ones that have ever been open.
+    std::set<std::string> addresses;
+};
+
+OpenArchives& open_archives()
+{
+    static OpenArchives instance;
+    return instance;
+}
+
+bool starts_as_archive(const Location& file)
+{
+    constexpr std::uint64_t head_bytes = 512;
+    const ByteSourcePtr bytes = open_input(file);
+    return is_archive(bytes->read_string(0, std::min(head_bytes, bytes->size_bytes())));
+}
+
+bool may_be_archive(const Location& file)
+{
+    constexpr auto extensions = std::to_array<std::string_view>({".tar", ".zip", ".nemo"});
+    const std::scoped_lock lock(open_archives().mutex);
+    return std::ranges::count(extensions, file.extension()) > 0 || open_archives().addresses.contains(file.text());
+}
+
 } // namespace
 
 bool is_archive(std::string_view head)
@@ -147,9 +184,7 @@ bool is_archive(std::string_view head)
 
 Location top_of_archive(const Location& file)
 {
-    // A checkpoint's location is turned back into a Location many times, and its archive is indexed only once.
-    static std::mutex mutex;
-    static std::map<std::string, std::weak_ptr<const Store>> open_stores;
+    auto& [mutex, open_stores, addresses] = open_archives();
     const auto entry = examine(file);
     open_input(file, entry);
     const std::string key = fmt::format("{} {} {} {}", entry->identity, entry->version, entry->size_bytes, file);
@@ -159,19 +194,28 @@ Location top_of_archive(const Location& file)
     if (!store) {
         open_stores[key] = store = std::make_shared<ArchiveStore>(file, *entry);
     }
+    if (store->is_distant()) {
+        addresses.insert(file.text());
+    }
     return {std::move(store), "/"};
 }
 
 std::optional<Location> locate_in_archive(const std::string& path)
 {
-    constexpr std::uint64_t head_bytes = 512;
     for (std::size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
         const Location file(local_store(), path.substr(0, slash));
         if (is_file(file)) {
-            const ByteSourcePtr bytes = open_input(file);
-            return is_archive(bytes->read_string(0, std::min(head_bytes, bytes->size_bytes())))
-                       ? std::optional(top_of_archive(file) / path.substr(slash))
-                       : std::nullopt;
+            return starts_as_archive(file) ? std::optional(top_of_archive(file) / path.substr(slash)) : std::nullopt;
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<Location> locate_in_distant_archive(const Location& location)
+{
+    for (Location file = location.parent(); !file.is_top(); file = file.parent()) {
+        if (may_be_archive(file) && is_file(file) && starts_as_archive(file)) {
+            return top_of_archive(file) / location.key().substr(file.key().size());
         }
     }
     return std::nullopt;

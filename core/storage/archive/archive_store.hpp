@@ -15,6 +15,9 @@ Location top_of_archive(const Location& file);
 /// The member that the local `path` names, if a part of it before a slash is an archive.
 std::optional<Location> locate_in_archive(const std::string& path);
 
+/// The same in a distant store, where only what is named like an archive, or has been opened as one, is asked about.
+std::optional<Location> locate_in_distant_archive(const Location& location);
+
 /// The archive that `location` lies in, if it does.
 std::optional<Location> archive_around(const Location& location);
 

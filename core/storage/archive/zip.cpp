@@ -4,6 +4,7 @@
 #include "core/storage/byte_cursor.hpp"
 #include "core/storage/crc.hpp"
 #include "core/storage/decompress.hpp"
+#include "core/storage/read_ahead.hpp"
 
 namespace shardscope {
 namespace {
@@ -115,6 +116,7 @@ ZipArchive::ZipArchive(ByteSourcePtr file) : file_(std::move(file))
 {
     const Message name = file_->name();
     const Directory directory = find_directory(*file_, name);
+    directory_offset_bytes_ = directory.offset_bytes;
     const std::string bytes =
         read_all(*byte_range(file_, directory.offset_bytes, directory.size_bytes), max_directory_bytes);
     for (ByteCursor cursor(bytes, name); !cursor.rest().empty();) {
@@ -146,6 +148,17 @@ std::uint64_t ZipArchive::data_offset_bytes(const Member& member) const
              file_->name(), member.name);
     }
     return member.header_offset_bytes + header.size() + lengths.number<std::uint16_t>();
+}
+
+void ZipArchive::forecast(const Member& member, std::uint64_t offset_bytes, std::uint64_t size_bytes,
+                          ReadForecast& out) const
+{
+    const std::uint64_t end =
+        &member == &members_.back() ? directory_offset_bytes_ : (&member + 1)->header_offset_bytes;
+    if (!member.is_compressed() && end > member.header_offset_bytes) {
+        forecast_enveloped(*byte_range(file_, member.header_offset_bytes, end - member.header_offset_bytes),
+                           member.stored_bytes, offset_bytes, size_bytes, out);
+    }
 }
 
 ByteSourcePtr ZipArchive::open(const Member& member) const

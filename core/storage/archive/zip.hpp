@@ -42,8 +42,12 @@ public:
     /// a member should share one result, so that its CRC is completed once.
     [[nodiscard]] ByteSourcePtr open(const Member& member) const;
 
+    /// ByteSource::forecast of one of members(), without opening it.
+    void forecast(const Member& member, std::uint64_t offset_bytes, std::uint64_t size_bytes, ReadForecast& out) const;
+
 private:
     ByteSourcePtr file_;
+    std::uint64_t directory_offset_bytes_ = 0;
     std::vector<Member> members_;
     std::map<std::string, std::size_t, std::less<>> positions_;
 };

@@ -108,12 +108,14 @@ public:
         check_local_publishing(resolve(destination).key(), is_folder);
     }
 
-    [[nodiscard]] std::unique_ptr<Staging> stage(const Location& destination) const override
+    [[nodiscard]] std::unique_ptr<Staging> stage(const Location& destination,
+                                                 const StagingTerms& /*terms*/) const override
     {
         return stage_locally(resolve(destination).key());
     }
 
-    [[nodiscard]] std::optional<Location> find_staged(const Location& destination, const std::string& id) const override
+    [[nodiscard]] std::optional<Location> find_staged(const Location& destination, const std::string& id,
+                                                      const StagingTerms& /*terms*/) const override
     {
         return StagingFolder::find(resolve(destination).key(), id);
     }

@@ -68,14 +68,28 @@ std::string chunk_name(const Box& chunk)
     return join(coordinates, ".");
 }
 
-void write_chunk(const Location& folder, DType dtype, const Box& chunk, std::uint64_t offset_bytes,
-                 std::span<const std::byte> bytes)
+void ChunkWriter::write(const Location& folder, DType dtype, const Box& chunk, std::uint64_t offset_bytes,
+                        std::span<const std::byte> bytes)
 {
     const std::uint64_t size = chunk.element_count() * item_bytes(dtype);
-    const bool reserves = offset_bytes == 0 && bytes.size() < size;
-    const OutputFile file(folder / chunk_name(chunk), reserves ? size : 0);
-    file.write_at(offset_bytes, bytes);
-    file.close();
+    const Location path = folder / chunk_name(chunk);
+    if (bytes.size() == size) {
+        write_whole_file(path, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+        return;
+    }
+    std::unique_lock lock(mutex_);
+    auto open = open_.find(path.key());
+    if (open == open_.end()) {
+        open = open_.emplace(path.key(), OpenChunk{{path, size}, size}).first;
+    }
+    lock.unlock();
+    open->second.file.write_at(offset_bytes, bytes);
+    lock.lock();
+    if (open->second.missing_bytes -= bytes.size(); open->second.missing_bytes == 0) {
+        const auto full = open_.extract(open);
+        lock.unlock();
+        full.mapped().file.close();
+    }
 }
 
 } // namespace shardscope::zarr

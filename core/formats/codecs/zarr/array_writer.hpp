@@ -1,7 +1,10 @@
 #pragma once
 
 #include "core/model/box_index.hpp"
-#include "core/storage/location.hpp"
+#include "core/storage/output_file.hpp"
+
+#include <map>
+#include <mutex>
 
 /// Arrays of zarr version 2, uncompressed, with a file for each chunk.
 namespace shardscope::zarr {
@@ -21,8 +24,21 @@ void create_array(const Location& folder, const TensorType& type, const Shape& c
 /// The name of a chunk's file.
 std::string chunk_name(const Box& chunk);
 
-/// Writes one run of a chunk. Safe to call from several threads, and keeps nothing open.
-void write_chunk(const Location& folder, DType dtype, const Box& chunk, std::uint64_t offset_bytes,
-                 std::span<const std::byte> bytes);
+/// Writes chunks in runs, and keeps each open only until it is full. Safe to use from several threads.
+class ChunkWriter {
+public:
+    void write(const Location& folder, DType dtype, const Box& chunk, std::uint64_t offset_bytes,
+               std::span<const std::byte> bytes);
+
+private:
+    struct OpenChunk {
+        OutputFile file;
+        std::uint64_t missing_bytes;
+    };
+
+    std::mutex mutex_;
+    /// By key.
+    std::map<std::string, OpenChunk> open_;
+};
 
 } // namespace shardscope::zarr

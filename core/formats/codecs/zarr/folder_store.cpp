@@ -3,6 +3,8 @@
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
 
+#include <map>
+
 namespace shardscope::zarr {
 namespace {
 
@@ -35,10 +37,43 @@ private:
     std::string seen_;
 };
 
+/// A folder as one listing showed it, so that a later save into it is noticed when a file is read.
+class ListedStore final : public Store {
+public:
+    ListedStore(const Location& folder, const std::vector<StoreEntry>& files) : Store(folder)
+    {
+        std::vector<std::string> descriptions;
+        for (const StoreEntry& file : files) {
+            files_.emplace(file.name, file);
+            if (file.name.ends_with("/.zarray") || file.name.ends_with("/zarr.json")) {
+                descriptions.push_back(file.name);
+            }
+        }
+        // They are about to be read one by one, and then come from the store's cache.
+        for_each_file(folder, descriptions.size(), [&](std::size_t i) {
+            constexpr std::uint64_t head_bytes = 4096;
+            const ByteSourcePtr file = open_input(folder / descriptions[i], files_.at(descriptions[i]));
+            std::ignore = file->read_string(0, std::min(head_bytes, file->size_bytes()));
+        });
+    }
+
+    [[nodiscard]] ByteSourcePtr find(const std::string& key) const override
+    {
+        const auto file = files_.find(key);
+        return file != files_.end() ? open_input(member_path(folder(), key), file->second) : nullptr;
+    }
+
+private:
+    std::map<std::string, StoreEntry> files_;
+};
+
 } // namespace
 
 StorePtr open_folder_store(const Location& folder, const Location& witness)
 {
+    if (const auto files = folder.store().list_all(folder)) {
+        return std::make_shared<ListedStore>(folder, *files);
+    }
     return std::make_shared<FolderStore>(folder, witness);
 }
 

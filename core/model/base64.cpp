@@ -1,4 +1,4 @@
-#include "core/formats/codecs/base64.hpp"
+#include "core/model/base64.hpp"
 
 #include <yaml-cpp/binary.h>
 

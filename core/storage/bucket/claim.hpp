@@ -1,0 +1,92 @@
+#pragma once
+
+#include "core/storage/remote/service.hpp"
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+namespace shardscope::remote {
+
+/// Where a job writes in a bucket, and the keys of what it keeps there for the while.
+struct Site {
+    std::shared_ptr<const Bucket> bucket;
+    /// The destination.
+    std::string key;
+    /// As StagingTerms::marker.
+    std::string marker;
+
+    [[nodiscard]] bool is_folder() const { return !marker.empty(); }
+    [[nodiscard]] std::string prefix() const { return key.empty() ? key : key + '/'; }
+    [[nodiscard]] std::string marker_key() const { return is_folder() ? prefix() + marker : key; }
+    [[nodiscard]] std::string claim_key() const;
+    /// Starts the keys of the job's other objects.
+    [[nodiscard]] std::string scratch_of(const std::string& job) const { return claim_key() + '.' + job + '.'; }
+};
+
+/// What the object of a claim holds.
+struct ClaimRecord {
+    std::string job;
+    std::string marker;
+    /// The version that the marker had when the job began. While it still has, the job has not published.
+    std::string replaces;
+    /// The machine and the process that hold the claim; empty if they have given it up.
+    std::string machine;
+    std::string process;
+    /// Makes each renewal another version.
+    std::uint64_t renewals = 0;
+    /// Earlier jobs that never published, and whose files are still to be removed.
+    std::vector<std::string> unpublished;
+
+    /// Nothing if it is no record.
+    static std::optional<ClaimRecord> parse(const std::string& text);
+};
+
+/// Notes an upload under a job's scratch key, so that it can be aborted whatever becomes of the job.
+void note_upload(const Bucket& bucket, const std::string& scratch, const Multipart& upload);
+
+/// One job's sole right to write a destination. It is renewed every few seconds; another job takes it over, and clears
+/// up, once it has seen it unrenewed for a while or knows that its process is dead.
+class Claim {
+public:
+    /// Throws Usage if another job holds it.
+    explicit Claim(Site site);
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+    /// Removes the job's files, unless it has published or may have.
+    ~Claim();
+
+    [[nodiscard]] const std::string& job() const { return job_; }
+    [[nodiscard]] const std::string& replaces() const { return replaces_; }
+
+    /// Throws unless it is held, and will be for some seconds more.
+    void require_held();
+
+    enum class Outcome : std::uint8_t { Unpublished, Unknown, Published };
+    void set_outcome(Outcome outcome) { outcome_ = outcome; }
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    void acquire();
+    /// Gives the version to replace, or an empty one if the claim has gone.
+    std::string await_death_of_holder();
+    [[nodiscard]] bool write_record();
+    void renew_until(const std::stop_token& stop);
+    void clear_up();
+    void give_up();
+
+    Site site_;
+    std::string job_;
+    std::string replaces_;
+    Outcome outcome_ = Outcome::Unpublished;
+    std::mutex mutex_;
+    ClaimRecord record_;
+    std::string version_;
+    Clock::time_point renewed_at_;
+    bool is_lost_ = false;
+    std::jthread renewing_;
+};
+
+} // namespace shardscope::remote
