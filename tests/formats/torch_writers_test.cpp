@@ -245,7 +245,7 @@ private slots:
         for (std::size_t i = 1; i < members.size(); ++i) {
             members[i] = {std::to_string(i), {{.known = "x" + std::to_string(i)}}};
         }
-        const ZipWriter writer(std::make_shared<ZipLayout>(std::move(members)));
+        ZipWriter writer(std::make_shared<ZipLayout>(std::move(members)));
         writer.finish(OutputFile(scratch / "zip", 0));
         QCOMPARE(std::filesystem::file_size(scratch / "zip"), writer.size_bytes());
         const ZipArchive zip(open_input(scratch / "zip"));

@@ -107,6 +107,15 @@ void close_directory(std::string& directory, U64 members, U64 offset_bytes)
     put(directory, U16{0}, U16{0}, count, count, narrow(size_bytes), narrow(offset_bytes), U16{0});
 }
 
+/// The range of members that are written when `member` is full. Those without holes go with the one before them, or
+/// with the first.
+std::pair<std::size_t, std::size_t> written_with(std::span<const std::size_t> open, std::size_t member,
+                                                 std::size_t members)
+{
+    const auto next = std::ranges::upper_bound(open, member);
+    return {member == open.front() ? 0 : member, next != open.end() ? *next : members};
+}
+
 } // namespace
 
 void add_to_crc(std::uint32_t& crc, std::uint64_t total_bytes, std::uint64_t offset_bytes,
@@ -163,12 +172,9 @@ void ZipWriter::write(const OutputFile& file, std::size_t member, std::size_t pa
     if (bytes.empty() || (std::atomic_ref(holes_[place.first_hole].filled_bytes) += bytes.size()) != place.hole_bytes) {
         return;
     }
-    // The members without holes go with the one before them, or with the first.
-    const std::vector<std::size_t>& open = layout_->open_members_;
-    const auto next = std::ranges::upper_bound(open, member);
     const bool is_last = --std::atomic_ref(open_members_) == 0;
-    write_members(file, member == open.front() ? 0 : member, next != open.end() ? *next : layout_->members_.size(),
-                  is_last);
+    const auto [first, end] = written_with(layout_->open_members_, member, layout_->members_.size());
+    write_members(file, first, end, is_last);
     if (is_last) {
         has_directory_ = true;
     }
@@ -222,12 +228,18 @@ void ZipWriter::write_members(const OutputFile& file, std::size_t first, std::si
 
 void ZipWriter::finish(const OutputFile& file)
 {
-    if (!is_full()) {
-        fail(ErrorKind::Conflict, "an archive's data was not written exactly once; nothing was published");
+    if (std::exchange(has_directory_, true)) {
+        return;
     }
-    if (!std::exchange(has_directory_, true)) {
-        write_members(file, 0, layout_->members_.size(), true);
+    const std::vector<std::size_t>& open = layout_->open_members_;
+    for (const std::size_t member : open) {
+        if (const ZipLayout::Place& place = layout_->places_[member];
+            holes_[place.first_hole].filled_bytes != place.hole_bytes) {
+            const auto [first, end] = written_with(open, member, layout_->members_.size());
+            write_members(file, first, end, false);
+        }
     }
+    write_members(file, 0, open.empty() ? layout_->members_.size() : 0, true);
 }
 
 } // namespace shardscope

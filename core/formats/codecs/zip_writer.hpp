@@ -69,7 +69,7 @@ public:
     /// Whether every hole is filled. Not while another thread writes.
     [[nodiscard]] bool is_full() const { return open_members_ == 0; }
 
-    /// Writes what is still to be written. Throws Conflict unless it is full.
+    /// Writes all that is not a hole and has not been written yet.
     void finish(const OutputFile& file);
 
 private:
