@@ -4,6 +4,11 @@
 
 namespace shardscope::native {
 
+bool needs_dtype_attribute(DType dtype)
+{
+    return hdf5::is_stored_as_bytes(dtype) || dtype == DType::BFloat16;
+}
+
 DatasetMaker::DatasetMaker() : links_(hdf5::utf8_links()) {}
 
 hid_t DatasetMaker::type(DType dtype)
@@ -19,7 +24,7 @@ hdf5::Handle DatasetMaker::create(hid_t parent, const std::string& name, const T
 {
     hdf5::Handle dataset(H5Dcreate2(parent, name.c_str(), this->type(type.dtype), hdf5::dataspace(type.shape), links_,
                                     creation, H5P_DEFAULT));
-    if (hdf5::is_stored_as_bytes(type.dtype) || type.dtype == DType::BFloat16) {
+    if (needs_dtype_attribute(type.dtype)) {
         hdf5::set_attribute(dataset, "dtype", name_of(type.dtype));
     }
     return dataset;

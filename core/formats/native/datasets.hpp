@@ -7,18 +7,19 @@
 
 namespace shardscope::native {
 
-/// Creates the datasets of our files. Use it under hdf5::lock_library.
+/// Whether a dataset names its dtype in the attribute `dtype`, as its HDF5 type does not say it.
+bool needs_dtype_attribute(DType dtype);
+
+/// Creates the datasets of rank files. Use it under hdf5::lock_library.
 class DatasetMaker {
 public:
     DatasetMaker();
 
-    [[nodiscard]] hid_t type(DType dtype);
-    [[nodiscard]] hid_t links() const { return links_; }
-
-    /// With a `dtype` attribute wherever the HDF5 type does not say it.
     hdf5::Handle create(hid_t parent, const std::string& name, const TensorType& type, hid_t creation);
 
 private:
+    [[nodiscard]] hid_t type(DType dtype);
+
     hdf5::Handle links_;
     std::map<DType, hdf5::Handle> types_;
 };

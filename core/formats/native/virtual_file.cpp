@@ -1,10 +1,9 @@
 #include "core/formats/native/virtual_file.hpp"
 
-#include "core/formats/native/datasets.hpp"
 #include "core/formats/native/rank_index.hpp"
+#include "core/formats/native/virtual_writer.hpp"
 #include "core/model/kernels/element.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/output_file.hpp"
 
 #include <fmt/core.h>
 
@@ -12,9 +11,6 @@
 #include <set>
 
 namespace shardscope::native {
-
-using hdf5::check;
-using hdf5::Handle;
 
 namespace {
 
@@ -58,23 +54,17 @@ std::string fill_value(DType dtype)
     return {};
 }
 
-Handle virtual_layout(const Leaf& leaf, const StoredShards& shards, const FileList& files, hid_t type)
+std::vector<VirtualWriter::Mapping> mappings_of(const Leaf& leaf, const StoredShards& shards, const FileList& files)
 {
-    Handle creation(H5Pcreate(H5P_DATASET_CREATE));
-    check(H5Pset_obj_track_times(creation, false));
-    if (const std::string fill = fill_value(leaf.type->dtype); !fill.empty()) {
-        check(H5Pset_fill_value(creation, type, fill.data()));
-    }
-    const Handle whole = hdf5::dataspace(leaf.type->shape);
+    std::vector<VirtualWriter::Mapping> mappings;
+    mappings.reserve(shards.ranks.size());
     for (std::size_t i = 0; i < shards.ranks.size(); ++i) {
         const Box& box = shards.index.boxes()[i];
-        hdf5::select_box(whole, H5S_SELECT_SET, box.offset, box.shape);
         // A source's name is a format string to HDF5.
-        const std::string name = replaced(shard_dataset_name(leaf.path, box), '%', "%%");
-        check(H5Pset_virtual(creation, whole, files.ranks[shards.ranks[i]].name.c_str(), name.c_str(),
-                             hdf5::dataspace(box.shape)));
+        mappings.push_back(
+            {files.ranks[shards.ranks[i]].name, replaced(shard_dataset_name(leaf.path, box), '%', "%%"), &box});
     }
-    return creation;
+    return mappings;
 }
 
 } // namespace
@@ -94,23 +84,14 @@ void write_virtual_file(const Location& file, const Checkpoint& checkpoint,
         }
     }
 
-    const auto library = hdf5::lock_library();
-    const Handle access = hdf5::file_access();
-    check(H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110));
-    Handle root(H5Fcreate(local_path(file, "HDF5").c_str(), H5F_ACC_EXCL, H5P_DEFAULT, access));
-    {
-        DatasetMaker maker;
-        for (const std::string& group : groups) {
-            const Handle created(H5Gcreate2(root, group.c_str(), maker.links(), H5P_DEFAULT, H5P_DEFAULT));
-        }
-        for (const auto& [i, path] : paths) {
-            poll();
-            const Leaf& leaf = checkpoint.leaves[i];
-            maker.create(root, groups.contains(path) ? path + "/%value" : path, *leaf.type,
-                         virtual_layout(leaf, *shards[i], files, maker.type(leaf.type->dtype)));
-        }
+    VirtualWriter writer(file);
+    for (const auto& [i, path] : paths) {
+        poll();
+        const Leaf& leaf = checkpoint.leaves[i];
+        writer.add(groups.contains(path) ? path + "/%value" : path, *leaf.type, fill_value(leaf.type->dtype),
+                   mappings_of(leaf, *shards[i], files));
     }
-    root.close();
+    writer.finish();
 }
 
 } // namespace shardscope::native
