@@ -1,6 +1,7 @@
 #include "core/formats/safetensors/header.hpp"
 
 #include "core/formats/codecs/packed_bits.hpp"
+#include "core/formats/safetensors/plain_header.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/json.hpp"
@@ -46,19 +47,19 @@ struct Extent {
     std::size_t entry;
 };
 
-Entry entry_from(const std::string& name, const Json& json, const ByteSourcePtr& file, const Extent& extent)
+Entry entry_from(std::string_view name, std::string_view code, Shape shape, const ByteSourcePtr& file,
+                 const Extent& extent)
 {
-    const auto& code = json.at("dtype").get_ref<const std::string&>();
     const std::uint64_t size = extent.end - extent.begin;
-    Entry entry{name, {}, {file, extent.begin}};
+    Entry entry{std::string(name), {}, {file, extent.begin}};
     const auto* const known = std::ranges::find(codes, code, &decltype(codes)::value_type::first);
     if (known == codes.end()) {
         entry.leaf = {.kind = LeafKind::Opaque,
                       .type = TensorType{DType::UInt8, {static_cast<std::int64_t>(size)}},
-                      .opaque_type = code,
-                      .opaque_shape = json_integers(json.at("shape"))};
+                      .opaque_type = std::string(code),
+                      .opaque_shape = std::move(shape)};
     } else {
-        entry.leaf.type = {known->second, json_integers(json.at("shape"))};
+        entry.leaf.type = {known->second, std::move(shape)};
     }
     const TensorType& type = *entry.leaf.type;
     validate(type);
@@ -106,34 +107,93 @@ void check_tiling(std::vector<Extent>& extents, std::uint64_t data_begin, const 
     }
 }
 
-void read_members(const std::string& text, const ByteSourcePtr& file, Header& header)
-{
-    const Json json = parse_json(text);
-    const auto names = json_keys_in_order(text);
-    if (names.size() != json.size()) {
-        fail(ErrorKind::Corrupt, "its header names a tensor twice");
+class MemberReader {
+public:
+    MemberReader(std::string_view text, const ByteSourcePtr& file, Header& header)
+        : text_(text), file_(file), header_(header), data_begin_(length_bytes + text.size())
+    {
     }
-    const std::uint64_t data_begin = length_bytes + text.size();
-    std::vector<Extent> extents;
-    for (const std::string& name : names) {
-        const Json& member = json.at(name);
-        if (name == "__metadata__") {
-            for (const auto& [key, value] : member.items()) {
-                header.metadata.emplace_back(key, value.is_string() ? value.get<std::string>() : value.dump());
-            }
-            continue;
+
+    void read()
+    {
+        if (auto members = plain_members(text_)) {
+            read_plain(*members);
+        } else {
+            read_any();
         }
-        with_context("'" + name + "'", [&] {
-            const auto offsets = json_integers(member.at("data_offsets"));
-            if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0]) {
-                fail(ErrorKind::Corrupt, "its data_offsets {} are not a range", describe(offsets));
-            }
-            extents.push_back({data_begin + offsets[0], data_begin + offsets[1], header.entries.size()});
-            header.entries.push_back(entry_from(name, member, file, extents.back()));
-        });
+        check_tiling(extents_, data_begin_, *file_, header_);
     }
-    check_tiling(extents, data_begin, *file, header);
-}
+
+private:
+    void read_plain(std::vector<PlainMember>& members)
+    {
+        std::vector<std::string_view> names(members.size());
+        std::ranges::transform(members, names.begin(), &PlainMember::name);
+        std::ranges::sort(names);
+        require_distinct(std::ranges::adjacent_find(names) == names.end());
+        header_.entries.reserve(members.size());
+        for (PlainMember& member : members) {
+            if (member.name == metadata_key) {
+                add_metadata(parse_json(member.text));
+                continue;
+            }
+            with_context(fmt::format("'{}'", member.name), [&] {
+                const Extent extent = add_extent(member.data_offsets);
+                header_.entries.push_back(
+                    entry_from(member.name, member.dtype, std::move(member.shape), file_, extent));
+            });
+        }
+    }
+
+    void read_any()
+    {
+        const Json json = parse_json(text_);
+        const auto names = json_keys_in_order(text_);
+        require_distinct(names.size() == json.size());
+        for (const std::string& name : names) {
+            const Json& member = json.at(name);
+            if (name == metadata_key) {
+                add_metadata(member);
+                continue;
+            }
+            with_context(fmt::format("'{}'", name), [&] {
+                const Extent extent = add_extent(json_integers(member.at("data_offsets")));
+                const auto& code = member.at("dtype").get_ref<const std::string&>();
+                header_.entries.push_back(entry_from(name, code, json_integers(member.at("shape")), file_, extent));
+            });
+        }
+    }
+
+    static void require_distinct(bool are_distinct)
+    {
+        if (!are_distinct) {
+            fail(ErrorKind::Corrupt, "its header names a tensor twice");
+        }
+    }
+
+    void add_metadata(const Json& metadata)
+    {
+        for (const auto& [key, value] : metadata.items()) {
+            header_.metadata.emplace_back(key, value.is_string() ? value.get<std::string>() : value.dump());
+        }
+    }
+
+    /// For the entry that comes next.
+    Extent add_extent(const Shape& offsets)
+    {
+        if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0]) {
+            fail(ErrorKind::Corrupt, "its data_offsets {} are not a range", describe(offsets));
+        }
+        extents_.push_back({data_begin_ + offsets[0], data_begin_ + offsets[1], header_.entries.size()});
+        return extents_.back();
+    }
+
+    std::string_view text_;
+    const ByteSourcePtr& file_;
+    Header& header_;
+    std::uint64_t data_begin_;
+    std::vector<Extent> extents_;
+};
 
 } // namespace
 
@@ -155,7 +215,7 @@ Header read_header(const ByteSourcePtr& file)
     }
     const std::string text = file->read_string(length_bytes, size);
     Header header{.digest = digest_of(bytes_of(text))};
-    interpret_json(file->name(), [&] { read_members(text, file, header); });
+    interpret_json(file->name(), [&] { MemberReader(text, file, header).read(); });
     return header;
 }
 

@@ -18,6 +18,7 @@ SourcePtr open_file(const Location& path)
     SourceBuilder builder(format, path);
     builder.checkpoint().metadata = std::move(header.metadata);
     builder.checkpoint().fingerprint = Fingerprint().add(digest_text(header.digest)).add_file(path).text();
+    builder.checkpoint().leaves.reserve(header.entries.size());
     for (Entry& entry : header.entries) {
         entry.leaf.path = escape_key(entry.name);
         builder.add(std::move(entry.leaf), std::move(entry.chunk));
