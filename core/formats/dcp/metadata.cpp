@@ -17,17 +17,21 @@ namespace {
 using pickle::Kind;
 using pickle::Node;
 
+[[noreturn, gnu::noinline]] void fail_dimensions(std::size_t count)
+{
+    fail(ErrorKind::Unsupported, "it has {} dimensions, which passes the limit of {}", count, max_dimensions);
+}
+
 /// Node::integers for a torch.Size, into memory that is reused.
-void read_size(Node size, Shape& numbers)
+[[gnu::flatten]] void read_size(Node size, Shape& numbers)
 {
     const pickle::Items items = size.is(Kind::Object) ? size.arguments()[0].items() : size.items();
     if (items.size() > max_dimensions) {
-        fail(ErrorKind::Unsupported, "it has {} dimensions, which passes the limit of {}", items.size(),
-             max_dimensions);
+        fail_dimensions(items.size());
     }
-    numbers.clear();
-    for (const Node number : items) {
-        numbers.push_back(number.integer());
+    numbers.resize(items.size());
+    for (std::size_t d = 0; const Node number : items) {
+        numbers[d++] = number.integer();
     }
 }
 
@@ -42,7 +46,7 @@ class Field {
 public:
     explicit Field(std::string_view name) : name_(name) {}
 
-    std::optional<Node> find(Node object)
+    [[gnu::flatten]] std::optional<Node> find(Node object)
     {
         const pickle::Items entries = object.state().entries();
         if (position_ < entries.size() && entries[position_].id() == key_) {
@@ -182,17 +186,30 @@ private:
         return found != sorted.end() && is_match(*found) ? std::optional(*found) : std::nullopt;
     }
 
+    /// A file's items mostly come in the order of the entries, so the next one is tried before the hash table.
+    std::optional<std::size_t> position_of(std::string_view name)
+    {
+        if (next_position_ >= result_.entries.size() || result_.entries[next_position_].name != name) {
+            const auto found = positions_.find(name);
+            if (found == positions_.end()) {
+                return std::nullopt;
+            }
+            next_position_ = found->second;
+        }
+        return next_position_++;
+    }
+
     void read_place(Node index, Node place)
     {
-        const auto position = positions_.find(fields_.index_name(index).text());
-        if (position == positions_.end()) {
+        const auto position = position_of(fields_.index_name(index).text());
+        if (!position) {
             return;
         }
-        Entry& entry = result_.entries[position->second];
+        Entry& entry = result_.entries[*position];
         std::optional<std::size_t> piece = 0;
         if (entry.is_tensor) {
             read_size(fields_.index_offset(index), offset_);
-            piece = find_piece(position->second, fields_.index_hint.find(index));
+            piece = find_piece(*position, fields_.index_hint.find(index));
         }
         if (!piece) {
             return;
@@ -305,6 +322,7 @@ private:
     TreeOrder order_;
     std::unordered_map<std::string_view, std::size_t> positions_;
     std::unordered_map<std::size_t, std::vector<std::size_t>> by_offset_;
+    std::size_t next_position_ = 0;
     std::size_t chunks_ = 0;
     Shape offset_;
     Shape shape_;

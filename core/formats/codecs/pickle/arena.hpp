@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/formats/codecs/pickle/pickle.hpp"
+#include "core/formats/codecs/pickle/word_list.hpp"
 
 #include <mutex>
 #include <span>
@@ -42,13 +43,13 @@ struct Arena {
         return static_cast<std::uint32_t>(kind) | static_cast<std::uint32_t>(count << count_shift);
     }
 
-    [[nodiscard]] Kind kind(Id id) const
+    [[nodiscard, gnu::always_inline]] Kind kind(Id id) const
     {
         return (id & 1U) != 0 ? Kind::Int : static_cast<Kind>(words[id / 2] & kind_mask);
     }
 
     /// The members of a List, Dict or Set; empty for `none`.
-    [[nodiscard]] std::span<const Id> members(Id id) const
+    [[nodiscard, gnu::always_inline]] std::span<const Id> members(Id id) const
     {
         const std::uint32_t* node = &words[id / 2];
         if ((node[0] & flag) != 0) {
@@ -71,8 +72,7 @@ struct Arena {
     /// Guards the payloads' text and its total size.
     mutable std::mutex mutex;
     mutable std::uint64_t payload_text_bytes = 0;
-    std::vector<std::uint32_t> words{header(Kind::None), header(Kind::Bool), header(Kind::Bool) | flag,
-                                     header(Kind::Tuple)};
+    WordList words{header(Kind::None), header(Kind::Bool), header(Kind::Bool) | flag, header(Kind::Tuple)};
     /// Containers that were filled in more than one step.
     std::vector<std::vector<Id>> grown;
     std::vector<Contents> contents{1};

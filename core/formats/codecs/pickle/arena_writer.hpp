@@ -29,7 +29,7 @@ public:
         }
     }
 
-    Id integer(std::int64_t number)
+    [[gnu::always_inline]] Id integer(std::int64_t number)
     {
         constexpr std::int64_t inline_limit = std::int64_t{1} << 30U;
         if (number >= -inline_limit && number < inline_limit) {
@@ -41,27 +41,26 @@ public:
     Id wide(Kind kind, std::uint64_t bits) { return add(Arena::header(kind), bits, bits >> 32U); }
 
     /// Adds a string or bytes without copying them, so `bytes` must lie in the pickle's input.
-    Id text(Kind kind, std::string_view bytes)
+    [[gnu::always_inline]] Id text(Kind kind, std::string_view bytes)
     {
         return add(Arena::header(kind), bytes.data() - arena_.input.data(), bytes.size());
     }
 
     Id payload(Kind kind, std::size_t position) { return add(Arena::header(kind) | Arena::flag, position); }
 
-    Id fixed_sequence(Kind kind, std::span<const Id> items)
+    [[gnu::always_inline]] Id fixed_sequence(Kind kind, std::span<const Id> items)
     {
         const std::uint32_t header = Arena::header(kind, checked_count(items.size()));
         Id* const recent = recent_like(items);
-        if (recent != nullptr && arena_.words[*recent / 2] == header &&
-            std::equal(items.begin(), items.end(), arena_.words.begin() + *recent / 2 + 1)) {
+        if (recent != nullptr && arena_.words[*recent / 2] == header && holds(*recent, items)) {
             return *recent;
         }
         const Id id = add(header);
-        append(items);
+        arena_.words.append(items);
         return recent != nullptr ? *recent = id : id;
     }
 
-    Id empty(Kind kind) { return add(Arena::header(kind), 0); }
+    [[gnu::always_inline]] Id empty(Kind kind) { return add(Arena::header(kind), 0); }
 
     Id global(std::string_view module, std::string_view name)
     {
@@ -78,7 +77,7 @@ public:
         return entry->second;
     }
 
-    Id object(Id callable, Id arguments, bool is_new_object)
+    [[gnu::always_inline]] Id object(Id callable, Id arguments, bool is_new_object)
     {
         require(arguments, Kind::Tuple);
         return add(Arena::header(Kind::Object) | (is_new_object ? Arena::flag : 0), callable, arguments, Arena::none);
@@ -86,7 +85,7 @@ public:
 
     Id persistent(Id id) { return arena_.persistents.emplace_back(add(Arena::header(Kind::Persistent), id)); }
 
-    void set_state(Id object, Id state)
+    [[gnu::always_inline]] void set_state(Id object, Id state)
     {
         require(object, Kind::Object);
         arena_.words[object / 2 + 3] = state;
@@ -107,7 +106,7 @@ public:
         if (node[0] == Arena::header(arena_.kind(target))) {
             node[0] |= checked_count(members.size()) << Arena::count_shift;
             node[1] = arena_.words.size();
-            append(members);
+            arena_.words.append(members);
             return;
         }
         if ((node[0] & Arena::flag) == 0) {
@@ -122,18 +121,19 @@ public:
 
 private:
     template <typename... Words>
-    Id add(Words... words)
+    [[gnu::always_inline]] Id add(Words... words)
     {
         const std::size_t position = arena_.words.size();
         if (position >= INT32_MAX) {
             fail_size();
         }
-        (arena_.words.push_back(static_cast<std::uint32_t>(words)), ...);
+        std::uint32_t* to = arena_.words.extend(sizeof...(words));
+        ((*to++ = static_cast<std::uint32_t>(words)), ...);
         return static_cast<Id>(position * 2);
     }
 
     /// Tuples cannot change, so equal ones can be one. Most of a large pickle's are the same few shapes and offsets.
-    Id* recent_like(std::span<const Id> items)
+    [[gnu::always_inline]] Id* recent_like(std::span<const Id> items)
     {
         constexpr std::size_t longest_shared = 4;
         if (recent_tuples_.empty() || items.size() > longest_shared) {
@@ -146,11 +146,14 @@ private:
         return &recent_tuples_[hash >> 50U];
     }
 
-    void append(std::span<const Id> ids)
+    /// For a tuple of the same size. So few items are not worth the call to memcmp that std::equal makes.
+    [[nodiscard, gnu::always_inline]] bool holds(Id tuple, std::span<const Id> items) const
     {
-        for (const Id id : ids) {
-            arena_.words.push_back(id);
+        Id differences = 0;
+        for (std::size_t i = 0; i < items.size(); ++i) {
+            differences |= items[i] ^ arena_.words[tuple / 2 + 1 + i];
         }
+        return differences == 0;
     }
 
     Id contents_of(Id object, bool by_key)
@@ -167,11 +170,16 @@ private:
         return id;
     }
 
-    void require(Id id, Kind kind) const
+    [[gnu::always_inline]] void require(Id id, Kind kind) const
     {
         if (arena_.kind(id) != kind) {
-            fail(ErrorKind::Corrupt, "its pickle treats {} as {}", name_of(arena_.kind(id)), name_of(kind));
+            fail_treated_as(id, kind);
         }
+    }
+
+    [[noreturn]] void fail_treated_as(Id id, Kind kind) const
+    {
+        fail(ErrorKind::Corrupt, "its pickle treats {} as {}", name_of(arena_.kind(id)), name_of(kind));
     }
 
     static std::uint32_t checked_count(std::size_t count)

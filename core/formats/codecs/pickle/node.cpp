@@ -46,9 +46,9 @@ Kind Node::kind() const
     return arena_->kind(id_);
 }
 
-const std::uint32_t* Node::words(Kind expected) const
+[[gnu::always_inline]] inline const std::uint32_t* Node::words(Kind expected) const
 {
-    if (kind() != expected) {
+    if (arena_->kind(id_) != expected) {
         fail_kind(expected);
     }
     return &arena_->words[id_ / 2];
@@ -71,7 +71,7 @@ double Node::real() const
 
 std::string_view Node::text() const
 {
-    const Kind own = kind();
+    const Kind own = arena_->kind(id_);
     const std::uint32_t* node =
         words(own == Kind::Bytes || own == Kind::ByteArray || own == Kind::BigInt ? own : Kind::String);
     if ((node[0] & Arena::flag) == 0) {
@@ -102,7 +102,7 @@ ByteSourcePtr Node::payload() const
 
 Items Node::items() const
 {
-    switch (const Kind own = kind()) {
+    switch (const Kind own = arena_->kind(id_)) {
     case Kind::Tuple:
     case Kind::FrozenSet: return {arena_, words(own) + 1, *words(own) >> Arena::count_shift};
     case Kind::List:
@@ -115,10 +115,11 @@ Items Node::items() const
 
 Items Node::entries() const
 {
-    if (is(Kind::Object)) {
+    const Kind own = arena_->kind(id_);
+    if (own == Kind::Object) {
         return items_of(arena_, arena_->members(arena_->contents[*words(Kind::Object) >> Arena::count_shift].entries));
     }
-    if (!is(Kind::Dict)) {
+    if (own != Kind::Dict) {
         fail_kind(Kind::Dict);
     }
     return items_of(arena_, arena_->members(id_));

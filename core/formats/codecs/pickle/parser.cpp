@@ -103,6 +103,11 @@ public:
     {
         for (auto opcode = number<Opcode>(); opcode != Opcode::Stop; opcode = number<Opcode>()) {
             step(opcode);
+            // Since protocol 4 it follows most opcodes, and a test is cheaper than another jump through the table.
+            if (!rest_.empty() && rest_.front() == static_cast<char>(Opcode::Memoize)) {
+                rest_.remove_prefix(1);
+                memo_.push_back(top());
+            }
         }
         return pop();
     }
@@ -125,8 +130,8 @@ private:
             marks_.push_back(floor_);
             floor_ = stack_.size();
             return;
-        case Pop: return stack_.size() > floor_ ? stack_.pop_back() : stack_.resize(close_mark());
-        case PopMark: return stack_.resize(close_mark());
+        case Pop: return stack_.truncate(stack_.size() > floor_ ? stack_.size() - 1 : close_mark());
+        case PopMark: return stack_.truncate(close_mark());
         case Dup: return push(top());
 
         case Memoize: return memo_.push_back(top());
@@ -208,18 +213,18 @@ private:
         }
     }
 
-    std::string_view take(std::uint64_t size_bytes)
+    [[gnu::always_inline]] std::string_view take(std::uint64_t size_bytes)
     {
         if (size_bytes > rest_.size()) {
             throw EndOfInput();
         }
-        const std::string_view taken = rest_.substr(0, size_bytes);
+        const std::string_view taken(rest_.data(), size_bytes);
         rest_.remove_prefix(size_bytes);
         return taken;
     }
 
     template <typename Number>
-    Number number()
+    [[gnu::always_inline]] Number number()
     {
         std::array<char, sizeof(Number)> bytes{};
         std::memcpy(bytes.data(), &take(bytes.size()).front(), bytes.size());
@@ -227,7 +232,7 @@ private:
     }
 
     template <typename Length>
-    std::string_view counted()
+    [[gnu::always_inline]] std::string_view counted()
     {
         return take(number<Length>());
     }
@@ -239,10 +244,10 @@ private:
         return text;
     }
 
-    void push(Id id) { stack_.push_back(id); }
+    [[gnu::always_inline]] void push(Id id) { stack_.push_back(id); }
 
     /// Where the last `count` items of the stack start.
-    [[nodiscard]] std::size_t last(std::size_t count) const
+    [[nodiscard, gnu::always_inline]] std::size_t last(std::size_t count) const
     {
         if (stack_.size() - floor_ < count) {
             fail_corrupt("an opcode that lacks its operands");
@@ -250,43 +255,43 @@ private:
         return stack_.size() - count;
     }
 
-    [[nodiscard]] Id top() const { return stack_[last(1)]; }
+    [[nodiscard, gnu::always_inline]] Id top() const { return stack_[last(1)]; }
 
-    Id pop()
+    [[gnu::always_inline]] Id pop()
     {
         const Id id = top();
-        stack_.pop_back();
+        stack_.truncate(stack_.size() - 1);
         return id;
     }
 
     /// Where the items since the last MARK start.
-    std::size_t close_mark()
+    [[gnu::always_inline]] std::size_t close_mark()
     {
-        if (marks_.empty()) {
+        if (marks_.size() == 0) {
             fail_corrupt("an opcode that lacks its mark");
         }
-        const std::size_t first = std::exchange(floor_, marks_.back());
-        marks_.pop_back();
+        const std::size_t first = std::exchange(floor_, marks_[marks_.size() - 1]);
+        marks_.truncate(marks_.size() - 1);
         return first;
     }
 
-    void collect(Kind kind, std::size_t first)
+    [[gnu::always_inline]] void collect(Kind kind, std::size_t first)
     {
-        const Id id = make_.fixed_sequence(kind, std::span(stack_).subspan(first));
-        stack_.resize(first);
+        const Id id = make_.fixed_sequence(kind, stack_.from(first));
+        stack_.truncate(first);
         push(id);
     }
 
-    void fill(Kind kind, std::size_t first)
+    [[gnu::always_inline]] void fill(Kind kind, std::size_t first)
     {
         if (first <= floor_) {
             fail_corrupt("items with no container");
         }
-        make_.extend(stack_[first - 1], kind, std::span(stack_).subspan(first));
-        stack_.resize(first);
+        make_.extend(stack_[first - 1], kind, stack_.from(first));
+        stack_.truncate(first);
     }
 
-    void call(bool is_new_object)
+    [[gnu::always_inline]] void call(bool is_new_object)
     {
         const Id arguments = pop();
         push(make_.object(pop(), arguments, is_new_object));
@@ -296,8 +301,8 @@ private:
     {
         const std::size_t first = close_mark();
         const Id id = make_.empty(kind);
-        make_.extend(id, kind, std::span(stack_).subspan(first));
-        stack_.resize(first);
+        make_.extend(id, kind, stack_.from(first));
+        stack_.truncate(first);
         push(id);
     }
 
@@ -336,12 +341,13 @@ private:
             fail_corrupt("an impossible memo number");
         }
         if (slot >= memo_.size()) {
-            memo_.resize(slot + 1, unset);
+            const std::size_t added = slot + 1 - memo_.size();
+            std::fill_n(memo_.extend(added), added, unset);
         }
         memo_[slot] = top();
     }
 
-    void recall(std::size_t slot)
+    [[gnu::always_inline]] void recall(std::size_t slot)
     {
         if (slot >= memo_.size() || memo_[slot] == unset) {
             fail_corrupt("a reference to nothing");
@@ -400,11 +406,11 @@ private:
     Arena& arena_;
     ArenaWriter make_;
     std::string_view rest_;
-    std::vector<Id> stack_;
+    WordList stack_;
     /// The stack's height at the last MARK, and at those before it.
     std::size_t floor_ = 0;
-    std::vector<std::size_t> marks_;
-    std::vector<Id> memo_;
+    WordList marks_;
+    WordList memo_;
 };
 
 /// The root, and how much of the arena's input it took.
