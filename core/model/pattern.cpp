@@ -77,26 +77,37 @@ bool Pattern::matches(std::string_view path) const
 
 PatternList::PatternList(std::vector<std::string> patterns) : texts_(std::move(patterns)), matched_(texts_.size())
 {
+    std::vector<std::vector<std::string>> required;
     for (std::size_t i = 0; i < texts_.size(); ++i) {
         const Pattern& pattern = patterns_.emplace_back(texts_[i]);
         if (pattern.literals_.size() == 1) {
             by_literal_.emplace(pattern.literals_.front(), i);
         } else {
             starred_.push_back(i);
+            required.push_back(pattern.literals_);
         }
     }
+    starred_index_ = LiteralIndex(required);
 }
 
 std::optional<std::size_t> PatternList::last_match(std::string_view path)
 {
-    std::optional<std::size_t> last;
+    const std::vector<std::size_t> found = all_matches(path);
+    return found.empty() ? std::nullopt : std::optional(found.back());
+}
+
+std::vector<std::size_t> PatternList::all_matches(std::string_view path)
+{
+    std::vector<std::size_t> found;
     const auto attempt = [&](std::size_t i) {
         if (patterns_[i].matches(path)) {
             matched_[i] = true;
-            last = std::max(last.value_or(0), i);
+            found.push_back(i);
         }
     };
-    std::ranges::for_each(starred_, attempt);
+    for (const std::size_t candidate : starred_index_.candidates(path)) {
+        attempt(starred_[candidate]);
+    }
     for (std::size_t end = 0; !by_literal_.empty() && end <= path.size(); ++end) {
         if (end == path.size() || fold_length(path, end) > 0) {
             for (auto [at, stop] = by_literal_.equal_range(path.substr(0, end)); at != stop; ++at) {
@@ -104,7 +115,8 @@ std::optional<std::size_t> PatternList::last_match(std::string_view path)
             }
         }
     }
-    return last;
+    std::ranges::sort(found);
+    return found;
 }
 
 void PatternList::require_all_matched(const Checkpoint& checkpoint) const

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/model/literal_index.hpp"
+
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -23,6 +25,9 @@ public:
 
     [[nodiscard]] bool matches(std::string_view path) const;
 
+    /// Each path that matches contains all of these.
+    [[nodiscard]] const std::vector<std::string>& literals() const { return literals_; }
+
 private:
     friend class PatternList;
 
@@ -30,14 +35,17 @@ private:
     bool whole_only_ = false;
 };
 
-/// Ordered patterns, of which the last to match wins. Those without a star cost nothing each, so a list made of
-/// thousands of clicks stays fast.
+/// Ordered patterns, of which the last to match wins. Only those whose text occurs in a path are tried on it, so a
+/// list with one for each tensor stays fast.
 class PatternList {
 public:
     explicit PatternList(std::vector<std::string> patterns);
 
     /// Position of the last pattern that matches. Notes every one that does.
     std::optional<std::size_t> last_match(std::string_view path);
+
+    /// Rising positions of the patterns that match. Notes them.
+    std::vector<std::size_t> all_matches(std::string_view path);
 
     /// Throws Usage, offering the nearest names in `checkpoint`, for the first pattern that has not matched yet.
     void require_all_matched(const Checkpoint& checkpoint) const;
@@ -47,6 +55,7 @@ private:
     std::vector<Pattern> patterns_;
     std::vector<bool> matched_;
     std::vector<std::size_t> starred_;
+    LiteralIndex starred_index_; ///< Gives positions in `starred_`.
     std::multimap<std::string, std::size_t, std::less<>> by_literal_;
 };
 

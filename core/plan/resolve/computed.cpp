@@ -36,15 +36,15 @@ void warn_of_differences(Resolution& resolution, const Computation& computed)
 
 } // namespace
 
-Recipe naming_left_to_do(const Checkpoint& source, const Recipe& recipe)
+std::optional<Recipe> naming_left_to_do(const Checkpoint& source, const Recipe& recipe)
 {
     if (recipe.computing != (source.computed ? source.computed->asked : Computing())) {
         fail_not_computed(source);
     }
-    Recipe naming = naming_rules(recipe);
     if (!source.computed || !source.computed->naming) {
-        return naming;
+        return std::nullopt;
     }
+    Recipe naming = naming_rules(recipe);
     // Marks may be added, as they are for damaged leaves.
     const Recipe& done = *source.computed->naming;
     const std::size_t marks_done = std::min(done.marks.size(), naming.marks.size());

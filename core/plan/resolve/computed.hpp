@@ -5,9 +5,9 @@
 /// What a computed source (Checkpoint::computed) tells the planner. These do nothing for any other.
 namespace shardscope {
 
-/// The naming_rules of `recipe` that the source has not been through. Throws Usage unless it was computed as `recipe`
-/// says.
-Recipe naming_left_to_do(const Checkpoint& source, const Recipe& recipe);
+/// The naming_rules of `recipe` that the source has not been through. Nothing if it has been through none.
+/// Throws Usage unless it was computed as `recipe` says.
+std::optional<Recipe> naming_left_to_do(const Checkpoint& source, const Recipe& recipe);
 
 /// Throws the same if some of its arithmetic is still to be done.
 void require_wholly_computed(const Checkpoint& source);

@@ -27,15 +27,7 @@ void Draft::leave_unused(std::string why)
 std::optional<std::size_t> Draft::last_match(PatternList& patterns) const
 {
     auto last = patterns.last_match(leaf.path);
-    if (saved != nullptr && saved->path != leaf.path) {
-        last = std::max(last, patterns.last_match(saved->path));
-    }
-    if (state_dict_path) {
-        last = std::max(last, patterns.last_match(*state_dict_path));
-    }
-    for (const std::string& name : other_names) {
-        last = std::max(last, patterns.last_match(name));
-    }
+    for_each_former_name([&](std::string_view name) { last = std::max(last, patterns.last_match(name)); });
     return last;
 }
 

@@ -67,6 +67,21 @@ struct Draft {
 
     void leave_unused(std::string why);
 
+    /// Calls `visit` with each path, other than its present one, by which a pattern finds it.
+    template <typename Visit>
+    void for_each_former_name(const Visit& visit) const
+    {
+        if (saved != nullptr && saved->path != leaf.path) {
+            visit(saved->path);
+        }
+        if (state_dict_path) {
+            visit(*state_dict_path);
+        }
+        for (const std::string& name : other_names) {
+            visit(name);
+        }
+    }
+
     /// The last of the patterns that matches its path, saved or new.
     std::optional<std::size_t> last_match(PatternList& patterns) const;
 

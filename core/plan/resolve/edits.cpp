@@ -2,12 +2,14 @@
 
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
+#include "core/model/literal_index.hpp"
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/resolve/moments.hpp"
 #include "core/plan/resolve/shape_edits.hpp"
 #include "core/plan/spelling/edit_text.hpp"
 #include "core/plan/spelling/renamer.hpp"
+#include "core/plan/spelling/required_text.hpp"
 
 #include <algorithm>
 #include <set>
@@ -66,28 +68,33 @@ bool derived_alike(const Derivation& a, const Derivation& b)
 
 class Editor {
 public:
-    Editor(std::vector<Draft>& drafts, const Checkpoint& source, const Edit& edit, Marker* marker)
-        : drafts_(drafts), source_(source), edit_(edit), marker_(marker), terms_(parse_edit(edit))
+    Editor(std::vector<Draft>& drafts, const Checkpoint& source, const Edit& edit, EditTerms terms, Marker* marker)
+        : drafts_(drafts), source_(source), edit_(edit), marker_(marker), terms_(std::move(terms))
     {
     }
 
-    /// Applies the edit, and says whether it matched any draft.
-    bool run()
+    /// Applies the edit, and throws Usage if it matches no draft. One that acts singly is tried only on `candidates`.
+    void run(std::span<Draft* const> candidates = {})
     {
         using enum Edit::Kind;
         switch (edit_.kind) {
-        case Rename: rename(); break;
+        case Rename: rename(candidates); break;
         case Split:
         case Unstack: divide(); break;
         case Concat:
         case Stack: gather(); break;
         case Resize: resize_with_moments(); break;
-        case Drop: drop(); break;
+        case Drop: drop(candidates); break;
         case Copy: copy(); break;
         case Tie: tie(); break;
-        default: change_shapes();
+        default: change_shapes(candidates);
         }
-        return matched_;
+        if (!matched_) {
+            const auto example =
+                std::ranges::find_if(drafts_, [](const Draft& draft) { return draft.verdict != Verdict::Unused; });
+            fail(ErrorKind::Usage, "{}: {} matches nothing{}", file_name(source_.location), mention_of(edit_),
+                 example == drafts_.end() ? "" : fmt::format("; by then its paths look like '{}'", example->leaf.path));
+        }
     }
 
 private:
@@ -98,23 +105,23 @@ private:
         draft.named_by = &edit_;
     }
 
-    void rename()
+    void rename(std::span<Draft* const> candidates)
     {
         const Renamer renamer(terms_.subject, terms_.names.front());
-        for (Draft& draft : drafts_) {
-            if (std::string path = draft.leaf.path; draft.verdict != Verdict::Unused && renamer.apply(path)) {
-                set_path(draft, is_utf8(path) ? std::move(path) : printable(path));
+        for (Draft* draft : candidates) {
+            if (std::string path = draft->leaf.path; renamer.apply(path)) {
+                set_path(*draft, is_utf8(path) ? std::move(path) : printable(path));
             }
         }
     }
 
-    void drop()
+    void drop(std::span<Draft* const> candidates)
     {
         const Renamer finder(terms_.subject, "");
-        for (Draft& draft : drafts_) {
-            if (std::string path = draft.leaf.path; draft.verdict != Verdict::Unused && finder.apply(path)) {
+        for (Draft* draft : candidates) {
+            if (std::string path = draft->leaf.path; finder.apply(path)) {
                 matched_ = true;
-                draft.leave_unused("dropped");
+                draft->leave_unused("dropped");
             }
         }
     }
@@ -163,18 +170,18 @@ private:
         spare->leave_unused(fmt::format("tied to '{}'", kept->saved->path));
     }
 
-    void change_shapes()
+    void change_shapes(std::span<Draft* const> candidates)
     {
         PatternList pattern({terms_.subject});
-        for (Draft& draft : drafts_) {
-            if (!has_shape(draft) || !draft.last_match(pattern)) {
+        for (Draft* draft : candidates) {
+            if (!has_shape(*draft) || !draft->last_match(pattern)) {
                 continue;
             }
             matched_ = true;
             if (edit_.kind == Edit::Kind::Transpose) {
-                transpose(draft, {terms_.numbers.begin(), terms_.numbers.end()});
+                transpose(*draft, {terms_.numbers.begin(), terms_.numbers.end()});
             } else {
-                reshape(draft, terms_.numbers);
+                reshape(*draft, terms_.numbers);
             }
         }
     }
@@ -319,16 +326,67 @@ private:
     bool matched_ = false;
 };
 
+bool takes_expression(const Edit& edit)
+{
+    return edit.kind == Edit::Kind::Rename || edit.kind == Edit::Kind::Drop;
+}
+
+/// Whether what the edit does to a draft depends on no other, and neither adds nor removes any.
+bool acts_singly(const Edit& edit)
+{
+    return takes_expression(edit) || edit.kind == Edit::Kind::Transpose || edit.kind == Edit::Kind::Reshape;
+}
+
+/// Applies edits that act singly, in their order. Each draft waits at the next edit whose text occurs in one of its
+/// names, and is looked up again after it, so that one rule for each tensor takes linear time.
+void apply_singly(std::vector<Draft>& drafts, const Checkpoint& source, std::span<const Edit> edits)
+{
+    std::vector<EditTerms> terms;
+    std::vector<std::vector<std::string>> required;
+    for (const Edit& edit : edits) {
+        const std::string& subject = terms.emplace_back(parse_edit(edit)).subject;
+        required.push_back(takes_expression(edit) ? text_required_by(subject) : Pattern(subject).literals());
+    }
+    const LiteralIndex index(required);
+    const bool has_patterns = !std::ranges::all_of(edits, takes_expression);
+    std::vector<std::vector<Draft*>> waiting(edits.size());
+    const auto send_on = [&](Draft& draft, std::size_t from) {
+        if (draft.verdict == Verdict::Unused || from == edits.size()) {
+            return;
+        }
+        std::size_t next = index.next_candidate(draft.leaf.path, from);
+        if (has_patterns) {
+            draft.for_each_former_name(
+                [&](std::string_view name) { next = std::min(next, index.next_candidate(name, from)); });
+        }
+        if (next < edits.size()) {
+            waiting[next].push_back(&draft);
+        }
+    };
+    for (Draft& draft : drafts) {
+        send_on(draft, 0);
+    }
+    for (std::size_t i = 0; i < edits.size(); ++i) {
+        std::vector<Draft*> candidates = std::move(waiting[i]);
+        std::ranges::sort(candidates);
+        Editor(drafts, source, edits[i], std::move(terms[i]), nullptr).run(candidates);
+        for (Draft* draft : candidates) {
+            send_on(*draft, i + 1);
+        }
+    }
+}
+
 } // namespace
 
 void apply_edits(std::vector<Draft>& drafts, const Checkpoint& source, const std::vector<Edit>& edits, Marker* marker)
 {
-    for (const Edit& edit : edits) {
-        if (!Editor(drafts, source, edit, marker).run()) {
-            const auto example =
-                std::ranges::find_if(drafts, [](const Draft& draft) { return draft.verdict != Verdict::Unused; });
-            fail(ErrorKind::Usage, "{}: {} matches nothing{}", file_name(source.location), mention_of(edit),
-                 example == drafts.end() ? "" : fmt::format("; by then its paths look like '{}'", example->leaf.path));
+    for (auto edit = edits.begin(); edit != edits.end();) {
+        if (const auto end = std::find_if_not(edit, edits.end(), acts_singly); end != edit) {
+            apply_singly(drafts, source, {edit, end});
+            edit = end;
+        } else {
+            Editor(drafts, source, *edit, parse_edit(*edit), marker).run();
+            ++edit;
         }
     }
 }

@@ -8,10 +8,15 @@
 namespace shardscope {
 namespace {
 
-PatternList list_of(std::vector<Mark> marks, bool only)
+PatternList list_of(const std::vector<Mark>& marks, bool only)
 {
-    std::erase_if(marks, [&](const Mark& mark) { return (mark.action == Mark::Action::Only) != only; });
-    return PatternList(patterns_of(marks));
+    std::vector<std::string> patterns;
+    for (const Mark& mark : marks) {
+        if ((mark.action == Mark::Action::Only) == only) {
+            patterns.push_back(mark.pattern);
+        }
+    }
+    return PatternList(std::move(patterns));
 }
 
 } // namespace
@@ -78,11 +83,10 @@ std::optional<std::size_t> Marker::last_match(const Draft& draft, PatternList& l
     if (names_.empty() || draft.named_by == nullptr || draft.origin->source != 0) {
         return draft.last_match(list);
     }
-    auto last = list.last_match(draft.leaf.path);
-    const auto start = last ? saved_start(draft.leaf.path) : std::nullopt;
-    while (start && last && (patterns[*last].matches(*start) || !patterns[*last].matches(draft.leaf.path))) {
-        last = *last > 0 ? std::optional(*last - 1) : std::nullopt;
-    }
+    std::vector<std::size_t> matches = list.all_matches(draft.leaf.path);
+    const auto start = matches.empty() ? std::nullopt : saved_start(draft.leaf.path);
+    std::erase_if(matches, [&](std::size_t i) { return start && patterns[i].matches(*start); });
+    auto last = matches.empty() ? std::nullopt : std::optional(matches.back());
     for (const std::string& name : draft.other_names) {
         last = std::max(last, list.last_match(name));
     }

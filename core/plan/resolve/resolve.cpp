@@ -105,10 +105,10 @@ Resolution resolve(std::span<const Checkpoint* const> sources, const Recipe& rec
                            .root = source.root,
                            .nodes = source.nodes,
                            .metadata = source.metadata}};
-    const Recipe naming = naming_left_to_do(source, recipe);
+    const std::optional<Recipe> later_marks = naming_left_to_do(source, recipe);
+    const Recipe& naming = later_marks ? *later_marks : recipe;
     Marker marker(naming.marks);
-    // Drafts point at the edits that named them, so those must be the recipe's own.
-    name_first_source(resolution, source, naming.edits.empty() ? naming : recipe, marker);
+    name_first_source(resolution, source, naming, marker);
     resolution.drafts = apply_per_rank_rules(std::move(resolution.drafts), source, recipe.per_rank_rules,
                                              resolution.frame.mesh.ranks());
     for (std::size_t i = 1; i < roles.saved.size(); ++i) {
