@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/model/tree_stream.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -164,7 +165,8 @@ NodeInfo node_from(const Json& json)
             json.contains("key") ? std::optional(value_from(json["key"])) : std::nullopt, json.value("hints", Hints{})};
 }
 
-Json leaf_to_json(const Leaf& leaf)
+/// `layout` is the position of its layout among those of the tree.
+Json leaf_to_json(const Leaf& leaf, std::size_t layout)
 {
     Json json = Json::object();
     json["path"] = leaf.path;
@@ -172,6 +174,7 @@ Json leaf_to_json(const Leaf& leaf)
     if (leaf.type) {
         json["dtype"] = name_of(leaf.type->dtype);
         json["shape"] = leaf.type->shape;
+        json["layout"] = layout;
     }
     if (leaf.rank) {
         json["rank"] = *leaf.rank;
@@ -190,6 +193,37 @@ Json leaf_to_json(const Leaf& leaf)
     }
     if (!leaf.hints.empty()) {
         json["hints"] = leaf.hints;
+    }
+    return json;
+}
+
+/// The tree with an empty list of leaves. `leaf_layouts` gets the position of each leaf's layout.
+Json frame_to_json(const Checkpoint& checkpoint, std::vector<std::size_t>& leaf_layouts)
+{
+    Json json = {{"mesh", Json::array()},     {"layouts", Json::array()},
+                 {"leaves", Json::array()},   {"nodes", Json::object()},
+                 {"metadata", Json::array()}, {"root", checkpoint.root ? node_to_json(*checkpoint.root) : Json()}};
+    for (const MeshAxis& axis : checkpoint.mesh.axes()) {
+        json["mesh"].push_back({{"name", axis.name}, {"size", axis.size}});
+    }
+    const auto by_value = [](const Layout* a, const Layout* b) { return a != b && *a < *b; };
+    std::map<const Layout*, std::size_t, decltype(by_value)> positions(by_value);
+    for (const Leaf& leaf : checkpoint.leaves) {
+        leaf_layouts.push_back(0);
+        if (leaf.type) {
+            const auto [entry, is_new] = positions.try_emplace(leaf.layout.get(), positions.size());
+            if (is_new) {
+                json["layouts"].push_back(layout_to_json(*leaf.layout));
+            }
+            leaf_layouts.back() = entry->second;
+        }
+    }
+    for (const auto& [path, node] : checkpoint.nodes) {
+        json["nodes"][path] = node_to_json(node);
+    }
+    for (const auto& [key, value] : checkpoint.metadata) {
+        json["metadata"].push_back(
+            {{"key", is_utf8(key) ? key : printable(key)}, {"value", std::visit(Tagged{}, value)}});
     }
     return json;
 }
@@ -236,7 +270,11 @@ Leaf leaf_from(const Json& json, const std::vector<LayoutPtr>& layouts)
 
 Json box_to_json(const Box& box)
 {
-    return {{"offset", box.offset}, {"shape", box.shape}};
+    // An initializer list would first make a list of each key and its value.
+    Json::object_t members;
+    members.emplace("offset", box.offset);
+    members.emplace("shape", box.shape);
+    return members;
 }
 
 Box box_from_json(const Json& json)
@@ -246,33 +284,20 @@ Box box_from_json(const Json& json)
 
 Json tree_to_json(const Checkpoint& checkpoint)
 {
-    Json json = {{"mesh", Json::array()},     {"layouts", Json::array()},
-                 {"leaves", Json::array()},   {"nodes", Json::object()},
-                 {"metadata", Json::array()}, {"root", checkpoint.root ? node_to_json(*checkpoint.root) : Json()}};
-    for (const MeshAxis& axis : checkpoint.mesh.axes()) {
-        json["mesh"].push_back({{"name", axis.name}, {"size", axis.size}});
-    }
-    const auto by_value = [](const Layout* a, const Layout* b) { return a != b && *a < *b; };
-    std::map<const Layout*, std::size_t, decltype(by_value)> positions(by_value);
-    Json& leaves = json["leaves"];
-    for (const Leaf& leaf : checkpoint.leaves) {
-        leaves.push_back(leaf_to_json(leaf));
-        if (leaf.type) {
-            const auto [entry, is_new] = positions.emplace(leaf.layout.get(), positions.size());
-            if (is_new) {
-                json["layouts"].push_back(layout_to_json(*leaf.layout));
-            }
-            leaves.back()["layout"] = entry->second;
-        }
-    }
-    for (const auto& [path, node] : checkpoint.nodes) {
-        json["nodes"][path] = node_to_json(node);
-    }
-    for (const auto& [key, value] : checkpoint.metadata) {
-        json["metadata"].push_back(
-            {{"key", is_utf8(key) ? key : printable(key)}, {"value", std::visit(Tagged{}, value)}});
-    }
+    std::vector<std::size_t> layouts;
+    Json json = frame_to_json(checkpoint, layouts);
+    std::ranges::transform(checkpoint.leaves, layouts, std::back_inserter(json["leaves"]), leaf_to_json);
     return json;
+}
+
+StreamedList stream_tree(const Checkpoint& checkpoint, Json& json)
+{
+    std::vector<std::size_t> layouts;
+    json = frame_to_json(checkpoint, layouts);
+    return {&json["leaves"], checkpoint.leaves.size(),
+            [&checkpoint, layouts = std::move(layouts)](std::string& text, std::size_t i) {
+                text += leaf_to_json(checkpoint.leaves[i], layouts[i]).dump();
+            }};
 }
 
 Checkpoint tree_from_json(const Json& json)

@@ -1,6 +1,7 @@
 #include "core/model/json.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/model/json_stream.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -39,32 +40,6 @@ void scan_keys(std::string_view text, const Visit& visit)
             fail(ErrorKind::Unsupported, "its JSON is nested deeper than the limit of {}", max_json_depth);
         }
     }
-}
-
-void append_lines(std::string& text, const Json& object, std::initializer_list<std::string_view> first,
-                  const std::string& indent)
-{
-    std::vector<std::string> keys(first.begin(), first.end());
-    for (const auto& [key, member] : object.items()) {
-        if (std::ranges::count(first, key) == 0) {
-            keys.push_back(key);
-        }
-    }
-    for (const std::string& key : keys) {
-        const Json& member = object.at(key);
-        text += fmt::format("{}{}{}: ", &key == &keys.front() ? "{" : ",", indent, Json(key).dump());
-        if (member.is_object() && !member.empty() && first.size() > 0) {
-            append_lines(text, member, {}, indent + "  ");
-        } else if (member.is_array() && !member.empty()) {
-            for (const Json& item : member) {
-                text.append(&item == &member.front() ? "[" : ",").append(indent).append("  ").append(item.dump());
-            }
-            text.append(indent).append("]");
-        } else {
-            text += member.dump();
-        }
-    }
-    text.append(indent, 0, indent.size() - 2).append("}");
 }
 
 Json parse_with_unique_keys(std::string_view text)
@@ -125,8 +100,8 @@ void interpret_json(const Message& name, const std::function<void()>& body)
 std::string json_in_lines(const Json& object, std::initializer_list<std::string_view> first)
 {
     std::string text;
-    append_lines(text, object, first, "\n  ");
-    return text + "\n";
+    write_json_in_lines(object, first, {}, [&](std::string_view part) { text += part; });
+    return text;
 }
 
 std::int64_t json_integer(const Json& number)

@@ -3,12 +3,16 @@
 #include "core/model/checkpoint_json.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/model/tree_stream.hpp"
 #include "core/plan/computation_json.hpp"
 #include "core/plan/messages.hpp"
 #include "core/plan/piece_json.hpp"
+#include "core/plan/plan_stream.hpp"
 #include "core/plan/spelling/recipe_json.hpp"
 
 #include <nlohmann/json.hpp>
+
+#include <array>
 
 namespace shardscope {
 namespace {
@@ -29,30 +33,40 @@ Enum enumerator_from(const Json& json, Enum last)
     fail(ErrorKind::Corrupt, "{:.60} is not a word that a plan uses there", json.dump());
 }
 
-Json entry_to_json(const PlanEntry& entry)
+template <typename Item>
+void append_list_member(std::string& text, std::string_view key, const std::vector<Item>& items,
+                        Json (*to_json)(const Item&))
 {
-    Json json = {{"path", entry.path},
-                 {"verdict", name_of(entry.verdict)},
-                 {"reason", printable(entry.reason)},
-                 {"bytes_read", entry.bytes.read},
-                 {"bytes_written", entry.bytes.written},
-                 {"bytes_skipped", entry.bytes.skipped}};
+    if (items.empty()) {
+        return;
+    }
+    text.append(",\"").append(key).append("\":");
+    for (const Item& item : items) {
+        text.append(&item == &items.front() ? "[" : ",").append(to_json(item).dump());
+    }
+    text += ']';
+}
+
+/// With its keys in order, like every other object of the file.
+void append_entry(std::string& text, const PlanEntry& entry)
+{
+    const auto end = std::back_inserter(text);
+    fmt::format_to(end, R"({{"bytes_read":{},"bytes_skipped":{},"bytes_written":{})", entry.bytes.read,
+                   entry.bytes.skipped, entry.bytes.written);
+    append_list_member(text, "equal_copies", entry.equal_copies, ref_to_json);
     if (entry.is_lossy) {
-        json["lossy"] = true;
+        text += R"(,"lossy":true)";
     }
     if (entry.origin) {
-        json["origin"] = ref_to_json(*entry.origin);
+        text.append(R"(,"origin":)").append(ref_to_json(*entry.origin).dump());
     }
+    append_json_string(text.append(R"(,"path":)"), entry.path);
+    append_list_member(text, "pieces", entry.pieces, piece_to_json);
+    append_json_string(text.append(R"(,"reason":)"), printable(entry.reason));
     if (entry.target) {
-        json["target"] = *entry.target;
+        fmt::format_to(end, R"(,"target":{})", *entry.target);
     }
-    for (const Piece& piece : entry.pieces) {
-        json["pieces"].push_back(piece_to_json(piece));
-    }
-    for (const LeafRef& copy : entry.equal_copies) {
-        json["equal_copies"].push_back(ref_to_json(copy));
-    }
-    return json;
+    fmt::format_to(end, R"(,"verdict":"{}"}})", name_of(entry.verdict));
 }
 
 PlanEntry entry_from(const Json& json, const Checkpoint& target)
@@ -132,26 +146,35 @@ SavedPlan saved_plan_from(const Json& json)
 
 } // namespace
 
-std::string plan_to_json(const SavedPlan& saved)
+void write_plan_json(const SavedPlan& head, const Plan& plan, const TextSink& sink)
 {
-    const Plan& plan = saved.plan;
     Json json = {{"format", plan_tag},
                  {"version", plan.computed ? plan_version : 1},
-                 {"destination", file_name_to_json(saved.destination)},
-                 {"recipe", parse_json(recipe_to_json(plan.recipe))},
+                 {"destination", file_name_to_json(head.destination)},
+                 {"recipe", parse_json(recipe_to_json(head.plan.recipe))},
                  {"entries", Json::array()},
                  {"problems", Json::array()},
                  {"warnings", Json::array()}};
-    json["sources"] = sources_to_json(plan.sources);
-    if (plan.computed) {
-        json.update(computation_to_json(*plan.computed));
+    json["sources"] = sources_to_json(head.plan.sources);
+    if (head.plan.computed) {
+        json.update(computation_to_json(*head.plan.computed));
     }
-    json["target"] = tree_to_json(plan.target);
+    const std::array lists{stream_tree(plan.target, json["target"]),
+                           StreamedList{&json["entries"], plan.entries.size(), [&](std::string& text, std::size_t i) {
+                                            append_entry(text, plan.entries[i]);
+                                        }}};
     json["target"]["format"] = plan.target.format;
-    std::ranges::transform(plan.entries, std::back_inserter(json["entries"]), entry_to_json);
     std::ranges::transform(plan.problems, std::back_inserter(json["problems"]), problem_to_json);
     std::ranges::transform(plan.warnings, std::back_inserter(json["warnings"]), printable);
-    return json_in_lines(json, {"format", "version", "sources", "destination", "recipe", "problems", "warnings"});
+    write_json_in_lines(json, {"format", "version", "sources", "destination", "recipe", "problems", "warnings"}, lists,
+                        sink);
+}
+
+std::string plan_to_json(const SavedPlan& saved)
+{
+    std::string text;
+    write_plan_json(saved, saved.plan, [&](std::string_view part) { text += part; });
+    return text;
 }
 
 SavedPlan plan_from_json(std::string_view text)

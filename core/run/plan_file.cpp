@@ -2,9 +2,13 @@
 
 #include "core/model/fail.hpp"
 #include "core/plan/computation.hpp"
+#include "core/plan/plan_stream.hpp"
 #include "core/run/write/destination.hpp"
 #include "core/storage/files.hpp"
+#include "core/storage/output_file.hpp"
 #include "core/storage/staging.hpp"
+
+#include <utility>
 
 namespace shardscope {
 
@@ -17,7 +21,7 @@ void save_plan(const Plan& plan, const fs::path& destination, const fs::path& fi
              Location(file));
     }
     check_side_file(file, plan, destination);
-    SavedPlan saved{plan, Location(destination).absolute().text()};
+    SavedPlan saved{{.sources = plan.sources, .recipe = plan.recipe}, Location(destination).absolute().text()};
     for (PlanSource& source : saved.plan.sources) {
         source.location =
             Location(source.location).absolute().text(); // Links stay, as a cache snapshot is made of them.
@@ -30,7 +34,14 @@ void save_plan(const Plan& plan, const fs::path& destination, const fs::path& fi
         saved.plan.computed = computed;
         saved.plan.recipe.computing = located_computing(saved.plan);
     }
-    replace_file(file, plan_to_json(saved));
+    replace_file_by(file, [&](const Location& staged) {
+        const OutputFile output(staged, 0);
+        std::uint64_t size_bytes = 0;
+        write_plan_json(saved, plan, [&](std::string_view part) {
+            output.write_at(std::exchange(size_bytes, size_bytes + part.size()), bytes_of(part));
+        });
+        output.close();
+    });
 }
 
 SavedPlan load_plan(const fs::path& file)

@@ -2,6 +2,8 @@
 
 #include "core/storage/files.hpp"
 
+#include <functional>
+
 namespace shardscope {
 
 /// Ends the name of the hidden folder in which jobs write.
@@ -35,5 +37,8 @@ public:
 
 /// Puts a small file in place, whole or not at all.
 void replace_file(const Location& file, std::string_view bytes);
+
+/// The same for a file of any size, which `write` creates at the place that it is given.
+void replace_file_by(const Location& file, const std::function<void(const Location&)>& write);
 
 } // namespace shardscope
