@@ -8,7 +8,7 @@
 #include "core/plan/check/operations.hpp"
 #include "core/plan/check/provenance.hpp"
 #include "core/plan/messages.hpp"
-#include "core/plan/resolve/resolve.hpp"
+#include "core/plan/resolve/packed.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -29,12 +29,23 @@ public:
     {
     }
 
-    void run()
+    /// Resolves the plan's recipe, unless that is `known`.
+    void run(const PackedResolution* known = nullptr)
     {
         if (!sources_agree()) {
             return;
         }
-        const Resolution wanted = resolve(sources_, plan_.recipe);
+        if (known != nullptr) {
+            check_against(*known);
+        } else {
+            check_against(resolve(sources_, plan_.recipe));
+        }
+    }
+
+private:
+    template <typename AnyResolution>
+    void check_against(const AnyResolution& wanted)
+    {
         if (const Message fault = check::computation_fault(plan_, *sources_.front()); !fault.empty()) {
             mismatch({}, fault);
             return;
@@ -57,7 +68,6 @@ public:
         report_.rank_bytes = geometry_.rank_bytes();
     }
 
-private:
     void mismatch(std::optional<std::string> path, const Message& message, std::optional<Box> box = {})
     {
         report_.problems.push_back(problem_of(Problem::Kind::Mismatch, std::move(path), message, {}, std::move(box)));
@@ -81,7 +91,8 @@ private:
     }
 
     /// Entries and target leaves are both in the order of the drafts.
-    void check_entries(const std::vector<Draft>& drafts)
+    template <typename Drafts>
+    void check_entries(const Drafts& drafts)
     {
         std::size_t next_leaf = 0;
         for (std::size_t i = 0; i < drafts.size(); ++i) {
@@ -237,6 +248,14 @@ CheckReport check_plan(const Plan& plan, std::span<const Checkpoint* const> sour
     CheckReport report{.problems = plan.problems, .limits = limits};
     Checker(plan, sources, report).run();
     check_capacity(report);
+    return report;
+}
+
+CheckReport check_plan_against(const Plan& plan, std::span<const Checkpoint* const> sources,
+                               const PackedResolution& wanted)
+{
+    CheckReport report{.problems = plan.problems};
+    Checker(plan, sources, report).run(&wanted);
     return report;
 }
 

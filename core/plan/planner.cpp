@@ -9,7 +9,7 @@
 #include "core/plan/pairing_doubt.hpp"
 #include "core/plan/resolve/casts.hpp"
 #include "core/plan/resolve/computed.hpp"
-#include "core/plan/resolve/resolve.hpp"
+#include "core/plan/resolve/packed.hpp"
 
 #include <algorithm>
 #include <array>
@@ -42,7 +42,7 @@ void plan_data(PlanEntry& entry, Draft& draft)
     }
 }
 
-void add_entry(Plan& plan, Draft draft)
+void add_entry(Plan& plan, Draft& draft)
 {
     PlanEntry entry{
         .path = draft.leaf.path, .verdict = draft.verdict, .origin = draft.origin, .equal_copies = draft.equal_copies};
@@ -129,14 +129,7 @@ void rehearse_writing(Plan& plan)
     }
 }
 
-} // namespace
-
-Plan make_plan(const Checkpoint& source, const Recipe& recipe)
-{
-    return make_plan(std::array{&source}, recipe);
-}
-
-Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
+Plan plan_from(std::span<const Checkpoint* const> sources, const Recipe& recipe, std::optional<PackedResolution>* kept)
 {
     Resolution resolution = resolve(sources, recipe);
     require_wholly_computed(*sources.front());
@@ -150,13 +143,17 @@ Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
 
     const Message doubt = pairing_doubt(resolution.drafts);
     const Message discards = discards_of(resolution.drafts);
-    plan.entries.reserve(resolution.drafts.size());
-    plan.target.leaves.reserve(resolution.drafts.size());
+    const std::size_t count = resolution.drafts.size();
+    if (kept != nullptr) {
+        kept->emplace(PackedResolution{plan.target, plan.problems, PackedDrafts(std::move(resolution.drafts))});
+    }
+    plan.entries.reserve(count);
+    plan.target.leaves.reserve(count);
     bool has_unasked_loss = false;
-    for (Draft& draft : resolution.drafts) {
-        const bool has_cast_rule = draft.has_cast_rule;
-        add_entry(plan, std::move(draft));
-        has_unasked_loss = has_unasked_loss || (plan.entries.back().is_lossy && !has_cast_rule);
+    for (std::size_t i = 0; i < count; ++i) {
+        Draft draft = kept != nullptr ? (*kept)->drafts[i] : std::move(resolution.drafts[i]);
+        add_entry(plan, draft);
+        has_unasked_loss = has_unasked_loss || (plan.entries.back().is_lossy && !draft.has_cast_rule);
     }
     if (const auto lossy = std::ranges::count(plan.entries, true, &PlanEntry::is_lossy); lossy > 0) {
         add_notice(plan,
@@ -175,6 +172,23 @@ Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
     name_the_rest(plan);
     rehearse_writing(plan);
     return plan;
+}
+
+} // namespace
+
+Plan make_plan(const Checkpoint& source, const Recipe& recipe)
+{
+    return make_plan(std::array{&source}, recipe);
+}
+
+Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
+{
+    return plan_from(sources, recipe, nullptr);
+}
+
+Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe, std::optional<PackedResolution>& kept)
+{
+    return plan_from(sources, recipe, &kept);
 }
 
 } // namespace shardscope

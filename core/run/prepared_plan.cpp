@@ -7,6 +7,7 @@
 #include "core/plan/computation.hpp"
 #include "core/plan/messages.hpp"
 #include "core/plan/planner.hpp"
+#include "core/plan/resolve/packed.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/plan_sources.hpp"
 #include "core/run/write/carrying.hpp"
@@ -63,12 +64,14 @@ struct PreparedPlan::Shared {
     LastResult<std::monostate, std::vector<Suggestion>> suggestions;
 };
 
-PreparedPlan::PreparedPlan(Plan plan, std::vector<SourcePtr> sources) : shared_(std::make_shared<Shared>())
+PreparedPlan::PreparedPlan(Plan plan, std::vector<SourcePtr> sources, const PackedResolution* resolved)
+    : shared_(std::make_shared<Shared>())
 {
     shared_->plan = std::move(plan);
     shared_->checkpoints = checkpoints_of(sources);
     shared_->sources = std::move(sources);
-    check_ = check_plan(shared_->plan, shared_->checkpoints);
+    check_ = resolved != nullptr ? check_plan_against(shared_->plan, shared_->checkpoints, *resolved)
+                                 : check_plan(shared_->plan, shared_->checkpoints);
     own_problems_ = check_.problems.size();
 }
 
@@ -170,12 +173,14 @@ PreparedPlan prepare_plan(SourcePtr first, Recipe recipe, const Preparation& how
     if (waits_for_rules) {
         sources = known.gather(std::move(first), expansion.recipe, how.like);
     }
-    Plan plan = make_plan(checkpoints_of(sources), expansion.recipe);
+    std::optional<PackedResolution> resolved;
+    Plan plan = make_plan(checkpoints_of(sources), expansion.recipe, resolved);
     if (how.revise) {
         plan = how.revise(std::move(plan), sources);
     }
     put_first(plan, expansion.notices, expansion.problems);
-    return {std::move(plan), std::move(sources)};
+    const bool is_as_resolved = resolved && plan.recipe == expansion.recipe;
+    return {std::move(plan), std::move(sources), is_as_resolved ? &*resolved : nullptr};
 }
 
 PreparedPlan prepare_saved_plan(Plan plan, std::vector<SourcePtr> sources)

@@ -8,13 +8,15 @@
 namespace shardscope {
 
 class PlanSources;
+struct PackedResolution;
 
 /// A plan with its open sources and the checker's report, from which every face shows a job and runs it. Its
 /// copies share the plan, which never changes, so any thread may hold one.
 class PreparedPlan {
 public:
-    /// Checks `plan`, which need not be sound, against `sources`. Throws as check_plan does.
-    PreparedPlan(Plan plan, std::vector<SourcePtr> sources);
+    /// Checks `plan`, which need not be sound, against `sources`. Throws as check_plan does. `resolved`, if
+    /// given, is what the plan's recipe means for these sources.
+    PreparedPlan(Plan plan, std::vector<SourcePtr> sources, const PackedResolution* resolved = nullptr);
 
     [[nodiscard]] const Plan& plan() const;
     /// Both are as Plan::sources.
