@@ -1,4 +1,4 @@
-"""Matching a checkpoint against a wanted tree, and suggesting renames, as both grow."""
+"""Matching a checkpoint against a wanted tree, and against rules, as they grow."""
 
 import json
 import struct
@@ -29,4 +29,17 @@ def matching(bench):
     bench.compare("Opening two trees, renaming, matching and checking", renaming)
 
 
-BENCHMARKS = [matching]
+def rule_for_each(bench):
+    spellings = {"rename": r"^layers\.{0}\.weight$=h.{0}", "skip": "*.{0}.weight", "shard": "*.{0}.weight=ranks"}
+    for option, spelling in spellings.items():
+        cases = []
+        for count in (1000, 10_000):
+            source = write_tree(bench.work / f"layers-{count}", [f"layers.{i}.weight" for i in range(count)])
+            recipe = bench.work / f"{option}-{count}.json"
+            recipe.write_text(json.dumps({"rules": [{option: spelling.format(i)} for i in range(count)]}))
+            command = [bench.shardscope, "reshard", source, bench.out, "--ranks", 2, "--recipe", recipe, "--dry-run"]
+            cases.append(Case(f"{count:,} tensors and rules", command))
+        bench.compare(f"Planning and checking with one `--{option}` for each tensor", cases)
+
+
+BENCHMARKS = [matching, rule_for_each]

@@ -2,6 +2,7 @@
 
 from dcp import peer, saved
 from harness import Case, remove
+from matching import write_tree
 
 COLUMNS = ["--shard", "*=-,ranks"]
 
@@ -26,6 +27,16 @@ def plan_growth(bench):
     bench.compare("Planning and checking 100 tensors, each of another shape", cases)
 
 
+def many_leaves(bench):
+    cases = []
+    for count in (50_000, 500_000):
+        names = [f"layers.{i // 8192}.experts.{i % 8192 // 8}.w{i % 8}" for i in range(count)]
+        source = write_tree(bench.work / f"experts-{count}", names)
+        command = [bench.shardscope, "reshard", source, bench.out, "--ranks", 8, "--dry-run"]
+        cases.append(Case(f"{count:,} leaves", [*command, "--save-plan", bench.work / "plan.json"]))
+    bench.compare("Opening a tree, planning for 8 ranks, checking, and saving the plan", cases)
+
+
 def many_files(bench):
     source = bench.generate("files", 1024, "tensors", 8, 3072, 1536)
     limited = ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", bench.shardscope, "reshard", source, bench.out]
@@ -38,4 +49,4 @@ def many_files(bench):
     remove(source)
 
 
-BENCHMARKS = [plan_wide, plan_growth, many_files]
+BENCHMARKS = [plan_wide, plan_growth, many_leaves, many_files]
