@@ -47,7 +47,7 @@ public:
         std::size_t filled = 0;
         while (filled < out.size()) {
             if (input_.empty()) {
-                refill();
+                refill(out.size());
             }
             if (at_end_ && (input_.empty() || zstd_ == nullptr)) {
                 break;
@@ -65,10 +65,16 @@ public:
     }
 
 private:
-    void refill()
+    void refill(std::size_t wanted_bytes)
     {
-        const auto bytes = buffer_.take(std::min<std::uint64_t>(step_bytes, compressed_.size_bytes() - input_end_));
-        streaming_.reach(input_end_);
+        // Whoever wants only a header must not set off a download of what follows it.
+        constexpr std::size_t head_bytes = 2048;
+        const bool is_head = input_end_ == 0 && wanted_bytes <= head_bytes;
+        const auto bytes = buffer_.take(
+            std::min<std::uint64_t>(is_head ? head_bytes : step_bytes, compressed_.size_bytes() - input_end_));
+        if (!is_head) {
+            streaming_.reach(input_end_);
+        }
         (input_cursor_ ? *input_cursor_ : compressed_).read_at(input_end_, bytes);
         input_end_ += bytes.size();
         input_ = bytes;

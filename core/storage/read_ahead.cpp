@@ -78,7 +78,9 @@ void Streaming::reach(std::uint64_t offset_bytes, std::uint64_t end_bytes)
 {
     constexpr std::uint64_t step_bytes = std::uint64_t{2} << 20U;
     constexpr std::size_t deepest = 8;
-    if (is_local_) {
+    // So little is fetched in one read anyway, and is then in the cache of headers for the next reader.
+    constexpr std::uint64_t short_bytes = std::uint64_t{64} << 10U;
+    if (is_local_ || source_.size_bytes() <= short_bytes) {
         return;
     }
     depth_ = std::max<std::size_t>(depth_, 1);

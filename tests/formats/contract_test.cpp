@@ -26,13 +26,21 @@ std::vector<fs::path> files_of(const fs::path& folder)
     return files;
 }
 
-/// A copy of a fixture's folder, on the disk or in a store that has no paths.
+/// Set by tests/stores: the address of a copy of tests/fixtures. If there is one, the suite runs on that alone.
+std::string distant_fixtures()
+{
+    return qEnvironmentVariable("SHARDSCOPE_FIXTURES_AT").toStdString();
+}
+
+/// A copy of a fixture's folder: on the disk, in a store that has no paths, or on a server.
 class StoredCopy {
 public:
     StoredCopy(const Fixture& fixture, const std::string& name)
     {
         QFETCH_GLOBAL(const bool, in_memory);
-        if (in_memory) {
+        if (const std::string top = distant_fixtures(); !top.empty()) {
+            path_ = top / fixture.folder().lexically_relative(project_file("tests/fixtures"));
+        } else if (in_memory) {
             memory_ = MemoryStore::holding(fixture.folder(), "/" + name);
             path_ = memory_->address() + "/" + name;
         } else {
@@ -75,7 +83,9 @@ private slots:
         QTest::addColumn<bool>("in_memory");
         for (const std::string& name : Fixture::names()) {
             QTest::newRow(name.c_str()) << QString::fromStdString(name) << false;
-            QTest::newRow((name + " in memory").c_str()) << QString::fromStdString(name) << true;
+            if (distant_fixtures().empty()) {
+                QTest::newRow((name + " in memory").c_str()) << QString::fromStdString(name) << true;
+            }
         }
     }
 
@@ -133,6 +143,9 @@ private slots:
     /// Any other exception, or a crash, fails the test.
     void damageEndsInAnErrorOrDoesNoHarm()
     {
+        if (!distant_fixtures().empty()) {
+            QSKIP("The copies on a server are only read.");
+        }
         const Fixture fixture = current();
         const StoredCopy copy(fixture, "c");
         const auto outcome = [&]() -> std::optional<std::string> {

@@ -4,7 +4,6 @@
 #include "core/formats/torch/tree.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/digest.hpp"
-#include "core/storage/files.hpp"
 
 #include <algorithm>
 
@@ -56,9 +55,7 @@ std::vector<std::pair<std::string_view, Node>> named_entries(const std::optional
 
 std::unique_ptr<torch::SavedFile> StateFiles::open(const Location& path)
 {
-    const ByteSourcePtr bytes = open_input(path);
-    reject_lfs_pointer(*bytes);
-    auto file = std::make_unique<torch::SavedFile>(bytes);
+    auto file = series_.open(path);
     fingerprint_ = Fingerprint().add(fingerprint_).add(file->fingerprinted()).add_file(path).text();
     has_checksums_ = has_checksums_ && file->has_checksums();
     return file;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/formats/chunks/stored_source.hpp"
-#include "core/formats/torch/saved_file.hpp"
+#include "core/formats/torch/file_series.hpp"
 #include "core/storage/location.hpp"
 
 #include <unordered_map>
@@ -24,6 +24,7 @@ public:
     void describe(Checkpoint& checkpoint) const;
 
 private:
+    torch::FileSeries series_;
     std::string fingerprint_;
     bool has_checksums_ = true;
 };

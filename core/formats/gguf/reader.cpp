@@ -118,9 +118,15 @@ SourcePtr open_split(const Location& folder, const SplitName& split)
 {
     Model model(folder / split.part(1));
     model.note(fmt::format("The model is split over {}, which were opened together.", count_of(split.parts, "file")));
-    for (std::int64_t number = 1; number <= split.parts; ++number) {
+    struct Part {
         ByteSourcePtr file;
         Header header;
+        Message damage;
+    };
+    std::vector<Part> parts(split.parts);
+    for_each_file(folder, parts.size(), [&](std::size_t i) {
+        auto& [file, header, damage] = parts[i];
+        const auto number = static_cast<std::int64_t>(i) + 1;
         try {
             file = open_input(folder / split.part(number));
             reject_lfs_pointer(*file);
@@ -129,10 +135,15 @@ SourcePtr open_split(const Location& folder, const SplitName& split)
                 fail(ErrorKind::Corrupt, "{} is not the part that its name says; copy it again", file->name());
             }
         } catch (const Error& error) {
-            model.add_lost_part(split.part(number), damage_from(error));
-            continue;
+            damage = damage_from(error);
         }
-        model.add(folder / split.part(number), file, std::move(header));
+    });
+    for (std::int64_t number = 1; number <= split.parts; ++number) {
+        if (Part& part = parts[number - 1]; part.damage.empty()) {
+            model.add(folder / split.part(number), part.file, std::move(part.header));
+        } else {
+            model.add_lost_part(split.part(number), part.damage);
+        }
     }
     return std::move(model).build();
 }

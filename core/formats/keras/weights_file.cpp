@@ -52,6 +52,11 @@ void WeightsFile::add_to(SourceBuilder& builder, const std::function<bool(const 
     for (const Notice& notice : part.notices) {
         add_notice(whole, notice.message, notice.level);
     }
+    const Message fetched = "The HDF5 library reads only local files, so all of this checkpoint was downloaded to the "
+                            "temporary folder.";
+    if (path_.store().is_distant() && std::ranges::count(whole.notes, fetched.text()) == 0) {
+        add_notice(whole, fetched);
+    }
     std::set<std::string> keys;
     for (const auto& [key, value] : whole.metadata) {
         keys.insert(key);

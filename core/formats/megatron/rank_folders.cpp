@@ -119,10 +119,12 @@ std::optional<RankFolders> open_rank_folders(const Probe& folder)
         return std::nullopt;
     }
     RankFolders found{folder.path, *grid, std::vector<SourcePtr>(ranks.size())};
-    for (const auto& [name, rank] : ranks) {
+    const std::vector<std::pair<std::string, int>> in_order(ranks.begin(), ranks.end());
+    for_each_file(folder.path, in_order.size(), [&](std::size_t i) {
+        const auto& [name, rank] = in_order[i];
         found.files[rank] = name == witness_name ? witness : open_torch_file(folder.path / name / rank_file_name);
         require_one_save(witness->checkpoint(), found.files[rank]->checkpoint());
-    }
+    });
     return found;
 }
 

@@ -9,6 +9,7 @@
 #include "core/model/text.hpp"
 #include "core/storage/archive/zip.hpp"
 #include "core/storage/digest.hpp"
+#include "core/storage/look_ahead.hpp"
 
 #include <algorithm>
 
@@ -178,6 +179,18 @@ void add_member(SourceBuilder& builder, const ZipArchive& zip, const ZipArchive:
     }
 }
 
+/// No more than the store's cache of headers holds.
+constexpr std::size_t members_together = 256;
+
+void read_headers_ahead(const Location& path, const ZipArchive& zip, std::span<const ZipArchive::Member> members)
+{
+    look_ahead(path, std::min(members.size(), members_together), [&](std::size_t i) {
+        if (const ByteSourcePtr bytes = zip.open(members[i]); is_array(members[i])) {
+            read_header(*bytes);
+        }
+    });
+}
+
 SourcePtr open_archive(const Probe& probe)
 {
     std::optional<ZipArchive> zip;
@@ -194,8 +207,12 @@ SourcePtr open_archive(const Probe& probe)
     }
     SourceBuilder builder("npz", probe.path);
     Fingerprint fingerprint;
-    for (const ZipArchive::Member& member : zip->members()) {
-        if (!member.name.ends_with('/')) {
+    const std::span members(zip->members());
+    for (std::size_t i = 0; i < members.size(); ++i) {
+        if (i % members_together == 0) {
+            read_headers_ahead(probe.path, *zip, members.subspan(i));
+        }
+        if (const ZipArchive::Member& member = members[i]; !member.name.ends_with('/')) {
             fingerprint.add(fmt::format("{} {}", member.name, member.crc));
             add_member(builder, *zip, member);
         }

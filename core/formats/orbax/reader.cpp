@@ -3,6 +3,7 @@
 #include "core/formats/orbax/step.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/files.hpp"
+#include "core/storage/look_ahead.hpp"
 
 #include <algorithm>
 #include <array>
@@ -38,6 +39,11 @@ bool is_own_name(std::string_view name)
 /// The checkpoint that `path` is a part of. A stranger's file that merely lies in one is not.
 std::optional<Location> enclosing_checkpoint(const Location& path)
 {
+    std::vector<Location> above;
+    for (Location folder = path.absolute().normal(); !folder.is_top(); folder = folder.parent()) {
+        above.push_back(folder);
+    }
+    examine_ahead(above);
     bool in_array = false;
     Location part = path.absolute().normal();
     for (; !part.is_top(); part = part.parent()) {

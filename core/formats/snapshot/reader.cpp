@@ -7,8 +7,11 @@
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"
+#include "core/storage/look_ahead.hpp"
 
 #include <nlohmann/json.hpp>
+
+#include <set>
 
 namespace shardscope::snapshot {
 namespace {
@@ -35,6 +38,46 @@ struct Listed {
     std::vector<Entry> leaves;
     bool has_children = false;
 };
+
+/// The files that the entries within `json` name, and those of them that hold one pickled object.
+struct NamedFiles {
+    std::set<std::string> all;
+    std::vector<std::string> objects;
+
+    void gather(const Json& json)
+    {
+        if (const auto name = json.find("location"); name != json.end() && name->is_string()) {
+            const auto type = json.find("type");
+            if (all.insert(name->get<std::string>()).second && type != json.end() && *type == "object") {
+                objects.push_back(name->get<std::string>());
+            }
+        } else if (json.is_structured()) {
+            for (const Json& inner : json) {
+                gather(inner);
+            }
+        }
+    }
+};
+
+/// Unless a save was batched, each tensor has a file, and each parameter of an optimizer a folder.
+void look_ahead_at_files(const Location& folder, const Json& manifest)
+{
+    constexpr std::uint64_t object_head_bytes = 16384;
+    if (!folder.store().is_distant()) {
+        return;
+    }
+    NamedFiles named;
+    named.gather(manifest);
+    std::vector<Location> files;
+    for (const std::string& name : named.all) {
+        files.push_back(member_path(folder, name));
+    }
+    examine_ahead(files);
+    look_ahead(folder, named.objects.size(), [&](std::size_t i) {
+        const ByteSourcePtr file = open_input(member_path(folder, named.objects[i]));
+        std::ignore = file->read_string(0, std::min(file->size_bytes(), object_head_bytes));
+    });
+}
 
 class Reader {
 public:
@@ -66,6 +109,7 @@ private:
         }
         checkpoint.mesh = Mesh::unnamed(ranks);
         checkpoint.metadata.emplace_back("version", text_or_bytes(root.at("version").get<std::string>()));
+        look_ahead_at_files(folder_, root.at("manifest"));
         for (const auto& [key, json] : root.at("manifest").items()) {
             add_entry(key, json);
         }

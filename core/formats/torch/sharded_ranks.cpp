@@ -4,6 +4,7 @@
 #include "core/formats/kit/python_hints.hpp"
 #include "core/formats/kit/saved_boxes.hpp"
 #include "core/formats/probe.hpp"
+#include "core/formats/torch/file_series.hpp"
 #include "core/formats/torch/tree.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
@@ -55,8 +56,9 @@ public:
         : files_(files), builder_(std::string(ranks_format), location)
     {
         builder_.checkpoint().has_checksums = true;
+        FileSeries series;
         for (const Location& file : files) {
-            read_rank(file);
+            read_rank(file, *series.open(file));
         }
         builder_.checkpoint().fingerprint = fingerprint_.text();
     }
@@ -96,10 +98,9 @@ public:
     }
 
 private:
-    void read_rank(const Location& path)
+    void read_rank(const Location& path, SavedFile& file)
     {
         const int rank = static_cast<int>(trees_.size());
-        SavedFile file(open_input(path));
         SourceBuilder own("torch", path);
         RankDetails details = graft_rank(own, file);
         const Checkpoint& tree = trees_.emplace_back(std::move(own).build())->checkpoint();

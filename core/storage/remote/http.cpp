@@ -44,6 +44,13 @@ private:
     std::set<std::string> origins_;
 };
 
+bool is_transient_status(int status)
+{
+    // Not implemented, another version of HTTP, out of room, and a network that wants a login.
+    constexpr std::array lasting{501, 505, 507, 511};
+    return status == 408 || status == 429 || (status / 100 == 5 && std::ranges::count(lasting, status) == 0);
+}
+
 seconds wait_asked_for(const Response& response)
 {
     const std::string after = response.header("retry-after");
@@ -88,9 +95,7 @@ public:
         case Transfer::Outcome::Answered: break;
         }
         of_this_process<AnsweringHosts>().add(host);
-        constexpr std::array transient{408, 429, 500, 502, 503, 504};
-        if (std::ranges::count(transient, response.status) == 0 &&
-            !(call_.is_transient && call_.is_transient(response))) {
+        if (!is_transient_status(response.status) && !(call_.is_transient && call_.is_transient(response))) {
             return std::move(done.response);
         }
         failed(fmt::format("{} answered with status {}", host, response.status), wait_asked_for(response));
@@ -180,7 +185,8 @@ public:
     [[nodiscard]] std::size_t received_bytes() const { return received_bytes_; }
 
 private:
-    [[nodiscard]] Fault fault_of(const Response& head) const
+    /// Cuts `out_` to what the answer announces.
+    [[nodiscard]] Fault fault_of(const Response& head)
     {
         const std::string version = head.header(expected_.version_header);
         if (!version.empty() && version != expected_.version) {
@@ -207,7 +213,11 @@ private:
         const auto length = parse_integer(head.header("content-length"));
         const bool fits = first == offset_bytes_ && last >= first && last - first < out_.size() &&
                           (!length || std::cmp_equal(*length, last - first + 1));
-        return fits ? Fault::None : Fault::WrongRange;
+        if (!fits) {
+            return Fault::WrongRange;
+        }
+        out_ = out_.first(last - first + 1);
+        return Fault::None;
     }
 
     const Expected& expected_;
@@ -231,6 +241,8 @@ Response send(const Call& call)
 std::optional<Response> read_range(const Call& call, const Expected& expected, std::uint64_t offset_bytes,
                                    std::span<std::byte> out)
 {
+    // An answer that turns out too long is thrown away, so the same bytes again are no progress.
+    std::uint64_t furthest_bytes = offset_bytes;
     for (Attempts attempts(call); !out.empty();) {
         Request request = call.request();
         request.headers["range"] = fmt::format("bytes={}-{}", offset_bytes, offset_bytes + out.size() - 1);
@@ -238,7 +250,8 @@ std::optional<Response> read_range(const Call& call, const Expected& expected, s
         RangeAnswer answer(expected, offset_bytes, out);
         auto response = attempts.next(request, [&](const Response& head, std::span<const std::byte> bytes) {
             const bool is_taken = answer.take(head, bytes);
-            if (is_taken) {
+            if (offset_bytes + answer.received_bytes() > furthest_bytes) {
+                furthest_bytes = offset_bytes + answer.received_bytes();
                 attempts.progressed();
             }
             return is_taken;

@@ -59,12 +59,30 @@ std::optional<StoreEntry> RemoteStore::examine(const Location& location) const
         return folder_entry(key);
     }
     const std::size_t name_start = key.rfind('/') + 1;
-    const auto parent = folder_at(key.substr(0, name_start), false);
-    if (!parent->is_whole) {
-        return examine_alone(key);
-    }
+    const std::string prefix = key.substr(0, name_start);
+    const auto parent = folder_at(prefix, false);
     const auto found = parent->entries.find(key.substr(name_start));
-    return found != parent->entries.end() ? std::optional(found->second) : std::nullopt;
+    // An empty object may stand for a folder that a later page shows.
+    if (found != parent->entries.end() &&
+        (parent->is_whole || found->second.kind == StoreEntry::Kind::Folder || found->second.size_bytes > 0)) {
+        return found->second;
+    }
+    if (parent->is_whole) {
+        return std::nullopt;
+    }
+    auto entry = examine_alone(key);
+    if (entry && parent->exists && is_worth_listing(prefix, key)) {
+        std::ignore = whole_folder(prefix);
+    }
+    return entry;
+}
+
+bool RemoteStore::is_worth_listing(const std::string& prefix, const std::string& found_key) const
+{
+    constexpr std::size_t enough_names = 4;
+    std::unique_lock<std::mutex> lock;
+    std::set<std::string>& found = known(lock)->found_alone[prefix];
+    return found.insert(found_key).second && found.size() == enough_names;
 }
 
 std::optional<StoreEntry> RemoteStore::look_for(const Location& location) const
@@ -151,7 +169,12 @@ std::shared_ptr<const RemoteStore::Folder> RemoteStore::folder_at(const std::str
         }
     }
     lock.lock();
-    return then->folders[prefix] = std::make_shared<const Folder>(std::move(folder));
+    // Another thread may have listed it meanwhile, and all must see the same versions.
+    std::shared_ptr<const Folder>& kept = then->folders[prefix];
+    if (!kept || (!kept->is_whole && folder.is_whole)) {
+        kept = std::make_shared<const Folder>(std::move(folder));
+    }
+    return kept;
 }
 
 RemoteStore::Folder RemoteStore::folder_from(const std::string& prefix, const Page& page) const

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 namespace shardscope::remote {
 
@@ -61,11 +62,15 @@ private:
         std::uint64_t epoch = 0;
         std::map<std::string, std::shared_ptr<const Folder>> folders;
         std::map<std::string, Answer> keys;
+        /// By folder, the keys that lie past its first page and were asked for one by one.
+        std::map<std::string, std::set<std::string>> found_alone;
     };
 
     /// Locks `lock`.
     std::shared_ptr<Known> known(std::unique_lock<std::mutex>& lock) const;
     [[nodiscard]] std::shared_ptr<const Folder> folder_at(const std::string& prefix, bool wants_whole) const;
+    /// A long folder may be the top of a huge bucket. Once several of its names are wanted, it is a checkpoint's own.
+    [[nodiscard]] bool is_worth_listing(const std::string& prefix, const std::string& found_key) const;
     [[nodiscard]] Folder folder_from(const std::string& prefix, const Page& page) const;
     [[nodiscard]] std::optional<StoreEntry> ask_about(const std::string& key) const;
 

@@ -262,8 +262,9 @@ Transfer transfer(const Request& request, const Receiver& receive)
 
 bool is_metadata_address(const std::string& host)
 {
-    // The link-local block, and the others of AWS, Google and Alibaba.
-    static const RE2 known(R"((::ffff:)?(169\.254\..*|100\.100\.100\.200)|fd00:ec2::.*|fd20:ce::254)");
+    // The link-local block; the others of Alibaba, AWS and Google; and 169.254.169.254 at the end of an IPv6 address.
+    static const RE2 known(
+        R"((::ffff:)?(169\.254\..*|100\.100\.100\.200)|fd00:ec2::.*|fd20:ce::254|.*:a9fe:a9fe(%.*)?)");
     return RE2::FullMatch(host, known);
 }
 

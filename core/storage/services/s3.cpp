@@ -78,7 +78,12 @@ public:
             fail_answer(failure, response, "a part of the listing, and no way to the rest");
         }
         for (const pugi::xml_node item : result.children("Contents")) {
-            found.objects.push_back({decoded(item.child_value("Key")), item.child("Size").text().as_ullong(),
+            // Taken for 0, it would make a whole file look truncated.
+            const auto size = parse_integer(item.child_value("Size"));
+            if (!size || *size < 0) {
+                fail_answer(failure, response, "a listing without sizes");
+            }
+            found.objects.push_back({decoded(item.child_value("Key")), static_cast<std::uint64_t>(*size),
                                      quoted_etag(item.child_value("ETag"))});
         }
         for (const pugi::xml_node item : result.children("CommonPrefixes")) {
@@ -89,14 +94,21 @@ public:
 
     [[nodiscard]] std::optional<Object> head(const std::string& key) const override
     {
-        const Response response = ask({"read", "HEAD", key});
+        Response response = ask({"read", "HEAD", key});
+        if (!response.is_success() && response.status != 404) {
+            // Only the answer to a GET says why, and so lets expired keys be renewed.
+            const Response told = ask({"read", "GET", key, {}, {{"range", "bytes=0-0"}}});
+            if (!told.is_success() && told.status != 416 && s3_error_of(told) != "NoSuchKey") {
+                explain(failure_to("read", key), told);
+            }
+            response = ask({"read", "HEAD", key});
+        }
         if (response.status == 404) {
             return std::nullopt;
         }
         const auto size = parse_integer(response.header("content-length"));
         if (!response.is_success() || !size) {
-            // Only the answer to a GET says why.
-            explain(failure_to("read", key), ask({"read", "GET", key, {}, {{"range", "bytes=0-0"}}}));
+            explain(failure_to("read", key), response);
         }
         return Object{key, static_cast<std::uint64_t>(*size), quoted_etag(response.header("etag")),
                       response.header(s3_job_header)};

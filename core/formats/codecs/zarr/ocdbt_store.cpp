@@ -3,6 +3,7 @@
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/storage/files.hpp"
+#include "core/storage/look_ahead.hpp"
 
 #include <algorithm>
 #include <map>
@@ -48,7 +49,9 @@ private:
             const Location path = member_path(folder(), name);
             try {
                 ByteSourcePtr bytes = open_input(path);
-                reject_lfs_pointer(*bytes);
+                if (!path.store().is_distant()) { // It would take a round trip for each small file.
+                    reject_lfs_pointer(*bytes);
+                }
                 files_.push_back({.bytes = std::move(bytes)});
             } catch (const Error& error) {
                 files_.push_back({.fault = damage_from(error)});
@@ -82,9 +85,22 @@ private:
         }
     }
 
+    /// Each process that saved has a folder of its own.
+    void examine_files_ahead(const Node& node, const std::string& file_prefix) const
+    {
+        std::vector<Location> files;
+        for (std::size_t i = 0; i < node.files.size() && folder().store().is_distant(); ++i) {
+            if (!node.files[i].path.empty()) {
+                files.push_back(member_path(folder(), file_prefix + node.files[i].path));
+            }
+        }
+        examine_ahead(files);
+    }
+
     /// Heights fall and keys rise, so no node can be visited twice.
     void add(Node node, const std::string& key_prefix, const std::string& file_prefix)
     {
+        examine_files_ahead(node, file_prefix);
         for (Entry& entry : node.entries) {
             const ocdbt::DataFile* file = entry.file ? &node.files[*entry.file] : nullptr;
             if (file != nullptr) {
