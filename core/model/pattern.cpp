@@ -1,5 +1,6 @@
 #include "core/model/pattern.hpp"
 
+#include "core/model/address.hpp"
 #include "core/model/checkpoint.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
@@ -115,7 +116,8 @@ void PatternList::require_all_matched(const Checkpoint& checkpoint) const
             if (hint.empty() && !checkpoint.leaves.empty()) {
                 hint = fmt::format("; its paths look like '{}'", checkpoint.leaves.front().path);
             }
-            fail(ErrorKind::Usage, "{}: the pattern '{}' matches nothing{}", checkpoint.location, texts_[i], hint);
+            fail(ErrorKind::Usage, "{}: the pattern '{}' matches nothing{}", checkpoint.location,
+                 without_secrets(texts_[i]), hint);
         }
     }
 }

@@ -68,8 +68,9 @@ private:
     void refill(std::size_t wanted_bytes)
     {
         // Whoever wants only a header must not set off a download of what follows it.
-        constexpr std::size_t head_bytes = 2048;
-        const bool is_head = input_end_ == 0 && wanted_bytes <= head_bytes;
+        constexpr std::size_t longest_head_bytes = 16384;
+        const bool is_head = input_end_ == 0 && wanted_bytes <= longest_head_bytes;
+        const std::size_t head_bytes = 2 * std::max<std::size_t>(wanted_bytes, 1024);
         const auto bytes = buffer_.take(
             std::min<std::uint64_t>(is_head ? head_bytes : step_bytes, compressed_.size_bytes() - input_end_));
         if (!is_head) {

@@ -1,4 +1,4 @@
-add_executable(fuzz main.cpp checksums.cpp file_targets.cpp text_targets.cpp)
+add_executable(fuzz main.cpp checksums.cpp file_targets.cpp remote_targets.cpp text_targets.cpp)
 target_link_libraries(fuzz PRIVATE shardscope::cli)
 target_compile_options(fuzz PRIVATE -O1)
 set_target_properties(fuzz PROPERTIES AUTOMOC OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)

@@ -29,6 +29,7 @@ Target chosen_target()
 {
     Targets targets = file_targets();
     targets.merge(text_targets());
+    targets.merge(remote_targets());
     const char* name = std::getenv("SHARDSCOPE_FUZZ_TARGET");
     const char* work = std::getenv("SHARDSCOPE_FUZZ_WORK");
     if (name == nullptr || work == nullptr) {

@@ -22,6 +22,8 @@ Targets file_targets();
 
 /// What people type or save, and records that are too deep in a file to be reached through it.
 Targets text_targets();
+/// Addresses, and the keys of a listing.
+Targets remote_targets();
 
 std::string read_file(const std::filesystem::path& file);
 void write_file(const std::filesystem::path& file, std::string_view bytes);

@@ -40,8 +40,8 @@ bool is_own_name(std::string_view name)
 std::optional<Location> enclosing_checkpoint(const Location& path)
 {
     std::vector<Location> above;
-    for (Location folder = path.absolute().normal(); !folder.is_top(); folder = folder.parent()) {
-        above.push_back(folder);
+    for (Location inner = path.absolute().normal(); !inner.is_top(); inner = inner.parent()) {
+        above.push_back(inner.parent() / step_file);
     }
     examine_ahead(above);
     bool in_array = false;

@@ -7,6 +7,8 @@
 namespace shardscope::remote {
 namespace {
 
+constexpr std::uint64_t header_page_bytes = 4096;
+
 /// Short runs of files, of which the oldest go first. A file is opened anew by each reader that tries it, so these
 /// belong to none.
 class HeaderCache {
@@ -76,7 +78,9 @@ void DistantFile::read_at(std::uint64_t offset_bytes, std::span<std::byte> out) 
 void DistantFile::read_ranges(std::span<const RangeRead> reads) const
 {
     ReadForecast all;
-    for (const RangeRead& read : reads.size() > 1 ? reads : std::span<const RangeRead>()) {
+    // A file of a few pages is better fetched once and cached than anew for each slice.
+    const bool is_worth_joining = reads.size() > 1 && object_.size_bytes > 4 * header_page_bytes;
+    for (const RangeRead& read : is_worth_joining ? reads : std::span<const RangeRead>()) {
         forecast(read.offset_bytes, read.out.size(), all);
     }
     // The rows of one tensor, so whatever lies between them is of that tensor too.
@@ -101,7 +105,6 @@ void DistantFile::read_unforeseen(std::uint64_t offset_bytes, std::span<std::byt
 {
     constexpr std::size_t longest_header_bytes = std::size_t{256} << 10U;
     constexpr std::size_t request_bytes = std::size_t{4} << 20U;
-    constexpr std::uint64_t header_page_bytes = 4096;
     if (out.size() >= longest_header_bytes) {
         in_parallel((out.size() + request_bytes - 1) / request_bytes, [&](std::size_t i) {
             const auto rest = out.subspan(i * request_bytes);
