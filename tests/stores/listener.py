@@ -88,7 +88,8 @@ class Wire:
     def send_reply(self, request: Request, reply: Reply) -> None:
         body = b"" if request.method == "HEAD" else reply.body
         request.bytes_down = len(body)
-        self.send_status(request, reply.status, {"Content-Length": str(len(reply.body))} | reply.headers)
+        length = {} if "Transfer-Encoding" in reply.headers else {"Content-Length": str(len(reply.body))}
+        self.send_status(request, reply.status, length | reply.headers)
         self.socket.sendall(body)
 
 
