@@ -12,11 +12,6 @@
 namespace shardscope::remote {
 namespace {
 
-void remove_objects(const Bucket& bucket, std::span<const Object> objects)
-{
-    in_parallel(objects.size(), [&](std::size_t i) { bucket.remove(objects[i].key); });
-}
-
 class BucketStaging final : public Staging {
 public:
     BucketStaging(const std::shared_ptr<const Store>& bucket_store, const Site& site, const StagingTerms& terms)
@@ -56,16 +51,28 @@ public:
     void publish(bool replace) override
     {
         const Write write{site_.marker_key(), claim_.job(), replace ? claim_.replaces() : ""};
-        claim_.require_held();
+        const Uploads::Commit commit = staged_->prepare_marker();
+        claim_.confirm();
         claim_.set_outcome(Claim::Outcome::Unknown);
-        const bool is_published = site_.bucket->written(write, staged_->commit_marker(write)).has_value();
+        bool is_published = false;
+        try {
+            is_published = site_.bucket->written(write, commit(write)).has_value();
+        } catch (const Error&) {
+            // That its parts were taken away is better said so.
+            claim_.confirm();
+            throw;
+        }
         claim_.set_outcome(is_published ? Claim::Outcome::Published : Claim::Outcome::Unpublished);
         if (!is_published) {
+            claim_.confirm();
             fail(ErrorKind::Usage, "{} {} while the job ran, and was left alone", site_.bucket->name_of(site_.key),
                  write.replaces.empty() ? "appeared" : "was changed");
         }
         try {
-            remove_objects(*site_.bucket, replaced_);
+            in_parallel(replaced_.size(), [&](std::size_t i) {
+                claim_.require_held();
+                site_.bucket->remove(replaced_[i].key);
+            });
         } catch (const Error& error) {
             fail(error.kind(), "{} is whole and published, but files of the one before are still there: {}",
                  site_.bucket->name_of(site_.key), error);
@@ -129,7 +136,8 @@ public:
         if (bucket_->head(key_of(location))) {
             bucket_->remove(key_of(location));
         } else {
-            remove_objects(*bucket_, bucket_->list_whole(prefix_of(location), Depth::All).objects);
+            const std::vector<Object> objects = bucket_->list_whole(prefix_of(location), Depth::All).objects;
+            in_parallel(objects.size(), [&](std::size_t i) { bucket_->remove(objects[i].key); });
         }
         forget_listings();
     }

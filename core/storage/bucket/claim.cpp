@@ -56,7 +56,8 @@ std::string version_of_object(const Bucket& bucket, const std::string& key)
 
 } // namespace
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClaimRecord, job, marker, replaces, machine, process, renewals, unpublished)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attempt, job, marker, replaces)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClaimRecord, job, marker, replaces, machine, process, renewals, earlier)
 
 std::string Site::claim_key() const
 {
@@ -70,29 +71,39 @@ std::optional<ClaimRecord> ClaimRecord::parse(const std::string& text)
     try {
         ClaimRecord record = parse_json(text);
         // Files that no job wrote have an empty id, and must never pass for a dead job's.
-        std::erase(record.unpublished, "");
+        std::erase_if(record.earlier, [](const Attempt& attempt) { return attempt.job.empty(); });
         return record.job.empty() ? std::nullopt : std::optional(record);
     } catch (const std::exception&) {
         return std::nullopt;
     }
 }
 
-void note_upload(const Bucket& bucket, const std::string& scratch, const Multipart& upload)
+Multipart begin_noted_upload(const Site& site, const std::string& job, const std::string& key)
 {
-    const std::string note = percent_encoded(upload.key) + ' ' + percent_encoded(upload.id);
-    std::ignore = bucket.put({scratch + std::string(upload_note_suffix), "note"}, bytes_of(note));
+    const Bucket& bucket = *site.bucket;
+    const std::string scratch = site.scratch_of(job) + digest_text(digest_of(bytes_of(key)));
+    Write note{scratch + std::string(upload_note_suffix), "note"};
+    // The key comes first, for a job that never hears the id.
+    note.replaces = bucket.written(note, bucket.put(note, bytes_of(percent_encoded(key) + ' '))).value_or("");
+    Multipart upload = bucket.begin_upload(key, job, scratch);
+    std::ignore = bucket.put(note, bytes_of(percent_encoded(key) + ' ' + percent_encoded(upload.id)));
+    return upload;
 }
 
-Claim::Claim(Site site) : site_(std::move(site))
+Claim::Claim(Site site, const std::string& unpublished)
+    : site_(std::move(site)), is_for_clearing_up_(!unpublished.empty())
 {
     std::random_device random;
     job_ = fmt::format("{:08x}{:08x}", random(), random());
-    record_ = {.job = job_, .marker = site_.marker, .machine = this_machine(), .process = std::to_string(::getpid())};
+    record_ = {{job_, site_.marker}, this_machine(), std::to_string(::getpid())};
+    if (is_for_clearing_up_) {
+        unpublished_.push_back(unpublished);
+    }
     acquire();
     try {
-        if (site_.bucket->put({site_.claim_key(), job_}, {})) {
+        if (const PollScope uncancelled({}); site_.bucket->put({site_.claim_key(), job_}, {})) {
             site_.bucket->remove(site_.claim_key());
-            is_lost_ = true;
+            is_lost_ = is_for_clearing_up_ = true;
             fail(Cause::Unsupported,
                  "cannot write {}: its server ignores conditional writes, so one job could spoil another's result; "
                  "update the server, or write to a local folder and copy that",
@@ -100,21 +111,32 @@ Claim::Claim(Site site) : site_(std::move(site))
         }
         renewing_ = std::jthread([this](const std::stop_token& stop) { renew_until(stop); });
         clear_up();
+        // Until now, the job before could still publish.
+        if (const std::string now = version_of_object(*site_.bucket, site_.marker_key()); now != replaces_) {
+            const std::scoped_lock lock(mutex_);
+            record_.replaces = replaces_ = now;
+            is_lost_ = is_lost_ || !write_record();
+        }
     } catch (const Error&) {
-        give_up();
+        release();
         throw;
     }
 }
 
 Claim::~Claim()
 {
+    if (outcome_ == Outcome::Unpublished) {
+        unpublished_.push_back(job_);
+    }
+    release();
+}
+
+void Claim::release() noexcept
+{
     // A cancelled job clears up too.
     const PollScope uncancelled({});
     try {
         if (outcome_ != Outcome::Unknown) {
-            if (const std::scoped_lock lock(mutex_); outcome_ == Outcome::Unpublished) {
-                record_.unpublished.push_back(job_);
-            }
             clear_up();
             require_held();
             renewing_ = {};
@@ -124,6 +146,13 @@ Claim::~Claim()
     } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the next job for this destination clears up
     }
     give_up();
+    try {
+        // What it wrote after it was taken for dead. Only the holder of a claim may remove anything.
+        if (is_lost_ && outcome_ == Outcome::Unpublished && !is_for_clearing_up_) {
+            const Claim again(site_, job_);
+        }
+    } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the job that holds the claim clears up
+    }
 }
 
 void Claim::acquire()
@@ -131,14 +160,10 @@ void Claim::acquire()
     for (std::string stale;; stale = await_death_of_holder()) {
         record_.replaces = replaces_ = version_of_object(*site_.bucket, site_.marker_key());
         version_ = stale;
-        if (write_record()) {
-            break;
+        // A request that is broken off may still arrive.
+        if (const PollScope uncancelled({}); write_record()) {
+            return;
         }
-    }
-    // Another job may have published and left between the two requests.
-    if (const std::string now = version_of_object(*site_.bucket, site_.marker_key()); now != replaces_) {
-        record_.replaces = replaces_ = now;
-        is_lost_ = !write_record();
     }
 }
 
@@ -158,16 +183,13 @@ std::string Claim::await_death_of_holder()
     }
     for (const auto since = Clock::now(); !is_known_dead(*holder) && Clock::now() - since < lease;) {
         sleep_polling(time_between_looks);
-        if (version_of_object(*site_.bucket, site_.claim_key()) != found->first.version) {
+        if (is_for_clearing_up_ || version_of_object(*site_.bucket, site_.claim_key()) != found->first.version) {
             fail(ErrorKind::Usage, "another job is writing {}; wait for it, or choose another destination",
                  destination);
         }
     }
-    record_.unpublished = holder->unpublished;
-    if (version_of_object(*site_.bucket, Site{site_.bucket, site_.key, holder->marker}.marker_key()) ==
-        holder->replaces) {
-        record_.unpublished.push_back(holder->job);
-    }
+    record_.earlier = holder->earlier;
+    record_.earlier.push_back(*holder);
     return found->first.version;
 }
 
@@ -176,6 +198,10 @@ bool Claim::write_record()
     ++record_.renewals;
     const auto start = Clock::now();
     const Write write{site_.claim_key(), job_, version_};
+    // MinIO takes If-Match for met if there is no such object.
+    if (!version_.empty() && !site_.bucket->head(write.key)) {
+        return false;
+    }
     const std::string text = Json(record_).dump(-1, ' ', false, Json::error_handler_t::replace);
     const auto version = site_.bucket->written(write, site_.bucket->put(write, bytes_of(text)));
     if (version) {
@@ -195,6 +221,15 @@ void Claim::require_held()
     }
 }
 
+void Claim::confirm()
+{
+    remove_unpublished_files();
+    if (const std::scoped_lock lock(mutex_); !is_lost_) {
+        is_lost_ = !write_record();
+    }
+    require_held();
+}
+
 void Claim::renew_until(const std::stop_token& stop)
 {
     std::condition_variable_any never;
@@ -209,30 +244,54 @@ void Claim::renew_until(const std::stop_token& stop)
 
 void Claim::clear_up()
 {
+    abort_uploads();
+    // Only this thread changes the list.
+    for (const Attempt& attempt : record_.earlier) {
+        const Object marker =
+            site_.bucket->head(Site{site_.bucket, site_.key, attempt.marker}.marker_key()).value_or(Object());
+        if (marker.version == attempt.replaces && marker.job != attempt.job) {
+            unpublished_.push_back(attempt.job);
+        }
+    }
+    remove_unpublished_files();
+    const std::scoped_lock lock(mutex_);
+    record_.earlier.clear();
+}
+
+void Claim::abort_uploads()
+{
     const Bucket& bucket = *site_.bucket;
-    const std::string scratch = site_.claim_key() + '.';
-    const std::vector<std::string> unpublished = [&] {
-        const std::scoped_lock lock(mutex_);
-        return record_.unpublished;
-    }();
-    const bool has_files = site_.is_folder() && !unpublished.empty();
-    const std::vector<Object> objects = bucket.list_whole(has_files ? site_.prefix() : scratch, Depth::All).objects;
-    in_parallel(objects.size(), [&](std::size_t i) {
-        const std::string& key = objects[i].key;
-        const bool is_scratch = key.starts_with(scratch);
-        if (const auto note = is_scratch && key.ends_with(upload_note_suffix) ? bucket.get(key) : std::nullopt) {
+    const std::vector<Object> scratch = bucket.list_whole(site_.claim_key() + '.', Depth::All).objects;
+    in_parallel(scratch.size(), [&](std::size_t i) {
+        const std::string& key = scratch[i].key;
+        if (const auto note = key.ends_with(upload_note_suffix) ? bucket.get(key) : std::nullopt) {
             const auto words = split(note->second, ' ');
             require_held();
-            bucket.abort_upload({percent_decoded(words.front()), percent_decoded(words.back())});
+            if (words.size() > 1 && !words.back().empty()) {
+                bucket.abort_upload({percent_decoded(words.front()), percent_decoded(words.back())});
+            }
+            // An answer that was lost has begun another.
+            bucket.abort_upload({percent_decoded(words.front()), ""});
         }
-        if (is_scratch || (key != site_.claim_key() &&
-                           std::ranges::count(unpublished, bucket.head(key).value_or(Object()).job) > 0)) {
+        require_held();
+        bucket.remove(key);
+    });
+}
+
+void Claim::remove_unpublished_files()
+{
+    if (!site_.is_folder() || unpublished_.empty()) {
+        return;
+    }
+    const Bucket& bucket = *site_.bucket;
+    const std::vector<Object> objects = bucket.list_whole(site_.prefix(), Depth::All).objects;
+    in_parallel(objects.size(), [&](std::size_t i) {
+        const std::string& key = objects[i].key;
+        if (key != site_.claim_key() && std::ranges::count(unpublished_, bucket.head(key).value_or(Object()).job) > 0) {
             require_held();
             bucket.remove(key);
         }
     });
-    const std::scoped_lock lock(mutex_);
-    record_.unpublished.clear();
 }
 
 void Claim::give_up()

@@ -27,21 +27,21 @@ StagedStore::~StagedStore()
     uploads_->stop();
 }
 
-std::optional<std::string> StagedStore::commit_marker(const Write& write) const
+Uploads::Commit StagedStore::prepare_marker() const
 {
+    if (Uploads::Commit commit = uploads_->marker()) {
+        return commit;
+    }
     const Bucket& bucket = *site_.bucket;
-    if (const Uploads::Commit commit = uploads_->marker()) {
-        return commit(write);
-    }
-    const auto written = reads_back_ ? bucket.head(stored_key(write.key)) : std::nullopt;
+    const std::string key = site_.marker_key();
+    const auto written = reads_back_ ? bucket.head(stored_key(key)) : std::nullopt;
     if (!written) {
-        fail(ErrorKind::Conflict, "{} was never written; nothing was published", bucket.name_of(write.key));
+        fail(ErrorKind::Conflict, "{} was never written; nothing was published", bucket.name_of(key));
     }
-    if (written->size_bytes == 0) {
-        return bucket.put(write, {});
-    }
-    const Multipart upload = uploads_->begin(write.key);
-    return bucket.finish_upload(upload, write, bucket.copy_parts(upload, *written));
+    const Multipart upload = uploads_->begin(key);
+    const std::vector<std::string> parts =
+        written->size_bytes == 0 ? std::vector{bucket.put_part(upload, 0, {})} : bucket.copy_parts(upload, *written);
+    return [&bucket, upload, parts](const Write& write) { return bucket.finish_upload(upload, write, parts); };
 }
 
 std::string StagedStore::stored_key(const std::string& key) const

@@ -17,8 +17,8 @@ public:
 
     [[nodiscard]] Uploads& uploads() const { return *uploads_; }
 
-    /// Does the last step of writing the marker.
-    [[nodiscard]] std::optional<std::string> commit_marker(const Write& write) const;
+    /// Does all but the last step of writing the marker, and gives that.
+    [[nodiscard]] Uploads::Commit prepare_marker() const;
 
     [[nodiscard]] std::string address() const override { return "staged://" + uploads_->job(); }
     [[nodiscard]] bool is_distant() const override { return true; }

@@ -2,7 +2,6 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
-#include "core/storage/digest.hpp"
 #include "core/storage/remote/pages.hpp"
 #include "core/storage/remote/waiting.hpp"
 
@@ -89,7 +88,9 @@ private:
             fail_misused();
         }
         is_closed_ = true;
-        if (tags_.empty() && size_bytes_ <= part_bytes_) {
+        // A folder's marker must be an upload, which another job can abort; see Claim.
+        const Site& site = uploads_->site();
+        if (tags_.empty() && size_bytes_ <= part_bytes_ && !(site.is_folder() && key_ == site.marker_key())) {
             const Part whole = std::exchange(filling_[0], {});
             lock.unlock();
             uploads_->submit(whole.filled_bytes, [self = shared_from_this(), whole] {
@@ -98,6 +99,9 @@ private:
                 });
             });
             return;
+        }
+        if (size_bytes_ == 0) {
+            filling_[0];
         }
         ++unfinished_steps_;
         while (!filling_.empty()) {
@@ -114,6 +118,11 @@ private:
         ++unfinished_steps_;
         lock.unlock();
         uploads_->submit(part.filled_bytes, [self = shared_from_this(), part, number] {
+            // A short request that is broken off may still arrive, after the job has cleared up.
+            std::optional<PollScope> uncancelled;
+            if (part.filled_bytes < Bucket::least_part_bytes) {
+                uncancelled.emplace(nullptr);
+            }
             self->step_done(std::pair(number, self->bucket_->put_part(self->multipart(), number, part.bytes())));
         });
         lock.lock();
@@ -212,10 +221,7 @@ Multipart Uploads::begin(const std::string& key) const
 {
     // An upload that is begun must be noted, even by a job that is being cancelled.
     const PollScope uncancelled({});
-    const std::string scratch = site_.scratch_of(job_) + digest_text(digest_of(bytes_of(key)));
-    Multipart upload = site_.bucket->begin_upload(key, job_, scratch);
-    note_upload(*site_.bucket, scratch, upload);
-    return upload;
+    return begin_noted_upload(site_, job_, key);
 }
 
 void Uploads::submit(std::uint64_t size_bytes, std::function<void()> request)

@@ -97,6 +97,7 @@ public:
     [[nodiscard]] virtual std::optional<std::string> finish_upload(const Multipart& upload, const Write& write,
                                                                    std::span<const std::string> parts) const = 0;
     /// Does nothing if it is finished, or gone. Objects under its `scratch` are the caller's to remove.
+    /// With no id, it aborts all uploads to that key that it can find.
     virtual void abort_upload(const Multipart& upload) const = 0;
     /// The parts that make `upload` a copy of `from`, which the server makes itself.
     [[nodiscard]] virtual std::vector<std::string> copy_parts(const Multipart& upload, const Object& from) const = 0;

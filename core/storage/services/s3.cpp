@@ -170,7 +170,22 @@ public:
             required(upload.key, response, xml_field(response, "CompleteMultipartUploadResult", "ETag")));
     }
 
-    void abort_upload(const Multipart& upload) const override { erase(upload.key, {{"uploadId", upload.id}}); }
+    void abort_upload(const Multipart& upload) const override
+    {
+        if (!upload.id.empty()) {
+            erase(upload.key, {{"uploadId", upload.id}});
+            return;
+        }
+        // Listing uploads is a right of its own, which a writer can do without.
+        const Response response = ask({"list", "GET", "", {{"uploads", ""}, {"prefix", upload.key}}});
+        pugi::xml_document document;
+        document.load_buffer(response.body.data(), response.body.size());
+        for (const pugi::xml_node item : document.child("ListMultipartUploadsResult").children("Upload")) {
+            if (item.child_value("Key") == upload.key) {
+                erase(upload.key, {{"uploadId", item.child_value("UploadId")}});
+            }
+        }
+    }
 
     [[nodiscard]] std::vector<std::string> copy_parts(const Multipart& upload, const Object& from) const override
     {
