@@ -4,6 +4,7 @@
 #include "core/inspect/sound_step.hpp"
 #include "core/python/bindings.hpp"
 #include "core/run/real_values.hpp"
+#include "core/storage/stores.hpp"
 #include "core/view/values/diff_text.hpp"
 
 #include <optional>
@@ -83,6 +84,7 @@ auto latest(const std::filesystem::path& run, std::string_view prefix, bool fini
 {
     SoundStep found;
     run_interruptibly(work, [&](const WorkOptions& limits) {
+        forget_listings();
         found = first_sound_step(step_candidates(run, std::string(prefix)), {.finite = finite}, limits);
     });
     std::vector<nb::str> passed_over;
@@ -90,7 +92,7 @@ auto latest(const std::filesystem::path& run, std::string_view prefix, bool fini
     for (const StepCandidate& step : found.passed_over) {
         passed_over.push_back(to_sentence(say("passed over {}: {}", step.path, step.objection)));
     }
-    return std::pair(found.path ? std::optional<std::filesystem::path>(found.path->text()) : std::nullopt, passed_over);
+    return std::pair(found.path ? std::optional(to_path(found.path->text())) : std::nullopt, passed_over);
 }
 
 } // namespace
@@ -104,9 +106,10 @@ void bind_checks(nb::module_& module)
     module.def(
         "has_only_native_files",
         [](const std::filesystem::path& folder) {
+            forget_listings();
             return !output_format("hdf5").overwrite_objection(Probe::of(folder));
         },
-        "folder"_a);
+        "folder"_a, nb::call_guard<nb::gil_scoped_release>());
     module.def("latest", latest, "run"_a, "prefix"_a, "finite"_a, "work"_a);
 }
 

@@ -9,6 +9,7 @@
 #include "core/run/prepared_plan.hpp"
 #include "core/run/recipe_file.hpp"
 #include "core/run/write/destination.hpp"
+#include "core/storage/stores.hpp"
 #include "core/view/job_text.hpp"
 
 #include <algorithm>
@@ -66,6 +67,7 @@ CheckedPlan plan_for(const OpenSource& source, Recipe recipe, const std::optiona
 
 CheckedPlan plan_from_file(const Path& file)
 {
+    forget_listings();
     SavedPlan saved = load_plan(file);
     return {prepare_saved_plan(std::move(saved.plan)), saved.destination};
 }
@@ -79,7 +81,10 @@ CheckedPlan plan_for_destination(const CheckedPlan& checked, const Path& destina
 std::vector<nb::str> warnings_of(const CheckedPlan& checked)
 {
     PreparedPlan accounted = checked;
-    accounted.account_for_files(checked.destination.value_or(""), false);
+    {
+        const nb::gil_scoped_release released;
+        accounted.account_for_files(checked.destination.value_or(""), false);
+    }
     std::vector<Notice> notices = notices_of(checked.plan());
     std::ranges::copy(accounted.file_notices(), std::back_inserter(notices));
     return to_sentences(notices);
@@ -122,14 +127,14 @@ void bind_recipe(nb::module_& module)
 {
     nb::class_<Recipe>(module, "Recipe")
         .def(nb::init<>())
-        .def_static("load", load_recipe, "file"_a)
+        .def_static("load", load_recipe, "file"_a, nb::call_guard<nb::gil_scoped_release>())
         .def(
             "save",
             [](const Recipe& recipe, const Path& file, const Path& source) {
                 check_recipe_file(file, recipe, source);
                 save_recipe(recipe, file);
             },
-            "file"_a, "source"_a)
+            "file"_a, "source"_a, nb::call_guard<nb::gil_scoped_release>())
         .def("apply", apply_option, "name"_a, "value"_a)
         .def("options", [](const Recipe& recipe) {
             std::vector<std::pair<std::string, std::string>> options;
@@ -185,7 +190,11 @@ void bind_plans(nb::module_& module)
             },
             "size"_a)
         .def_prop_ro("suggestions", suggestions_of)
-        .def_ro("destination", &CheckedPlan::destination)
+        .def_prop_ro("destination",
+                     [](const CheckedPlan& checked) {
+                         return checked.destination ? std::optional(to_path(checked.destination->native()))
+                                                    : std::nullopt;
+                     })
         .def_prop_ro("target", [](const CheckedPlan& checked) -> const Checkpoint& { return checked.plan().target; })
         .def_prop_ro("entries", [](const CheckedPlan& checked) -> const auto& { return checked.plan().entries; })
         .def_prop_ro("totals", [](const CheckedPlan& checked) { return checked.plan().totals; })

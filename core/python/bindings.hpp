@@ -12,6 +12,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 /// The private module `shardscope._core`. What concerns Python's own objects is left to the package around it.
@@ -42,6 +43,10 @@ void run_interruptibly(const Work& work, const std::function<void(const WorkOpti
 /// Bytes that are not UTF-8, as a file's name may have, survive as in os.fsdecode.
 nb::str to_text(std::string_view text);
 
+/// A pathlib.Path, or a str for an address, of which a Path would drop a slash.
+using PathOrAddress = std::variant<std::filesystem::path, nb::str>;
+PathOrAddress to_path(const std::string& text);
+
 /// With the package's keywords in place of flags.
 nb::str to_sentence(const Message& message);
 /// Of the notices at the level `least` or above.
@@ -60,6 +65,7 @@ void bind_sources(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_plans(nb::module_& module);
 void bind_checks(nb::module_& module);
+void bind_buckets(nb::module_& module);
 void bind_sampler(nb::module_& module);
 void bind_restorer(nb::module_& module);
 void bind_id_tables(nb::module_& module);

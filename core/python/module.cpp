@@ -60,6 +60,7 @@ void bind(nb::module_& module)
     bind_builder(module);
     bind_plans(module);
     bind_checks(module);
+    bind_buckets(module);
     bind_sampler(module);
     bind_restorer(module);
     bind_id_tables(module);

@@ -99,8 +99,10 @@ def verify(path: StrPath, *, finite: bool = False, progress: Progress | None = N
     return Health(*_core.verify(open_source(path, Recipe(step=True)), finite, _core.Work(progress=progress)))
 
 
-def latest(run: StrPath, *, finite: bool = False, prefix: str = "", progress: Progress | None = None) -> Path | None:
-    """The newest step that passes `verify`, if any. Each newer one is warned about."""
+def latest(
+    run: StrPath, *, finite: bool = False, prefix: str = "", progress: Progress | None = None
+) -> Path | str | None:
+    """The newest step that passes `verify`, if any: a Path, or a str for an address. Each newer one is warned about."""
     path, passed_over = _core.latest(run, prefix, finite, _core.Work(progress=progress))
     warn_all(map(_core.printable, passed_over))
     return path

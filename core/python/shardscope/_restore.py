@@ -13,7 +13,7 @@ from ._arrays import Array, Box, Bytes, NumpyArray, Rule, allocate, as_numpy, nu
 from ._flatten import PLACEHOLDER, Flat, Slot, naming
 from ._layouts import Assembly, describe
 from ._plans import Option, Progress, Recipe, StrPath, recipe_of, warn_all
-from ._save import wait_for_saves
+from ._save import real_place, wait_for_saves
 from ._world import FirstChoice, World, jax_team, torch_distributed
 from .errors import ConflictError, UsageError
 
@@ -201,11 +201,12 @@ def open_agreed(path: StrPath, recipe: _core.Recipe, flat: Flat | None) -> _core
     wait_for_saves(path)
     source = _core.open_source(path, recipe)
     own = agreed = os.path.relpath(source.checkpoint.location, path)
-    if own == "." or not os.path.isdir(path):
+    # A repository's location has its commit, and a signed address has lost its query, so neither lies under `path`.
+    if own == "." or not (not own.startswith("..") if _core.is_address(path) else os.path.isdir(path)):
         return source
     if torch_distributed():
         opening = [rule for rule in recipe.options() if rule[0] in ("step", "merge")]
-        agreed = FirstChoice.of((os.path.realpath(path), opening), own)
+        agreed = FirstChoice.of((real_place(path), opening), own)
     elif flat and flat.spans() == "jax":
         wait_for_saves()
         agreed = jax_team().first(lambda: own)

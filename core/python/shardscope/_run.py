@@ -14,13 +14,14 @@ from . import _core
 from ._fresh_state import FreshFlat, updated, with_new_paths
 from ._plans import Option, Recipe, StrPath, warn_all
 from ._restore import FILE_OPTIONS, LAYOUT_OPTIONS, plan_into, restore_into
+from ._run_bucket import RunBucket
 from ._run_folder import MARK, RunFolder
 from ._save import in_background, prepare, wait_for_saves
 from ._world import job_team
 from .errors import ConflictError, Error, UnsupportedError, UsageError
 
 #: The saves whose outcome no program has been told yet, and their destinations.
-_untold: dict[Future[None], Path] = {}
+_untold: dict[Future[None], str] = {}
 os.register_at_fork(after_in_child=_untold.clear)
 
 
@@ -45,6 +46,7 @@ def _step_number(step: Any) -> int:
 class Run:
     """A folder of steps, `step-N`, of which the last `keep` stay; None keeps all. It deletes only what it wrote.
 
+    The folder may be in a bucket: "s3://bucket/run" or "gs://bucket/run".
     In a torch.distributed or JAX job every process makes the same calls, or every process of `group` if one is given.
     Leaving a `with` block waits for the last save.
     """
@@ -52,9 +54,10 @@ class Run:
     def __init__(self, folder: StrPath, keep: int | None = 3, *, group: Any = None) -> None:
         if keep is not None and (type(keep) is not int or keep < 1):
             raise UsageError(f"keep is a number of steps from 1, or None to keep all, not {keep!r}")
-        if not os.fspath(folder) or "://" in os.fspath(folder):
-            raise UnsupportedError(f"a Run needs the path of a folder on a file system, not {os.fspath(folder)!r}")
-        self._folder = RunFolder(Path(_core.absolute_destination(folder)))
+        if not os.fspath(folder):
+            raise UnsupportedError("a Run needs the path or the address of a folder, not ''")
+        where = _core.absolute_destination(folder)
+        self._folder = RunBucket(where.rstrip("/")) if _core.is_address(where) else RunFolder(os.fspath(Path(where)))
         self._keep, self._group = keep, group
         self._saving: Future[None] | None = None
         self._current: int | None = None
@@ -126,7 +129,7 @@ class Run:
 
         def plan() -> None:
             recipe = Recipe(rules, strict=strict)._core
-            source = _core.open_source(self._folder.path / step.path.name, recipe)
+            source = _core.open_source(step.path, recipe)
             flat = FreshFlat(state, with_new_paths(source, rules), self._group)
             made, world, numbers = plan_into(flat, source, recipe, strict, self._group)
             flat.require_filled(made)
@@ -148,4 +151,4 @@ class Run:
         self.wait()
 
     def __repr__(self) -> str:
-        return f"Run({os.fspath(self._folder.path)!r}, keep={self._keep})"
+        return f"Run({self._folder.path!r}, keep={self._keep})"

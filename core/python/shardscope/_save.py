@@ -21,9 +21,13 @@ _running: dict[Future[None], str] = {}
 os.register_at_fork(after_in_child=_running.clear)
 
 
+def real_place(path: StrPath) -> str:
+    return os.fspath(path).rstrip("/") if _core.is_address(path) else os.path.realpath(path)
+
+
 def wait_for_saves(within: StrPath | None = None) -> None:
     """Waits for the save in the background; if `within` is given, only for one that writes there."""
-    folder = "" if within is None else os.path.join(os.path.realpath(within), "")
+    folder = "" if within is None else os.path.join(real_place(within), "")
     wait([future for future, path in list(_running.items()) if os.path.join(path, "").startswith(folder)])
 
 
@@ -31,7 +35,7 @@ def in_background(write: Callable[[], None], path: StrPath) -> Future[None]:
     thread = ThreadPoolExecutor(1, "shardscope-save")
     future = thread.submit(write)
     thread.shutdown(wait=False)
-    _running[future] = os.path.realpath(path)
+    _running[future] = real_place(path)
     return future
 
 
