@@ -3,6 +3,7 @@
 #include "core/cli/arguments/help.hpp"
 #include "core/cli/arguments/man_page.hpp"
 #include "core/cli/arguments/parse.hpp"
+#include "core/model/address.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 
@@ -33,7 +34,8 @@ const Command& command_named(const std::vector<Command>& commands, std::string_v
         names.push_back(command.name);
     }
     const std::string advice = did_you_mean(name, names);
-    fail(ErrorKind::Usage, "there is no command '{}'{}", name, advice.empty() ? "; see 'shardscope --help'" : advice);
+    fail(ErrorKind::Usage, "there is no command '{}'{}", without_secrets(name),
+         advice.empty() ? "; see 'shardscope --help'" : advice);
 }
 
 int dispatch(const std::vector<std::string>& words, const Console& console, Output& out)

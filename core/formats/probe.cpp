@@ -28,7 +28,8 @@ Probe Probe::of(const Location& path)
         probe.file = open_input(probe.path);
     } catch (const Error& error) {
         if (error.kind() == ErrorKind::NotFound) {
-            fail(ErrorKind::NotFound, "{} does not exist; check the path", path);
+            fail(ErrorKind::NotFound, "{} does not exist; check the {}", path,
+                 path.store().is_distant() ? "address" : "path");
         }
         throw;
     }

@@ -47,7 +47,7 @@ SavedPlan load_plan(const fs::path& file)
              file_name(file.string()), option_name("save-plan"));
     }
     const std::string text = read_all(*input, max_plan_bytes);
-    return with_context(file.string(), [&] { return plan_from_json(text); });
+    return with_context(file_name(file.string()), [&] { return plan_from_json(text); });
 }
 
 bool is_plan_file(const fs::path& file)

@@ -1,17 +1,20 @@
 #include "core/run/prepared_plan.hpp"
 
 #include "core/families/expansion.hpp"
+#include "core/model/address.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/plan/check/capacity.hpp"
 #include "core/plan/computation.hpp"
 #include "core/plan/messages.hpp"
 #include "core/plan/planner.hpp"
+#include "core/run/addresses.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/plan_sources.hpp"
 #include "core/run/write/carrying.hpp"
 #include "core/run/write/checked_job.hpp"
 #include "core/run/write/destination.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
 #include <map>
@@ -154,7 +157,11 @@ JobResult PreparedPlan::run(const Location& destination, const JobOptions& optio
 
 PreparedPlan prepare_plan(SourcePtr first, Recipe recipe, const Preparation& how)
 {
-    recipe = with_format_for(std::move(recipe), first->checkpoint(), how.destination);
+    recipe = with_format_for(with_credentials_aside(std::move(recipe)), first->checkpoint(), how.destination);
+    // Before anything else is opened, a branch of the Hub still means the commit that `first` was read from.
+    if (is_address(recipe.config)) {
+        recipe.config = resolved_path(recipe.config).text();
+    }
     if (how.like) {
         recipe.like = how.like->checkpoint().location;
     }

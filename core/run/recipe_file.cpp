@@ -1,7 +1,9 @@
 #include "core/run/recipe_file.hpp"
 
+#include "core/model/address.hpp"
 #include "core/model/fail.hpp"
 #include "core/plan/spelling/recipe_json.hpp"
+#include "core/run/addresses.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 
@@ -34,10 +36,11 @@ Recipe load_recipe(const std::filesystem::path& file)
     std::error_code absent;
     const bool is_pipe = std::filesystem::is_fifo(file, absent);
     if (!is_pipe && !is_file(file)) {
-        fail(ErrorKind::NotFound, "the recipe file {} does not exist; check the path", Location(file));
+        fail(ErrorKind::NotFound, "the recipe file {} does not exist; check the {}", Location(file),
+             is_address(file.native()) ? "address" : "path");
     }
     const std::string text = is_pipe ? read_piped_recipe(file) : read_all(*open_input(file), max_recipe_bytes);
-    return with_context(Location(file), [&] { return recipe_from_json(text); });
+    return with_context(Location(file), [&] { return with_credentials_aside(recipe_from_json(text)); });
 }
 
 void save_recipe(const Recipe& recipe, const std::filesystem::path& file)

@@ -5,8 +5,10 @@
 #include "core/model/format_traits.hpp"
 #include "core/model/step_contents.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
+#include "core/run/addresses.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/write/destination.hpp"
+#include "core/storage/stores.hpp"
 #include "core/view/job_text.hpp"
 
 #include <utility>
@@ -102,8 +104,12 @@ JobOrder order_recipe(const Snapshot& state, const JobForm& form, Recipe recipe)
 {
     JobOrder order{.opened = state.maker.opened, .form = form, .settings = state.settings};
     const Location destination = absolute_destination(form.destination);
+    if (destination.store().is_distant()) {
+        forget_listings();
+    }
     order.form.destination = destination.text();
-    order.recipe = with_format_for(std::move(recipe), order.opened->source->checkpoint(), destination);
+    order.recipe =
+        with_format_for(with_credentials_aside(std::move(recipe)), order.opened->source->checkpoint(), destination);
     const bool is_named = !destination.empty();
     const auto preview = std::make_shared<PlanPreview>(*state.maker.preview(order.recipe));
     preview->set_limits({form.rank_memory_bytes, is_named ? free_disk_bytes(form.destination) : std::nullopt});

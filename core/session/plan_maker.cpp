@@ -7,6 +7,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/step_contents.hpp"
 #include "core/run/plan_file.hpp"
+#include "core/storage/stores.hpp"
 #include "core/view/tree/selection.hpp"
 
 #include <algorithm>
@@ -87,6 +88,7 @@ std::string OpenCheckpoint::suggested_name(const char* ending) const
 
 OpenCheckpointPtr open_checkpoint_or_plan(const Location& path)
 {
+    forget_listings();
     if (!is_plan_file(path.text())) {
         return std::make_shared<const OpenCheckpoint>(open_checkpoint(path.text(), {.step = true}));
     }

@@ -1,9 +1,11 @@
 #include "core/session/reshard_fields.hpp"
 
+#include "core/model/address.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/pattern.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
+#include "core/run/addresses.hpp"
 #include "core/view/wording.hpp"
 
 #include <algorithm>
@@ -58,7 +60,7 @@ std::string line_of_option(const OptionValue& option)
 
 ReshardFields reshard_fields(const Recipe& recipe)
 {
-    ReshardFields fields{.like = recipe.like, .strict = recipe.strict};
+    ReshardFields fields{.like = without_secrets(recipe.like), .strict = recipe.strict};
     std::vector<std::string> lines;
     for (const auto& [name, value] : options_of(recipe)) {
         if (name == "mesh" || name == "ranks" || name == "cut") {
@@ -102,7 +104,7 @@ Recipe with_reshard_fields(const Recipe& recipe, const ReshardFields& fields)
         fail(ErrorKind::Usage, "'skip', 'keep' and 'only' are typed here only with a target, a further source or a "
                                "rename; tick or untick rows of the tree");
     }
-    return result;
+    return with_credentials_aside(std::move(result));
 }
 
 Recipe with_placeholders(Recipe recipe, std::span<const std::string> paths)

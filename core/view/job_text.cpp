@@ -1,11 +1,13 @@
 #include "core/view/job_text.hpp"
 
 #include "core/families/expansion.hpp"
+#include "core/model/address.hpp"
 #include "core/model/error.hpp"
 #include "core/model/say.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/spelling/python_call.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
+#include "core/storage/address_text.hpp"
 #include "core/storage/location.hpp"
 
 #include <algorithm>
@@ -29,10 +31,14 @@ std::string format_rate(std::uint64_t size_bytes, double seconds)
 
 std::string absolute_text(const std::string& path)
 {
+    // Locating an address may ask the network whether it leads through an archive.
+    if (path.empty() || is_address(path)) {
+        return with_credential_aside(path);
+    }
     try {
-        return path.empty() ? path : Location(path).absolute().text();
+        return Location(path).absolute().text();
     } catch (const Error&) {
-        return path; // An address that no store here knows.
+        return path; // It leads through an archive that cannot be read.
     }
 }
 

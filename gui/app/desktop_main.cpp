@@ -14,7 +14,7 @@ int main(int argc, char** argv)
     parser.setApplicationDescription("Browse, partly restore and reshard model checkpoints.");
     parser.addHelpOption();
     parser.addVersionOption();
-    parser.addPositionalArgument("checkpoint", "The file or folder to open, or a plan file.", "[CHECKPOINT]");
+    parser.addPositionalArgument("checkpoint", "The file, folder or address to open, or a plan file.", "[CHECKPOINT]");
     parser.process(application);
     const QStringList paths = parser.positionalArguments();
     if (paths.size() > 1) {
@@ -27,6 +27,7 @@ int main(int argc, char** argv)
         window.open(paths.front());
     }
     const int status = QApplication::exec();
+    shardscope::desktop::give_up_waiting();
     shardscope::desktop::finish_background_work();
     return status;
 }

@@ -2,9 +2,12 @@
 
 #include "core/demo/demo.hpp"
 #include "core/formats/open.hpp"
+#include "core/model/address.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/address_text.hpp"
 #include "core/view/tree/row_text.hpp"
 #include "gui/desktop/base/banner.hpp"
+#include "gui/desktop/base/buttons.hpp"
 #include "gui/desktop/base/plain_text.hpp"
 #include "gui/desktop/document_page.hpp"
 #include "gui/desktop/jobs/job_list.hpp"
@@ -13,8 +16,10 @@
 #include "gui/desktop/welcome_page.hpp"
 
 #include <QBoxLayout>
+#include <QClipboard>
 #include <QComboBox>
 #include <QDropEvent>
+#include <QGuiApplication>
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QMimeData>
@@ -25,11 +30,27 @@
 namespace shardscope::desktop {
 namespace {
 
-/// Empty unless exactly one local file or folder is being dragged.
+/// Empty unless `text` is one address.
+QString address_in(const QString& text)
+{
+    const QString line = text.trimmed();
+    const std::string scheme(scheme_of(line.toStdString()));
+    return scheme.empty() || scheme == "file" || scheme.find(' ') != std::string::npos || line.contains('\n')
+               ? QString()
+               : line;
+}
+
+/// Empty unless exactly one file, folder or address is being dragged.
 QString dragged_path(const QDropEvent& event)
 {
     const QList<QUrl> urls = event.mimeData()->urls();
-    return urls.size() == 1 ? urls.front().toLocalFile() : QString();
+    if (urls.size() == 1 && urls.front().isLocalFile()) {
+        return urls.front().toLocalFile();
+    }
+    // A signature covers the address as it was spelt.
+    return address_in(urls.size() == 1 && urls.front().scheme().startsWith("http")
+                          ? urls.front().toString(QUrl::FullyEncoded)
+                          : event.mimeData()->text());
 }
 
 } // namespace
@@ -51,13 +72,20 @@ MainWindow::MainWindow()
     header_ = make_header();
     source_bar_ = new SourceBar(actions_.join_ranks);
     connect(source_bar_, &SourceBar::open_requested, this, [this](const QString& path) { open(path); });
-    welcome_ = make_welcome_page({actions_.open_file, actions_.open_folder, actions_.open_demo}, preferences_.recent(),
-                                 [this](const QString& path) { open(path); });
+    welcome_ = make_welcome_page({actions_.open_file, actions_.open_folder, actions_.open_address, actions_.open_demo},
+                                 preferences_.recent(), [this](const QString& path) { open(path); });
     setCentralWidget(new QWidget);
     column_ = new QVBoxLayout(centralWidget());
-    for (QWidget* part : std::initializer_list<QWidget*>{header_, source_bar_, banner_, welcome_, jobs_, notice_}) {
+    for (QWidget* part : std::initializer_list<QWidget*>{header_, source_bar_, banner_, welcome_, jobs_}) {
         column_->addWidget(part, part == welcome_ ? 1 : 0);
     }
+    QPushButton* stop = button_for(actions_.stop_opening);
+    stop->hide();
+    connect(actions_.stop_opening, &QAction::enabledChanged, stop, &QWidget::setVisible);
+    auto* last_row = new QHBoxLayout;
+    last_row->addWidget(notice_, 1);
+    last_row->addWidget(stop);
+    column_->addLayout(last_row);
     header_->hide();
     notice_->hide();
     notice_timer_.setSingleShot(true);
@@ -99,8 +127,18 @@ QWidget* MainWindow::make_header()
     return header;
 }
 
-void MainWindow::open(const QString& path)
+void MainWindow::open_pasted()
 {
+    if (const QString address = address_in(QGuiApplication::clipboard()->text()); !address.isEmpty()) {
+        open(address);
+    } else {
+        notice(tr("The clipboard holds no address"));
+    }
+}
+
+void MainWindow::open(const QString& typed)
+{
+    const QString path = to_qt(with_credential_aside(typed.toStdString()));
     start_opening(path, [file = to_path(path)] {
         return open_checkpoint_or_plan(file.empty() ? Location() : Location(file).absolute());
     });
@@ -116,27 +154,35 @@ void MainWindow::start_opening(const QString& name, std::function<OpenCheckpoint
     banner_->set_text({});
     notice(tr("Opening %1…").arg(name));
     notice_timer_.stop();
+    actions_.stop_opening->setEnabled(true);
     opening_.start(
         std::move(load),
         [this, recipe_file](OpenCheckpointPtr opened) {
+            actions_.stop_opening->setEnabled(false);
             show_document(std::move(opened));
             if (!recipe_file.isEmpty()) {
                 document_->load_recipe(recipe_file);
             }
         },
         [this](const QString& sentence) {
-            notice_->hide();
+            stop_opening();
             banner_->set_text(sentence);
-            steps_->setCurrentIndex(document_ ? static_cast<int>(document_->opened()->around.step) : -1);
         });
+}
+
+void MainWindow::stop_opening()
+{
+    opening_.drop();
+    actions_.stop_opening->setEnabled(false);
+    notice_->hide();
+    steps_->setCurrentIndex(document_ ? static_cast<int>(document_->opened()->around.step) : -1);
 }
 
 void MainWindow::open_step(int step)
 {
     const OpenCheckpoint& now = *document_->opened();
     if (std::cmp_equal(step, now.around.step)) {
-        opening_.drop();
-        notice_->hide();
+        stop_opening();
         return;
     }
     start_opening(steps_->itemText(step), [path = now.around.steps.at(step).path.text(), rules = now.merge] {
@@ -222,7 +268,7 @@ void MainWindow::show_whereabouts()
     steps_->setCurrentIndex(static_cast<int>(around.step));
     steps_->setVisible(has_steps);
     // The picker names the step, so the title names the run.
-    title_->set_text(to_qt(has_steps ? around.steps.front().path.parent().name() : around.title));
+    title_->set_text(to_qt(has_steps ? familiar_name(around.steps.front().path.parent()) : around.title));
     setWindowTitle((has_steps ? title_->text() + "/" + steps_->currentText() : title_->text()) + " – shardscope");
     source_bar_->show_checkpoint(*document_->opened());
 }

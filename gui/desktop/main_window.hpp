@@ -31,7 +31,7 @@ public:
     ~MainWindow() override;
 
     /// Returns at once. If opening fails, a banner says why and what was open stays open.
-    void open(const QString& path);
+    void open(const QString& typed);
     /// `load` runs off the GUI thread.
     void open(const QString& name, std::function<SourcePtr()> load);
 
@@ -44,6 +44,8 @@ private:
     struct Actions {
         QAction* open_file = nullptr;
         QAction* open_folder = nullptr;
+        QAction* open_address = nullptr;
+        QAction* stop_opening = nullptr;
         QAction* open_demo = nullptr;
         QAction* join_ranks = nullptr;
         QAction* restore = nullptr;
@@ -76,6 +78,8 @@ private:
     void open_demo();
     /// `recipe_file`, unless empty, is loaded into the new document.
     void start_opening(const QString& name, std::function<OpenCheckpointPtr()> load, const QString& recipe_file = {});
+    void stop_opening();
+    void open_pasted();
     void open_step(int step);
     void ask_for_merge();
     void join_ranks(const std::vector<MergeRule>& rules, const QString& recipe_file);

@@ -1,7 +1,9 @@
 #include "gui/desktop/main_window.hpp"
 
+#include "core/model/address.hpp"
 #include "core/run/recipe_file.hpp"
 #include "core/run/write/destination.hpp"
+#include "core/storage/address_text.hpp"
 #include "core/view/job_text.hpp"
 #include "gui/desktop/base/banner.hpp"
 #include "gui/desktop/base/buttons.hpp"
@@ -15,7 +17,6 @@
 
 #include <QBoxLayout>
 #include <QClipboard>
-#include <QDir>
 #include <QGuiApplication>
 
 #include <string>
@@ -46,15 +47,16 @@ QString MainWindow::suggested_destination(bool reshards) const
     if (const auto& file = document_->opened()->plan_file; file && file->recipe.mesh.has_value() == reshards) {
         return to_qt(file->saved.destination);
     }
-    return QDir(preferences_.output_folder()).filePath(to_qt(document_->opened()->suggested_name(reshards)));
+    return to_qt(
+        text_within(preferences_.output_folder().toStdString(), document_->opened()->suggested_name(reshards)));
 }
 
 void MainWindow::ask_for_job(JobDialog::Kind kind)
 {
-    const QString suggested =
-        kind == JobDialog::Kind::Convert
-            ? QDir(preferences_.output_folder()).filePath(to_qt(document_->opened()->suggested_name("converted")))
-            : suggested_destination(kind == JobDialog::Kind::Reshard);
+    const QString suggested = kind == JobDialog::Kind::Convert
+                                  ? to_qt(text_within(preferences_.output_folder().toStdString(),
+                                                      document_->opened()->suggested_name("converted")))
+                                  : suggested_destination(kind == JobDialog::Kind::Reshard);
     auto* dialog = new JobDialog(kind, *document_, suggested, this);
     take_orders(dialog->buttons());
     dialog->open();
@@ -67,7 +69,10 @@ void MainWindow::ask_for_intent(const Intent& intent)
                           .can_browse = true,
                           .rank_memory_bytes = document_->rank_memory_bytes()};
     for (const QString& location : preferences_.recent()) {
-        request.candidates.push_back({to_path(location).string(), location.toStdString()});
+        // The form looks at each candidate, and would wait for a server that nobody has asked for.
+        if (!is_address(location.toStdString())) {
+            request.candidates.push_back({to_path(location).string(), location.toStdString()});
+        }
     }
     auto* dialog = new IntentDialog(intent, document_->now(), std::move(request), this);
     take_orders(dialog->buttons());
@@ -112,8 +117,8 @@ void MainWindow::start_job(const JobOrder& order)
         document_->set_settings(order.settings);
     }
     const QString destination = to_qt(order.form.destination);
-    preferences_.set_output_folder(order.form.folder.empty() ? QFileInfo(QDir::cleanPath(destination)).path()
-                                                             : to_qt(order.form.folder));
+    preferences_.set_output_folder(
+        to_qt(order.form.folder.empty() ? text_above(order.form.destination) : order.form.folder));
     jobs_->start(order.verb(), destination, order.work());
 }
 

@@ -35,6 +35,9 @@ void MainWindow::add_file_menu()
     actions_.open_folder = add(menu, "open_folder", tr("Open &folder…"), tr("Ctrl+Shift+O"), [this, open_path] {
         choose_path(this, Choose::Folder, tr("Open a checkpoint folder"), open_path);
     });
+    actions_.open_address = add(menu, "open_address", tr("Open &address…"), tr("Ctrl+Shift+L"), [this, open_path] {
+        choose_path(this, Choose::Address, tr("Open address"), open_path);
+    });
     actions_.open_demo = add(menu, "open_demo", tr("Try the &demo"), {}, [this] { open_demo(); });
     QMenu* recent = menu->addMenu(tr("Re&cent"));
     recent->setObjectName("recent_menu");
@@ -49,6 +52,9 @@ void MainWindow::add_file_menu()
     });
     actions_.open = new QMenu(this);
     actions_.open->addActions(menu->actions());
+    add(menu, "paste_address", tr("Open the copied addr&ess"), QKeySequence::Paste, [this] { open_pasted(); });
+    actions_.stop_opening = add(menu, "stop_opening", tr("Stop opening"), {}, [this] { stop_opening(); });
+    actions_.stop_opening->setEnabled(false);
 
     menu->addSeparator();
     actions_.need_document << add(menu, "load_recipe", tr("&Load recipe…"), tr("Ctrl+L"), [this] {

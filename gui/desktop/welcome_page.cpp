@@ -22,7 +22,7 @@ QWidget* make_welcome_page(const QList<QAction*>& ways_in, const QStringList& re
     emphasize(title, 1.7);
     add_centered(title);
     add_centered(new QLabel(QObject::tr("Browse it, untick what you do not need, and restore or reshard the rest.")));
-    add_centered(new QLabel(QObject::tr("A file, a model's folder or a whole run will do.")));
+    add_centered(new QLabel(QObject::tr("A file, a model's folder, a whole run or an address will do.")));
     column->addSpacing(14);
 
     auto* buttons = new QHBoxLayout;

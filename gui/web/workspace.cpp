@@ -3,9 +3,12 @@
 #include "core/families/expansion.hpp"
 #include "core/families/package.hpp"
 #include "core/formats/open.hpp"
+#include "core/model/address.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/run/write/destination.hpp"
+#include "core/storage/address_text.hpp"
+#include "core/storage/files.hpp"
 #include "core/storage/staging.hpp"
 #include "core/view/source_text.hpp"
 #include "gui/web/server/http.hpp"
@@ -17,9 +20,41 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// By the text alone. No ".." leads out of an address's bucket or server.
 fs::path normal(const std::string& path)
 {
-    return (fs::current_path() / path / "").lexically_normal();
+    if (!is_address(path)) {
+        return (fs::current_path() / path / "").lexically_normal();
+    }
+    const std::string bare = without_secrets(path) + '/';
+    const std::size_t key_start = bare.find('/', scheme_of(bare).size() + 3);
+    return bare.substr(0, key_start) + fs::path(bare.substr(key_start)).lexically_normal().native();
+}
+
+/// The run that `given` names, if `around` tells of one of its steps. A branch of the Hub names that of its commit.
+std::optional<Location> named_run(const std::string& given, const Whereabouts& around)
+{
+    if (around.steps.empty()) {
+        return std::nullopt;
+    }
+    const Location run = around.steps[around.step].path.parent();
+    return normal(run.text()) == normal(is_address(given) ? resolved_path(given).text() : given) ? std::optional(run)
+                                                                                                 : std::nullopt;
+}
+
+fs::path output_folder(const std::string& given)
+{
+    if (is_address(given)) {
+        // A bucket has no folders to create first.
+        const Location folder = Location(given).normal();
+        with_context("--output-dir", [&] { folder.store().check_publishing(folder / "result", true); });
+        return folder.text();
+    }
+    std::error_code ignored;
+    if (!fs::is_directory(given, ignored)) {
+        fail(ErrorKind::Usage, "--output-dir: {} is not a folder; create it first", given);
+    }
+    return resolved_path(given).key();
 }
 
 } // namespace
@@ -33,23 +68,18 @@ Workspace::Workspace(const cli::ServeOptions& options) : work_(options.work)
         locations_.emplace(normal(location), location);
         sessions_.add_named(opened);
         titled.push_back({opened->around.title, normal(location).parent_path().string()});
-        if (const Whereabouts& around = opened->around;
-            !around.steps.empty() && normal(around.steps[around.step].path.parent().text()) == normal(given)) {
-            served_runs_.insert(normal(given));
-            const fs::path run = normal(given).parent_path();
-            titled.back() = {run.filename().string(), run.string()};
-            for (const RunStep& each : around.steps) {
+        if (const auto run = named_run(given, opened->around)) {
+            served_runs_.insert(normal(run->text()));
+            titled.back() = {familiar_name(*run), normal(given).parent_path().string()};
+            for (const RunStep& each : opened->around.steps) {
                 locations_.emplace(normal(each.path.text()), each.path.text());
+                locations_.emplace(normal(text_within(given, each.path.name())), each.path.text());
             }
         }
     }
     labels_ = distinct_titles(titled);
     if (options.output_dir) {
-        std::error_code ignored;
-        if (!fs::is_directory(*options.output_dir, ignored)) {
-            fail(ErrorKind::Usage, "--output-dir: {} is not a folder; create it first", *options.output_dir);
-        }
-        output_dir_ = resolved_path(*options.output_dir).key();
+        output_dir_ = output_folder(*options.output_dir);
         for (const auto& [spelling, location] : locations_) {
             with_context("--output-dir", [&] { require_apart_from_source(*output_dir_ / ".new", location); });
         }
@@ -126,20 +156,42 @@ void Workspace::dismiss(std::int64_t task)
     }
 }
 
+const std::string& Workspace::served(const std::string& spelling) const
+{
+    const auto found = locations_.find(normal(spelling));
+    if (found == locations_.end()) {
+        throw Refusal(403, fmt::format("'{}' is not served; name it too on the command line of 'shardscope serve'",
+                                       printable(without_secrets(spelling))));
+    }
+    return found->second;
+}
+
+std::size_t Workspace::open(const std::string& spelling)
+{
+    const std::string& location = served(spelling);
+    for (std::size_t named = 0; named < sessions_.named(); ++named) {
+        if (sessions_.location(named) == location) {
+            return named;
+        }
+    }
+    for (std::size_t named = 0; named < sessions_.named(); ++named) {
+        const auto session = sessions_.at(named);
+        const auto steps = steps_of(session->opened());
+        if (const auto found = std::ranges::find(steps, location, [](const RunStep& each) { return each.path.text(); });
+            found != steps.end()) {
+            return step(named, found - steps.begin());
+        }
+    }
+    fail(ErrorKind::NotFound, "{} is no longer served", file_name(location));
+}
+
 Recipe Workspace::confined(Recipe recipe, const OpenCheckpoint& opened) const
 {
     if (recipe.computing.last_steps && steps_of(opened).empty()) {
         throw Refusal(
             403, "the steps before this one are not served; name their run on the command line of 'shardscope serve'");
     }
-    const auto confine = [&](std::string& location) {
-        const auto served = locations_.find(normal(location));
-        if (served == locations_.end()) {
-            throw Refusal(403, fmt::format("'{}' is not served; name it too on the command line of 'shardscope serve'",
-                                           printable(location)));
-        }
-        location = served->second;
-    };
+    const auto confine = [&](std::string& location) { location = served(location); };
     if (!recipe.like.empty()) {
         confine(recipe.like);
     }
@@ -154,7 +206,7 @@ Recipe Workspace::confined(Recipe recipe, const OpenCheckpoint& opened) const
     for (const std::string& layout : {recipe.to_layout, recipe.from_layout}) {
         if (!layout.empty() && std::ranges::count(families::layout_names(), layout) == 0) {
             throw Refusal(403, fmt::format("'{}' is not a built-in layout, and this server reads no layout's file",
-                                           printable(layout)));
+                                           printable(without_secrets(layout))));
         }
     }
     if (std::string folder = recipe.package.empty() ? "" : families::Package::parse(recipe.package).tokenizer;

@@ -37,6 +37,8 @@ public:
     [[nodiscard]] std::span<const RunStep> steps_of(const OpenCheckpoint& opened) const;
     /// The number of one of steps_of checkpoint `from`, joined in the same way.
     std::size_t step(std::size_t from, std::size_t position);
+    /// The number of the served checkpoint or step at that path or address. Refuses any other without looking at it.
+    std::size_t open(const std::string& spelling);
     /// The number of checkpoint `from`, joined by `rules`.
     std::size_t join(std::size_t from, const std::vector<MergeRule>& rules);
 
@@ -45,7 +47,7 @@ public:
     /// Does nothing to one that still runs.
     void dismiss(std::int64_t task);
 
-    /// `recipe`, with its further sources spelt as they were served. Refuses any other without looking at the disk.
+    /// `recipe`, with its further sources spelt as they were served. Refuses any other without looking at it.
     [[nodiscard]] Recipe confined(Recipe recipe, const OpenCheckpoint& opened) const;
 
     /// Where a job called `name` writes. Refuses whatever is not directly in the output folder, or would touch a
@@ -53,6 +55,9 @@ public:
     [[nodiscard]] std::filesystem::path destination(const std::string& name) const;
 
 private:
+    /// The location of what is served under that spelling. Refuses any other.
+    [[nodiscard]] const std::string& served(const std::string& spelling) const;
+
     /// From each absolute, normal spelling of a served checkpoint to its location.
     std::map<std::filesystem::path, std::string> locations_;
     /// The runs that were named, so that all their steps may be read.

@@ -92,8 +92,11 @@ std::string program_help(const std::vector<Command>& commands)
     for (const Command& command : commands) {
         text += definition(command.name, command.summary, 12);
     }
-    return text + "\nExit status: 0 fine; 1 a finding (conflicts in a plan, damage found by verify); 2 wrong usage or\n"
-                  "unreadable input.\n";
+    return text +
+           "\nA checkpoint is a path or an address: hf://OWNER/NAME[@REVISION], https://HOST/PATH, s3://BUCKET/KEY or\n"
+           "gs://BUCKET/KEY. The last two can be written too.\n"
+           "\nExit status: 0 fine; 1 a finding (conflicts in a plan, damage found by verify); 2 wrong usage or\n"
+           "unreadable input.\n";
 }
 
 } // namespace shardscope::cli

@@ -86,6 +86,11 @@ shardscope\-gui does the same in a window.
     for (const Command& command : commands) {
         roff += section(command);
     }
+    roff += ".SH ADDRESSES\n" + line("Wherever a checkpoint is named, an address may stand for a path.") +
+            roff_definition("hf://OWNER/NAME[@REVISION][/PATH]", "The Hugging Face Hub, with HF_TOKEN if need be") +
+            roff_definition("https://HOST/PATH", "A web server that honours ranges, or a signed URL") +
+            roff_definition("s3://BUCKET/KEY", "S3, with the AWS_ variables or a profile; also as a destination") +
+            roff_definition("gs://BUCKET/KEY", "Google Cloud Storage; also as a destination");
     return roff + ".SH EXIT STATUS\n" + roff_definition(std::to_string(exit_fine), "Fine") +
            roff_definition(std::to_string(exit_finding),
                            "A finding, such as conflicts in a plan or damage found by verify") +

@@ -3,6 +3,7 @@
 #include "core/cli/arguments/help.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/address_text.hpp"
 
 // Slow to compile, so no other file includes it.
 #include <CLI/App.hpp>
@@ -72,10 +73,20 @@ void check_operands(const Command& command, const std::vector<std::string>& oper
     }
 }
 
+/// Also for the value of "--option=VALUE".
+std::string word_without_credential(const std::string& word)
+{
+    const std::size_t start = word.starts_with("--") ? word.find('=') + 1 : 0;
+    return word.substr(0, start) + with_credential_aside(word.substr(start));
+}
+
 } // namespace
 
-Arguments parse_arguments(const Command& command, std::span<const std::string> words)
+Arguments parse_arguments(const Command& command, std::span<const std::string> typed)
 {
+    std::vector<std::string> words(typed.size());
+    std::ranges::transform(typed, words.begin(), word_without_credential);
+
     CLI::App parser;
     parser.set_help_flag();
     // Operands are taken as extras, since CLI11 would read a positional such as "[a,b]" as a list.

@@ -12,7 +12,7 @@
 /// Operands and options that several commands take, and what they stand for.
 namespace shardscope::cli {
 
-inline constexpr std::string_view checkpoint_help = "A checkpoint's file or folder";
+inline constexpr std::string_view checkpoint_help = "A checkpoint's file, folder or address";
 
 inline constexpr Option merge_option{"merge", "RULE", merge_help, true};
 inline constexpr Option step_option{"step", "", step_help};

@@ -110,7 +110,8 @@ int run_convert(const Invocation& call)
 
 std::vector<Operand> job_operands()
 {
-    return {{"SRC", "The checkpoint to read; it is never changed"}, {"DST", "The checkpoint to create"}};
+    return {{"SRC", "The checkpoint to read; it is never changed"},
+            {"DST", "The checkpoint to create, here or in a bucket"}};
 }
 
 std::vector<Option> job_option_list()
@@ -145,7 +146,7 @@ Command convert_command()
         .name = "convert",
         .summary = "Write the model in a checkpoint so that transformers, or another framework, loads it",
         .operands = {{"SRC", "A model, a training step or a run; it is never changed"},
-                     {"DST", "The folder to create"}},
+                     {"DST", "The folder to create, here or in a bucket"}},
         .options = job_option_list(),
         .examples = {{"From the newest step of a run to Hugging Face", "convert run model --dtype bf16"},
                      {"From a trainer that records no config", "convert step-900 model --config base/config.json"},

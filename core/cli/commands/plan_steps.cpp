@@ -68,7 +68,7 @@ int carry_out(const Invocation& call, PreparedPlan prepared, const std::string& 
             call.out << "\n";
         }
         if (extent != Extent::Run || check.passed()) {
-            print_plan_summary(call.out, prepared, folding);
+            print_plan_summary(call.out, prepared, destination, folding);
         }
         if (extent != Extent::Run) {
             print_check(call.out, prepared);

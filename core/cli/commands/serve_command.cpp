@@ -97,7 +97,7 @@ Command serve_command()
         .summary = "Browse, select and plan in a web browser, on a machine with no display",
         .operands = {{"CKPT", checkpoint_help},
                      {"MORE", "Further checkpoints to browse, or to name as a target or a fallback", true}},
-        .options = {{"output-dir", "DIR", "Let the page run jobs, and only into this folder"},
+        .options = {{"output-dir", "DIR", "Let the page run jobs, and only into this folder, which may be in a bucket"},
                     {"port", "N", "By default any free one"},
                     {"bind", "ADDRESS", "Listen here instead of 127.0.0.1"},
                     merge_option,

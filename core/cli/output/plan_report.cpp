@@ -7,6 +7,7 @@
 #include "core/model/layout_pool.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/messages.hpp"
+#include "core/run/addresses.hpp"
 #include "core/view/job_text.hpp"
 #include "core/view/plan/check_text.hpp"
 #include "core/view/plan/traffic.hpp"
@@ -278,13 +279,13 @@ void print_plan_entries(Output& out, const PreparedPlan& prepared, const Folding
     }
 }
 
-void print_plan_summary(Output& out, const PreparedPlan& prepared, const Folding& folding)
+void print_plan_summary(Output& out, const PreparedPlan& prepared, const Location& destination, const Folding& folding)
 {
     const Plan& plan = prepared.plan();
     const Checkpoint& saved = *prepared.checkpoints().front();
     out.line(fmt::format("From {} on {} to {} on {}", saved.format, describe(saved.mesh), plan.target.format,
                          describe(plan.target.mesh)));
-    out.line(summarize(plan));
+    out.line(summarize(prepared, destination));
     print_notices(out, notices_of(plan), folding);
     print_notices(out, prepared.file_notices(), folding);
 }
@@ -351,7 +352,9 @@ void print_plan_json(Output& out, const PreparedPlan& prepared, const std::optio
     }
     write_notices(json.key("warnings").strings(warnings), notices);
     write_bytes(json.key("totals").begin_object(), plan.totals);
-    json.end().key("written").boolean(result.has_value());
+    const NetworkBytes network = network_bytes(prepared, std::string(destination));
+    json.end().key("download_bytes").integer(network.down).key("upload_bytes").integer(network.up);
+    json.key("written").boolean(result.has_value());
     if (result) {
         json.key("seconds").real(result->seconds);
     }

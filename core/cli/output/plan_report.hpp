@@ -11,7 +11,7 @@ namespace shardscope::cli {
 void print_plan_entries(Output& out, const PreparedPlan& prepared, const Folding& folding);
 
 /// The meshes, the totals, the plan's own notices and those on the files beside the weights.
-void print_plan_summary(Output& out, const PreparedPlan& prepared, const Folding& folding);
+void print_plan_summary(Output& out, const PreparedPlan& prepared, const Location& destination, const Folding& folding);
 
 /// The load of the ranks, the disk and the verdict.
 void print_check(Output& out, const PreparedPlan& prepared);

@@ -7,6 +7,7 @@
 #include "core/model/json.hpp"
 #include "core/model/text.hpp"
 #include "core/steps/numbered_names.hpp"
+#include "core/storage/address_text.hpp"
 #include "core/storage/files.hpp"
 
 #include <nlohmann/json.hpp>
@@ -125,7 +126,7 @@ std::string title_of(const Location& location)
     if (named.parent().name() == "snapshots" && repository.starts_with("models--")) {
         return repository.substr(repository.rfind("--") + 2);
     }
-    return named.name();
+    return familiar_name(named);
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "core/plan/spelling/python_call.hpp"
 
+#include "core/model/address.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
 
@@ -54,15 +55,15 @@ bool says_how_to_write(const Recipe& recipe)
 std::string python_job(const Recipe& recipe, std::string_view source, std::string_view destination,
                        std::string_view keywords)
 {
-    return "import shardscope\n\nshardscope.reshard(" + literal(source) + ", " + literal(destination) +
-           recipe_argument(recipe) + std::string(keywords) + ")\n";
+    return "import shardscope\n\nshardscope.reshard(" + literal(without_secrets(source)) + ", " +
+           literal(without_secrets(destination)) + recipe_argument(recipe) + std::string(keywords) + ")\n";
 }
 
 std::string python_call(const Recipe& recipe, std::string_view source, std::string_view destination)
 {
-    return says_how_to_write(recipe)
-               ? python_job(recipe, source, destination, {})
-               : "import shardscope\n\nstate = shardscope.restore(" + literal(source) + recipe_argument(recipe) + ")\n";
+    return says_how_to_write(recipe) ? python_job(recipe, source, destination, {})
+                                     : "import shardscope\n\nstate = shardscope.restore(" +
+                                           literal(without_secrets(source)) + recipe_argument(recipe) + ")\n";
 }
 
 } // namespace shardscope

@@ -1,5 +1,6 @@
 #include "core/plan/spelling/recipe_options.hpp"
 
+#include "core/model/address.hpp"
 #include "core/model/enum_names.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/format_traits.hpp"
@@ -244,7 +245,7 @@ void apply_option(Recipe& recipe, std::string_view name, std::string_view value)
     }
     with_context(option_name(std::string(name)), [&] {
         if (!is_utf8(value)) {
-            fail(ErrorKind::Usage, "'{}' is not UTF-8", value);
+            fail(ErrorKind::Usage, "'{}' is not UTF-8", without_secrets(value));
         }
         option->apply(recipe, value);
     });
@@ -328,13 +329,20 @@ std::vector<OptionValue> options_of(const Recipe& recipe)
     if (!recipe.format.empty()) {
         values.push_back({"to", recipe.format});
     }
+    constexpr auto naming_files =
+        std::to_array<std::string_view>({"like", "fallback", "average", "adapter", "config", "as", "from"});
+    for (auto& [name, value] : values) {
+        if (std::ranges::count(naming_files, name) > 0) {
+            value = without_secrets(value);
+        }
+    }
     return values;
 }
 
 std::string command_line(const Recipe& recipe, std::string_view source, std::string_view destination)
 {
     const auto file_word = [](std::string_view file) {
-        return shell_quote(fmt::format("{}{}", file.starts_with('-') ? "./" : "", file));
+        return shell_quote(fmt::format("{}{}", file.starts_with('-') ? "./" : "", without_secrets(file)));
     };
     const bool converts = !recipe.to_layout.empty() || !recipe.package.empty();
     std::string line = fmt::format("shardscope {} {} {}", converts ? "convert" : (recipe.mesh ? "reshard" : "restore"),

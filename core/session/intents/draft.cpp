@@ -5,6 +5,7 @@
 #include "core/model/step_contents.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
+#include "core/storage/address_text.hpp"
 
 #include <fmt/format.h>
 
@@ -211,7 +212,7 @@ void IntentDraft::finish(std::string name)
     form.job.verify = tick("verify", "Writing", "Verify the result", false);
     form.job.rank_memory_bytes = request.rank_memory_bytes;
     if (!name.empty() && stays_within(name)) {
-        form.job.destination = folder.empty() ? name : (Location(folder) / name).text();
+        form.job.destination = text_within(folder, name);
     } else if (form.lack.empty()) {
         form.lack = "Give the result a name within its folder, such as “model” or “run/step-900”";
     }

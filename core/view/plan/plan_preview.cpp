@@ -4,6 +4,8 @@
 #include "core/model/text.hpp"
 #include "core/plan/computation.hpp"
 #include "core/plan/messages.hpp"
+#include "core/run/addresses.hpp"
+#include "core/storage/address_text.hpp"
 #include "core/storage/files.hpp"
 #include "core/view/plan/fix_wording.hpp"
 #include "core/view/plan/shard_map.hpp"
@@ -92,8 +94,7 @@ std::vector<std::string> names_of(const std::vector<const Checkpoint*>& sources)
     std::vector<std::string> names;
     names.reserve(sources.size());
     for (const Checkpoint* source : sources) {
-        names.push_back(source->location.empty() ? "memory"
-                                                 : Location(source->location).without_trailing_slash().name());
+        names.push_back(source->location.empty() ? "memory" : familiar_name(source->location));
     }
     std::vector<std::string> distinct = names;
     for (std::size_t i = 0; i < names.size(); ++i) {
@@ -145,6 +146,9 @@ void PlanPreview::set_destination(const Location& destination, bool may_overwrit
     overwrite = may_overwrite;
     account_for_files(destination, overwrite);
     remarks = remarks_on(*this);
+    if (destination.store().is_distant()) {
+        summary = summarize(*this, destination);
+    }
     if (overwrite && !destination.empty() && examine(destination)) {
         remarks.insert(remarks.begin(),
                        printable("Warning: the checkpoint at " + destination.absolute().text() + " will be replaced"));
@@ -155,7 +159,7 @@ PlanPreview preview_plan(const Outline& outline, PreparedPlan prepared, Face fac
 {
     PlanPreview preview{std::move(prepared), face};
     preview.traffic = traffic_of(preview.plan(), preview.checkpoints());
-    preview.summary = summarize(preview.plan());
+    preview.summary = summarize(preview, {});
     preview.meshes = printable(meshes_text(preview));
     preview.remarks = remarks_on(preview);
     preview.nodes = nodes_of_entries(outline, preview.plan(), *preview.checkpoints().front());

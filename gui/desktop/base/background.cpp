@@ -1,5 +1,6 @@
 #include "gui/desktop/base/background.hpp"
 
+#include "core/storage/remote/waiting.hpp"
 #include "core/view/wording.hpp"
 
 #include <QCoreApplication>
@@ -22,6 +23,15 @@ QThreadPool& pool()
     static Pool threads;
     return threads;
 }
+
+std::atomic<bool>& is_quitting()
+{
+    static std::atomic<bool> quitting = false;
+    return quitting;
+}
+
+/// Not an Error, which some work would take for a finding, and remember.
+struct GivenUp : std::exception {};
 
 } // namespace
 
@@ -58,6 +68,11 @@ void LatestRequest::post(std::function<Delivery()> work, Failure failed)
         }
         Delivery delivery;
         try {
+            const remote::PollScope waits([shared, ticket] {
+                if (shared->latest != ticket || is_quitting()) {
+                    throw GivenUp();
+                }
+            });
             delivery = work();
         } catch (const std::exception& error) {
             delivery = [failed, sentence = QString::fromStdString(worded(error, Face::Window))] { failed(sentence); };
@@ -81,6 +96,11 @@ void release_in_background(std::shared_ptr<const void> value)
     if (value) {
         pool().start([value = std::move(value)]() mutable { value.reset(); });
     }
+}
+
+void give_up_waiting()
+{
+    is_quitting() = true;
 }
 
 void finish_background_work()

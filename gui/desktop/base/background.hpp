@@ -8,7 +8,8 @@
 namespace shardscope::desktop {
 
 /// Runs work off the GUI thread and hands back the result of the latest request alone. Destroying it drops that too,
-/// so the callbacks may refer to its owner; the work itself must own all that it uses.
+/// so the callbacks may refer to its owner; the work itself must own all that it uses. Work that is
+/// dropped stops waiting for the network.
 class LatestRequest {
 public:
     enum class Overlap : std::uint8_t {
@@ -46,6 +47,9 @@ private:
 
 /// Lets go of `value` off the GUI thread: freeing a large plan takes long enough to be felt, and a source closes files.
 void release_in_background(std::shared_ptr<const void> value);
+
+/// From now on no request waits for the network, so that a dead server cannot keep the program from ending.
+void give_up_waiting();
 
 /// Waits for all requests. Call it before the application object goes.
 void finish_background_work();

@@ -2,6 +2,7 @@
 
 #include "core/formats/open.hpp"
 #include "core/inspect/comparison.hpp"
+#include "core/storage/address_text.hpp"
 #include "gui/desktop/base/file_chooser.hpp"
 #include "gui/desktop/base/list_table.hpp"
 #include "gui/desktop/base/plain_text.hpp"
@@ -67,7 +68,7 @@ ComparePage::~ComparePage()
 QLayout* ComparePage::make_other_row()
 {
     other_->setObjectName("compare_with");
-    other_->setPlaceholderText(tr("The other checkpoint's file or folder"));
+    other_->setPlaceholderText(tr("The other checkpoint's file, folder or address"));
     start_->setObjectName("compare");
     connect(other_, &QLineEdit::returnPressed, this, &ComparePage::compare);
     auto* label = new QLabel(tr("&With"));
@@ -143,7 +144,8 @@ void ComparePage::set_up_table()
 
 void ComparePage::compare()
 {
-    const QString path = other_->text().trimmed();
+    const QString path = to_qt(with_credential_aside(other_->text().trimmed().toStdString()));
+    other_->setText(path);
     if (path.isEmpty()) {
         other_->setFocus();
         return;

@@ -106,7 +106,8 @@ void FormView::rebuild()
         add(control,
             field.kind == FormKind::Path || field.kind == FormKind::Text || field.kind == FormKind::Note ? 1 : 0);
         if (field.kind == FormKind::Path) {
-            add(make_browse_button(field), 0);
+            add(make_browse_button(field, Choose::Folder), 0);
+            add(make_browse_button(field, Choose::Address), 0);
         } else if (!field.label.empty()) {
             line->insertSpacing(line->count() - 1, 10);
         }
@@ -154,13 +155,13 @@ QWidget* FormView::make_control(const FormField& field)
     return box;
 }
 
-QWidget* FormView::make_browse_button(const FormField& field)
+QWidget* FormView::make_browse_button(const FormField& field, Choose what)
 {
-    auto* browse = new QPushButton(tr("Browse…"));
-    browse->setObjectName("browse_" + to_qt(field.name));
+    auto* browse = new QPushButton(what == Choose::Address ? tr("Address…") : tr("Browse…"));
+    browse->setObjectName((what == Choose::Address ? "address_" : "browse_") + to_qt(field.name));
     browse->setAutoDefault(false);
-    connect(browse, &QPushButton::clicked, this, [this, name = field.name, title = to_qt(field.row)] {
-        choose_path(this, Choose::Folder, title,
+    connect(browse, &QPushButton::clicked, this, [this, what, name = field.name, title = to_qt(field.row)] {
+        choose_path(this, what, title,
                     [this, name](const QString& folder) { emit edited(name, to_path(folder).string()); });
     });
     return browse;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/view/form.hpp"
+#include "gui/desktop/base/file_chooser.hpp"
 
 #include <QWidget>
 
@@ -25,7 +26,7 @@ signals:
 private:
     void rebuild();
     QWidget* make_control(const FormField& field);
-    QWidget* make_browse_button(const FormField& field);
+    QWidget* make_browse_button(const FormField& field, Choose what);
 
     std::vector<FormField> fields_;
     /// As `fields_`.

@@ -161,14 +161,16 @@ QLayout* RecipeEditor::make_choosers(const QString& name, const QString& title,
                                      const std::function<void(const QString&)>& chosen)
 {
     auto* row = new QHBoxLayout;
-    for (const Choose what : {Choose::File, Choose::Folder}) {
-        auto* button = new QPushButton(what == Choose::File ? tr("File…") : tr("Folder…"));
-        button->setObjectName(name + (what == Choose::File ? "_file" : "_folder"));
+    for (const auto& [kind, ending, text] :
+         {std::tuple(Choose::File, "_file", tr("File…")), std::tuple(Choose::Folder, "_folder", tr("Folder…")),
+          std::tuple(Choose::Address, "_address", tr("Address…"))}) {
+        auto* button = new QPushButton(text);
+        button->setObjectName(name + ending);
         button->setToolTip(title);
         button->setAccessibleDescription(title);
         button->setAutoDefault(false);
         connect(button, &QPushButton::clicked, this,
-                [this, what, title, chosen] { choose_path(this, what, title, chosen); });
+                [this, what = kind, title, chosen] { choose_path(this, what, title, chosen); });
         row->addWidget(button);
     }
     return row;

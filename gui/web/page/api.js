@@ -43,7 +43,7 @@ import { store } from './store.js';
  *   'read-out': {sentence: string}, statistics: {sentence: string}, export: {address: string, note: string},
  *   plan: {passed: boolean, summary: string, rank_count: number, verdict: Tree, ranks: Tree, totals: Tree,
  *     problems: string, leaves: Tree},
- *   shards: {panel: Tree, cell?: number, cells?: number},
+ *   address: {checkpoint: number}, shards: {panel: Tree, cell?: number, cells?: number},
  *   joinings: {rows: {pattern: string, names: number, pieces: string, chosen: number,
  *     choices: {name: string, result: string}[]}[]},
  *   job: {task?: number, passed?: boolean, verdict?: Tree}, pulse: {tasks: Task[], revision: number}

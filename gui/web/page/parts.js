@@ -13,6 +13,7 @@ export const tabModules = [
 /** Each exports `setUp()`, which is called once the store is filled. */
 export const partModules = [
   './source_bar.js',
+  './open_address.js',
   './join.js',
   './tree.js',
   './tree_tools.js',

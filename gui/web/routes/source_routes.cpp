@@ -57,6 +57,11 @@ Json answer_other_step(const Call& call)
     return place_in(call, call.step("step"));
 }
 
+Json answer_address(const Call& call)
+{
+    return {{"checkpoint", call.workspace.open(std::string(trim(call.given.text("address"))))}};
+}
+
 MergeTable merge_table_of(const OpenCheckpoint& opened)
 {
     constexpr std::size_t most_rows = 2000;
@@ -123,6 +128,7 @@ std::vector<Route> source_routes()
 {
     return {{"source", answer_source},
             {"step", answer_other_step, Route::Cost::Heavy},
+            {"address", answer_address, Route::Cost::Heavy},
             {"joinings", answer_joinings, Route::Cost::Heavy},
             {"join", answer_join, Route::Cost::Heavy},
             {"id-tables", answer_id_tables, Route::Cost::Heavy}};
