@@ -1,3 +1,5 @@
+#include "core/session/intent.hpp"
+#include "core/storage/stores.hpp"
 #include "gui/desktop/base/preferences.hpp"
 #include "tests/desktop/driver.hpp"
 #include "tests/support/memory_store.hpp"
@@ -7,10 +9,13 @@
 #include <QAction>
 #include <QApplication>
 #include <QClipboard>
+#include <QDialog>
 #include <QDropEvent>
 #include <QElapsedTimer>
 #include <QLineEdit>
 #include <QMimeData>
+#include <QTabWidget>
+#include <QThread>
 
 #include <netinet/in.h>
 #include <poll.h>
@@ -48,6 +53,37 @@ private:
     int socket_ = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 };
 
+/// Calls itself distant, and counts how often the window's thread would have waited for it.
+class WatchedStore final : public Store {
+public:
+    explicit WatchedStore(std::shared_ptr<const Store> inner) : inner_(std::move(inner)) {}
+
+    [[nodiscard]] std::string address() const override { return "watched://store"; }
+    [[nodiscard]] bool is_distant() const override { return true; }
+    [[nodiscard]] std::optional<StoreEntry> examine(const Location& location) const override
+    {
+        return asked().examine(location);
+    }
+    [[nodiscard]] std::vector<StoreEntry> list(const Location& folder) const override { return asked().list(folder); }
+    [[nodiscard]] ByteSourcePtr open(const Location& file, const StoreEntry& entry) const override
+    {
+        return asked().open(file, entry);
+    }
+    [[nodiscard]] Location resolve(const Location& location) const override { return asked().resolve(location); }
+
+    [[nodiscard]] int waits() const { return waits_; }
+
+private:
+    const Store& asked() const
+    {
+        waits_ += QThread::currentThread() == QApplication::instance()->thread() ? 1 : 0;
+        return *inner_;
+    }
+
+    std::shared_ptr<const Store> inner_;
+    mutable std::atomic<int> waits_ = 0;
+};
+
 void answer_address(const Driver& driver, const QString& address)
 {
     driver.type("address", address);
@@ -78,6 +114,37 @@ private slots:
         const QString command = QApplication::clipboard()->text();
         QVERIFY2(command.startsWith("shardscope restore " + address_) && command.contains("--fallback " + address_),
                  qPrintable(command));
+    }
+
+    void theWindowsThreadAsksNothingOfAStore()
+    {
+        const auto watched = std::make_shared<WatchedStore>(store_);
+        add_store(watched);
+        Driver driver;
+        driver.window.open("watched://store/far");
+        settle();
+        QVERIFY2(driver.label("summary").contains("downloads"), qPrintable(driver.label("summary")));
+        for (QTabWidget* tabs : driver.window.findChildren<QTabWidget*>()) {
+            for (int tab = 0; tab < tabs->count(); ++tab) {
+                tabs->setCurrentIndex(tab);
+                settle();
+            }
+        }
+        driver.click("copy_command");
+        driver.click("copy_python");
+        QStringList jobs{"convert", "reshard"};
+        for (const Intent& intent : intents()) {
+            jobs << QString("intent_") + intent.name;
+        }
+        for (const QString& job : std::as_const(jobs)) {
+            driver.click(job);
+            qobject_cast<QDialog*>(QApplication::activeModalWidget())->reject();
+        }
+        driver.click("restore");
+        driver.type("destination", "watched://store/new");
+        driver.click("copy_job");
+        QVERIFY(QApplication::clipboard()->text().contains(" watched://store/new"));
+        QCOMPARE(watched->waits(), 0);
     }
 
     void anAddressIsPastedOrDropped()
