@@ -2,12 +2,15 @@
 
 import json
 import os
+import shutil
 import signal
 import struct
 import subprocess
+import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from hub import Hub
@@ -139,6 +142,45 @@ def test_a_plan_keeps_its_commit_and_a_recipe_its_branch(run, hub, bucket, tmp_p
     run("diff", f"{bucket}/planned", old)
     run("restore", part, f"{bucket}/repeated", "--recipe", recipe)
     run("diff", f"{bucket}/repeated", new, "b.weight")
+
+
+@pytest.mark.parametrize("words", [[], ["--config", "hf://owner/tiny"]])
+def test_a_conversion_takes_all_from_the_commit_that_it_opened(run, use, tmp_path, words):
+    class Restless(Hub):
+        """The branch moves on as soon as it has been asked about."""
+
+        def reply(self, request):
+            answer = super().reply(request)
+            self.repositories["owner/tiny"].refs["main"] = later
+            return answer
+
+    step = Path(__file__).parents[1] / "fixtures/steps/trainer/checkpoint-2"
+    for name in ("opened", "later"):
+        (tmp_path / name).mkdir()
+        shutil.copy(step / "model.safetensors", tmp_path / name)
+        config = json.loads((step / "config.json").read_text()) | {"commit": name}
+        (tmp_path / name / "config.json").write_text(json.dumps(config))
+        (tmp_path / name / "tokenizer.json").write_text(json.dumps({"commit": name}))
+    with Restless() as hub:
+        use(hub.environment())
+        later = hub.commit("owner/tiny", tmp_path / "later")
+        hub.commit("owner/tiny", tmp_path / "opened")
+        run("convert", "hf://owner/tiny", tmp_path / "out", *words)
+        assert [request.target for request in hub.requests if later in request.target] == []
+    for name in ("config.json", "tokenizer.json"):
+        assert json.loads((tmp_path / "out" / name).read_text())["commit"] == "opened"
+
+
+def test_the_page_runs_a_job_into_a_bucket(run, bucket, tmp_path):
+    source = write_model(tmp_path / "model.safetensors")
+    with serving(source, "--output-dir", f"{bucket}/results") as ask:
+        assert ask("job", name="../out", revision=0)[0] == 403
+        assert "uploads 32 KiB" in json.dumps(ask("job", name="out", revision=0, dry_run=True)[1])
+        assert ask("job", name="out", revision=0)[0] == 200
+        while (task := ask("pulse")[1]["tasks"][0])["state"] == "running":
+            time.sleep(0.05)
+        assert task["state"] == "done", task
+    run("diff", source, f"{bucket}/results/out")
 
 
 def test_every_command_takes_an_address(run, bucket):
