@@ -84,15 +84,13 @@ std::vector<FoldedRow> folded_rows(const Outline& outline, const Folding& foldin
 
 std::vector<PathFold> fold_paths(std::span<const PathItem> items, const Folding& folding)
 {
-    Checkpoint names;
-    names.leaves.reserve(items.size());
-    for (const PathItem& item : items) {
-        names.leaves.push_back({.path = std::string(item.path), .rank = item.rank});
-    }
-    const Outline outline(names);
-    std::map<std::string_view, std::uint64_t> traits;
+    const Outline outline(items.size(), [&](std::size_t i) { return Outline::Name{items[i].path, items[i].rank}; });
+    std::map<std::pair<std::string_view, std::optional<int>>, std::uint64_t> traits;
     const auto trait = [&](NodeId leaf) {
-        return traits.try_emplace(items[*outline[leaf].leaf].trait, traits.size()).first->second;
+        const PathItem& item = items[*outline[leaf].leaf];
+        // A Rank node has its rank in its name.
+        const auto lone_rank = outline[leaf].kind == OutlineNode::Kind::Leaf ? item.rank : std::nullopt;
+        return traits.try_emplace({item.trait, lone_rank}, traits.size()).first->second;
     };
 
     std::vector<PathFold> folds;

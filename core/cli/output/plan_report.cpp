@@ -16,6 +16,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -160,21 +161,24 @@ EntryCells entry_cells(const PlanEntry& entry, const PreparedPlan& prepared, Lay
     return cells;
 }
 
-std::string size_cell(std::span<const EntryCells> cells, std::span<const std::size_t> items)
+/// By the position of an entry. They are made anew each time, as those of a large plan would take much memory.
+using CellsAt = std::function<EntryCells(std::size_t)>;
+
+std::string size_cell(const CellsAt& cells, std::span<const std::size_t> items)
 {
     std::uint64_t size_bytes = 0;
     for (const std::size_t item : items) {
-        size_bytes += cells[item].size_bytes;
+        size_bytes += cells(item).size_bytes;
     }
     return size_bytes > 0 ? format_bytes(size_bytes) : "";
 }
 
 /// The row of a folder whose entries are not listed.
-std::vector<std::string> closed_row(std::span<const EntryCells> cells, const PathFold& fold)
+std::vector<std::string> closed_row(const CellsAt& cells, const PathFold& fold)
 {
     std::map<Verdict, std::size_t> counts;
     for (const std::size_t item : fold.items) {
-        ++counts[cells[item].entry->verdict];
+        ++counts[cells(item).entry->verdict];
     }
     std::vector<std::string> verdicts;
     verdicts.reserve(counts.size());
@@ -183,8 +187,8 @@ std::vector<std::string> closed_row(std::span<const EntryCells> cells, const Pat
         verdicts.push_back(counts.size() == 1 ? std::string(name) : count_of(count, name, name));
     }
     const auto shared = [&](std::string EntryCells::* cell) {
-        const std::string& first = cells[fold.items.front()].*cell;
-        const auto agrees = [&](std::size_t item) { return cells[item].*cell == first; };
+        const std::string first = cells(fold.items.front()).*cell;
+        const auto agrees = [&](std::size_t item) { return cells(item).*cell == first; };
         return std::ranges::all_of(fold.items, agrees) ? first : "various";
     };
     return {fold.path,
@@ -198,13 +202,13 @@ std::vector<std::string> closed_row(std::span<const EntryCells> cells, const Pat
 
 /// The row of alike entries. Nothing unless their saved paths make one range in the order of their own, so that
 /// layers which change places are listed one by one.
-std::optional<std::vector<std::string>> alike_row(std::span<const EntryCells> cells, const PathFold& fold)
+std::optional<std::vector<std::string>> alike_row(const CellsAt& cells, const PathFold& fold)
 {
-    const EntryCells& first = cells[fold.items.front()];
+    const EntryCells first = cells(fold.items.front());
     std::string why(first.reason);
     if (first.was) {
         std::vector<std::string_view> saved(fold.items.size());
-        std::ranges::transform(fold.items, saved.begin(), [&](std::size_t item) { return *cells[item].was; });
+        std::ranges::transform(fold.items, saved.begin(), [&](std::size_t item) { return *cells(item).was; });
         const auto name = spanning_name(saved);
         if (!name || !std::ranges::is_sorted(saved, natural_less)) {
             return std::nullopt;
@@ -222,17 +226,25 @@ std::optional<std::vector<std::string>> alike_row(std::span<const EntryCells> ce
 }
 
 /// Unused leaves have their saved paths, which the result may give to others, so they make a tree of their own.
-std::vector<PathFold> fold_entries(std::span<const PlanEntry> entries, std::span<const PathItem> items,
-                                   const Folding& folding)
+std::vector<PathFold> fold_entries(std::span<const PlanEntry> entries, const CellsAt& cells, const Folding& folding)
 {
+    std::map<std::string, std::size_t> traits;
+    const auto trait_of = [&](const EntryCells& own) {
+        const PlanEntry& entry = *own.entry;
+        std::string trait =
+            fmt::format("{}|{}|{}|{}|{}|{}|{}|{}", name_of(entry.verdict), own.type, own.saved_as, own.written_as,
+                        own.was.has_value(), entry.is_lossy, entry.origin.value_or(LeafRef()).source, own.reason);
+        return std::to_string(traits.try_emplace(std::move(trait), traits.size()).first->second);
+    };
     std::vector<PathFold> folds;
     for (const bool is_unused : {false, true}) {
         std::vector<std::size_t> positions;
         std::vector<PathItem> part;
+        part.reserve(entries.size());
         for (std::size_t i = 0; i < entries.size(); ++i) {
             if ((entries[i].verdict == Verdict::Unused) == is_unused) {
                 positions.push_back(i);
-                part.push_back(items[i]);
+                part.push_back({.path = entries[i].path, .trait = trait_of(cells(i))});
             }
         }
         for (PathFold& fold : fold_paths(part, folding)) {
@@ -249,21 +261,13 @@ std::vector<PathFold> fold_entries(std::span<const PlanEntry> entries, std::span
 void print_plan_entries(Output& out, const PreparedPlan& prepared, const Folding& folding)
 {
     const std::vector<PlanEntry>& entries = prepared.plan().entries;
-    std::vector<EntryCells> cells;
-    std::vector<PathItem> items;
     LayoutTexts layout_text;
-    for (const PlanEntry& entry : entries) {
-        const EntryCells& own = cells.emplace_back(entry_cells(entry, prepared, layout_text));
-        items.push_back({.path = entry.path,
-                         .trait = fmt::format("{}|{}|{}|{}|{}|{}|{}|{}", name_of(entry.verdict), own.type, own.saved_as,
-                                              own.written_as, own.was.has_value(), entry.is_lossy,
-                                              entry.origin.value_or(LeafRef()).source, own.reason)});
-    }
+    const CellsAt cells = [&](std::size_t i) { return entry_cells(entries[i], prepared, layout_text); };
 
     Table table(
         {{"PATH"}, {"LEAVES", true}, {"VERDICT"}, {"TYPE"}, {"SIZE", true}, {"SAVED AS"}, {"WRITTEN AS"}, {"WHY"}});
     bool is_folded = false;
-    for (const PathFold& fold : fold_entries(entries, items, folding)) {
+    for (const PathFold& fold : fold_entries(entries, cells, folding)) {
         if (auto row = fold.is_closed ? closed_row(cells, fold) : alike_row(cells, fold)) {
             table.add(*std::move(row));
             is_folded = is_folded || fold.items.size() > 1;

@@ -2,6 +2,8 @@
 
 #include "core/model/checkpoint.hpp"
 
+#include <functional>
+
 namespace shardscope {
 
 /// Position in an Outline. Nodes are numbered parents first, so a subtree is a run of numbers.
@@ -50,6 +52,13 @@ class Outline {
 public:
     /// `checkpoint` must outlive this.
     explicit Outline(const Checkpoint& checkpoint);
+
+    struct Name {
+        std::string_view path;
+        std::optional<int> rank;
+    };
+    /// Of `count` names alone, whose paths must outlive this. It has an empty checkpoint, no leaf() and no sums.
+    Outline(std::size_t count, const std::function<Name(std::size_t)>& name_at);
 
     [[nodiscard]] const Checkpoint& checkpoint() const { return *checkpoint_; }
     [[nodiscard]] std::size_t size() const { return nodes_.size(); }

@@ -49,7 +49,8 @@ std::vector<std::size_t> kinds_of_subtrees(const Outline& outline, const std::fu
                 describe(leaf->opaque_shape.value_or(Shape())), leaf->damage, leaf->tied_to.value_or(""),
                 has_layout ? layouts.get(leaf->layout, leaf->type->shape, [&] { return describe_layout(*leaf); }) : "");
         }
-        kinds[node] = number_of({std::move(content), leaf != nullptr && trait ? trait(node) : 0, std::move(children)});
+        kinds[node] =
+            number_of({std::move(content), outline[node].leaf && trait ? trait(node) : 0, std::move(children)});
     }
     return kinds;
 }
