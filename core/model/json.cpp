@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <map>
 #include <set>
 
 namespace shardscope {
@@ -18,9 +19,10 @@ std::string_view reason(const Json::exception& error)
     return text.substr(text.find("] ") + 2, longest);
 }
 
-/// Calls `visit(depth, string)` for each string, quotes included, that is followed by a colon.
+/// Calls `visit(depth, string)` for each string, quotes included, that is followed by a colon, and `open(depth)` at
+/// the start of each object.
 template <typename Visit>
-void scan_keys(std::string_view text, const Visit& visit)
+void scan_keys(std::string_view text, const Visit& visit, const std::function<void(int)>& open = {})
 {
     int depth = 0;
     std::string_view last_string;
@@ -38,23 +40,28 @@ void scan_keys(std::string_view text, const Visit& visit)
             --depth;
         } else if ((c == '{' || c == '[') && ++depth > max_json_depth) {
             fail(ErrorKind::Unsupported, "its JSON is nested deeper than the limit of {}", max_json_depth);
+        } else if (c == '{' && open) {
+            open(depth);
         }
     }
 }
 
-Json parse_with_unique_keys(std::string_view text)
+std::string key_from(std::string_view quoted)
 {
-    std::vector<std::set<std::string>> open_objects;
-    return Json::parse(text, [&](int /*depth*/, Json::parse_event_t event, const Json& parsed) {
-        if (event == Json::parse_event_t::object_start) {
-            open_objects.emplace_back();
-        } else if (event == Json::parse_event_t::object_end) {
-            open_objects.pop_back();
-        } else if (event == Json::parse_event_t::key && !open_objects.back().insert(parsed.get<std::string>()).second) {
-            fail(ErrorKind::Corrupt, "the key {} occurs twice in one object", parsed.dump());
+    return quoted.find('\\') == std::string_view::npos ? std::string(quoted.substr(1, quoted.size() - 2))
+                                                       : Json::parse(quoted).get<std::string>();
+}
+
+/// `text` is valid JSON. A callback to the library's parser could do this, but makes it quadratic in a list of objects.
+void require_unique_keys(std::string_view text)
+{
+    std::map<int, std::set<std::string>> keys_by_depth;
+    const auto see = [&](int depth, std::string_view quoted) {
+        if (!keys_by_depth[depth].insert(key_from(quoted)).second) {
+            fail(ErrorKind::Corrupt, "the key {} occurs twice in one object", Json(key_from(quoted)).dump());
         }
-        return true;
-    });
+    };
+    scan_keys(text, see, [&](int depth) { keys_by_depth[depth].clear(); });
 }
 
 } // namespace
@@ -64,7 +71,11 @@ Json parse_json(std::string_view text, JsonKeys keys)
     // The parser is iterative, but copying and printing a value recurse.
     scan_keys(text, [](int /*depth*/, std::string_view /*key*/) {});
     try {
-        return keys == JsonKeys::Unique ? parse_with_unique_keys(text) : Json::parse(text);
+        Json json = Json::parse(text);
+        if (keys == JsonKeys::Unique) {
+            require_unique_keys(text);
+        }
+        return json;
     } catch (const Json::exception& error) {
         fail(ErrorKind::Corrupt, "it is not valid JSON ({})", reason(error));
     }
@@ -72,17 +83,13 @@ Json parse_json(std::string_view text, JsonKeys keys)
 
 std::vector<std::string> json_keys_in_order(std::string_view text, std::string_view member)
 {
-    const auto unquote = [](std::string_view quoted) {
-        return quoted.find('\\') == std::string_view::npos ? std::string(quoted.substr(1, quoted.size() - 2))
-                                                           : Json::parse(quoted).get<std::string>();
-    };
     std::vector<std::string> keys;
     bool inside = false;
     scan_keys(text, [&](int depth, std::string_view quoted) {
         if (member.empty() ? depth == 1 : inside && depth == 2) {
-            keys.push_back(unquote(quoted));
+            keys.push_back(key_from(quoted));
         } else if (depth == 1) {
-            inside = unquote(quoted) == member;
+            inside = key_from(quoted) == member;
         }
     });
     return keys;

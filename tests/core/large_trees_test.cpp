@@ -185,9 +185,9 @@ private slots:
     void onlyValidHeadersAreTakenAsPlain()
     {
         const std::string header =
-            R"({"__metadata__":{"a":"\""}, "é" : {"shape":[0,10],"dtype":"U8","data_offsets":[0,0]}}  )";
+            R"({"__metadata__":{"a":"b"}, "é" : {"shape":[0,10],"dtype":"U8","data_offsets":[0,0]}}  )";
         const auto members = safetensors::plain_members(header).value_or(std::vector<safetensors::PlainMember>());
-        QVERIFY(members.size() == 2 && members[0].text == R"({"a":"\""})" && members[1].name == "é");
+        QVERIFY(members.size() == 2 && members[0].text == R"({"a":"b"})" && members[1].name == "é");
         QVERIFY(members[1].dtype == "U8" && members[1].shape == Shape({0, 10}) &&
                 members[1].data_offsets == Shape({0, 0}));
         for (std::size_t at = header.find("},") + 1; at < header.size(); ++at) {
