@@ -21,7 +21,12 @@ SourcePtr open_file(const Location& path)
     builder.checkpoint().leaves.reserve(header.entries.size());
     for (Entry& entry : header.entries) {
         entry.leaf.path = escape_key(entry.name);
-        builder.add(std::move(entry.leaf), std::move(entry.chunk));
+        // read_header has checked that it fits. Keeping only this much of a Chunk takes half the memory.
+        auto locate = [shape = entry.leaf.type->shape, bytes = std::move(entry.chunk.bytes),
+                       offset_bytes = entry.chunk.offset_bytes] {
+            return single_chunk(shape, {bytes, offset_bytes, dense_strides(shape)}, false);
+        };
+        builder.add(std::move(entry.leaf), std::move(locate));
     }
     for (Message& fault : header.faults) {
         builder.add_fault(std::move(fault));
