@@ -140,8 +140,9 @@ private slots:
                      (std::array{Verdict::Load, Verdict::Unused, Verdict::Placeholder, Verdict::Load}[i % 4]));
             if (entry.verdict == Verdict::Load) {
                 const Leaf& leaf = prepared.plan().target.leaves[entry.target.value_or(0)];
-                QCOMPARE(fmt::format("{} {} {}", leaf.path, describe(*leaf.type), describe_layout(leaf)),
-                         fmt::format("h.{} {}", i, i % 4 == 0 ? "uint8[3, 2] ranks" : "uint8[2, 3] -,ranks"));
+                QCOMPARE(
+                    fmt::format("{} {} {}", leaf.path, describe(*leaf.type), describe_layout(leaf)),
+                    fmt::format("h.{} {}", i, i % 4 == 0 ? "uint8[3, 2] cut on dim 0" : "uint8[2, 3] cut on dim 1"));
             }
         }
         VERIFY_ERROR(
