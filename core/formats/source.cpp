@@ -22,9 +22,7 @@ void Source::read(std::size_t leaf, const Box& box, std::span<std::byte> out) co
     const ReadAhead::Ticket ticket = forecast.ranges.empty() ? nullptr : ReadAhead::shared().fetch(forecast);
     Buffer scratch;
     TensorCursor(reader, scratch).read(box, out);
-    if (box.shape == reader.type().shape) {
-        reader.finish();
-    }
+    reader.finish();
 }
 
 std::vector<std::byte> Source::read(std::string_view path, const std::optional<Box>& box) const

@@ -54,7 +54,8 @@ public:
     /// Whether that box is in a file that this writer has claimed.
     [[nodiscard]] virtual bool owns(std::size_t /*leaf*/, std::size_t /*box*/) const { return true; }
 
-    /// A number for the file that holds that box. A distant store is written a few files at a time, in this order.
+    /// A number for the file that holds that box. Threads are spread over the files, and a distant store is
+    /// written a few files at a time, in this order.
     [[nodiscard]] virtual std::size_t file_of(std::size_t /*leaf*/, std::size_t /*box*/) const { return 0; }
 
     /// Takes whole elements of one of its boxes, at `offset_bytes` of its C order. Called from several threads.

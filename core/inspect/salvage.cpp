@@ -3,8 +3,8 @@
 #include "core/inspect/health.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/compact_plan.hpp"
 #include "core/plan/messages.hpp"
-#include "core/plan/planner.hpp"
 #include "core/run/plan_file.hpp"
 
 #include <set>
@@ -77,7 +77,7 @@ Plan skipping_damage(Plan plan, const std::vector<SourcePtr>& sources, const Wor
     }
     Recipe recipe = plan.recipe;
     std::ranges::move(skip_marks(checkpoint, damaged_leaves(report)), std::back_inserter(recipe.marks));
-    Plan rest = make_plan(checkpoints_of(sources), recipe);
+    Plan rest = make_compact_plan(checkpoints_of(sources), recipe);
     if (rest.count(Verdict::Load) + rest.count(Verdict::Conflict) + rest.count(Verdict::Missing) == 0) {
         fail(ErrorKind::Corrupt, "nothing is left to save, since every wanted leaf is damaged: {}",
              report.findings.front().message);

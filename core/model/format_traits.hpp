@@ -67,6 +67,8 @@ struct FormatTraits {
     std::string_view name;
     /// A sentence on what its checksums, where it has them, leave uncovered.
     std::string_view checksum_caveat;
+    /// Whether one checksum covers a whole saved shard, so that all of it is read for any part.
+    bool checks_whole_shards = false;
 
     DTypeSet dtypes;
     /// Whether 4-bit floats are stored in pairs, so that a row must have an even number of them.

@@ -62,6 +62,18 @@ std::vector<Box> boxes_of_flat_range(const Shape& shape, std::int64_t begin, std
     return boxes;
 }
 
+std::int64_t run_length(const Shape& part, const Shape& whole)
+{
+    std::int64_t length = 1;
+    for (std::size_t d = part.size(); d-- > 0;) {
+        length *= part[d];
+        if (part[d] != whole[d]) {
+            break;
+        }
+    }
+    return length;
+}
+
 bool is_one_run(const Shape& part, const Shape& whole)
 {
     std::size_t d = 0;

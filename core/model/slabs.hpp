@@ -23,6 +23,9 @@ private:
 /// The few boxes that, in order, hold the C-order positions [begin, end) of a tensor.
 std::vector<Box> boxes_of_flat_range(const Shape& shape, std::int64_t begin, std::int64_t end);
 
+/// The elements in each of the runs that `part` has in the C order of `whole`.
+std::int64_t run_length(const Shape& part, const Shape& whole);
+
 /// Whether `part`, which lies within `whole`, is one run of its C order.
 bool is_one_run(const Shape& part, const Shape& whole);
 

@@ -1,6 +1,7 @@
 #include "core/plan/piece.hpp"
 
 #include "core/model/slabs.hpp"
+#include "core/model/split_shape.hpp"
 
 namespace shardscope {
 
@@ -23,7 +24,19 @@ Shape transposed_shape(const Piece& piece)
 
 bool is_plain(const Piece& piece)
 {
-    return !piece.is_fill && piece.axes.empty() && piece.from.shape == piece.to.shape;
+    return !piece.is_fill && piece.axes.empty() && piece.view.empty() && piece.from.shape == piece.to.shape;
+}
+
+bool reads_within(const Piece& piece, const Shape& saved_shape)
+{
+    return piece.view.empty()
+               ? piece.from.lies_within(saved_shape)
+               : SplitShape::of(saved_shape, piece.view) && piece.from.lies_within(piece.view) && !piece.from.empty();
+}
+
+Box saved_hull(const Piece& piece, const Shape& saved_shape, const Box& box)
+{
+    return piece.view.empty() ? box : SplitShape::of(saved_shape, piece.view).value().hull_of(box);
 }
 
 std::vector<Box> source_boxes(const Piece& piece, const Box& part)

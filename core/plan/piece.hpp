@@ -13,6 +13,12 @@ Shape transposed_shape(const Piece& piece);
 /// Whether its elements only move: no transpose, no reshape and no fill.
 bool is_plain(const Piece& piece);
 
+/// Whether piece.from, and its view if it has one, fit a saved leaf of that shape. Safe on untrusted numbers.
+bool reads_within(const Piece& piece, const Shape& saved_shape);
+
+/// The smallest box of the saved leaf that holds `box`, which is counted as piece.from is.
+Box saved_hull(const Piece& piece, const Shape& saved_shape, const Box& box);
+
 /// The source boxes whose elements, each transposed and taken in C order, are those of `part`, which lies within
 /// piece.to. If the piece reshapes and `part` is not one run of it, they hold the elements in between too.
 std::vector<Box> source_boxes(const Piece& piece, const Box& part);

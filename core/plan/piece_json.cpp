@@ -49,6 +49,9 @@ Json piece_to_json(const Piece& piece)
     if (!piece.axes.empty()) {
         json["axes"] = piece.axes;
     }
+    if (!piece.view.empty()) {
+        json["view"] = piece.view;
+    }
     return json;
 }
 
@@ -60,6 +63,9 @@ Piece piece_from(const Json& json)
     Piece piece{ref_from(json.at("origin")), box_from_json(json.at("from")), box_from_json(json.at("to"))};
     if (json.contains("axes")) {
         std::ranges::transform(json_array(json["axes"]), std::back_inserter(piece.axes), count_from);
+    }
+    if (json.contains("view")) {
+        piece.view = json_integers(json["view"]);
     }
     return piece;
 }

@@ -28,6 +28,9 @@ struct Piece {
     std::vector<std::size_t> axes;
     /// If set, `to` is filled with zeros and the fields above it are unused.
     bool is_fill = false;
+    /// If not empty, `from` is a box of this shape, which is the saved one with some dimensions split: every other
+    /// column of [4, 6] is [0:4, 0:3, 0:1] of [4, 3, 2]. A plan file may have it, but make_plan never sets it.
+    std::vector<std::int64_t> view;
 
     bool operator==(const Piece&) const = default;
 };

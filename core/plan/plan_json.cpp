@@ -14,8 +14,16 @@ namespace shardscope {
 namespace {
 
 constexpr const char* plan_tag = "shardscope-plan";
-/// Only a plan with arithmetic needs version 2, so any other is written as version 1.
-constexpr int plan_version = 2;
+constexpr int plan_version = 3;
+
+/// The oldest version that holds the plan: 2 has arithmetic, and 3 has pieces with a view.
+int version_for(const Plan& plan)
+{
+    const auto has_view = [](const PlanEntry& entry) {
+        return std::ranges::any_of(entry.pieces, [](const Piece& piece) { return !piece.view.empty(); });
+    };
+    return std::ranges::any_of(plan.entries, has_view) ? 3 : plan.computed ? 2 : 1;
+}
 
 /// The enumerator up to `last` that name_of spells as `json`.
 template <typename Enum>
@@ -136,7 +144,7 @@ std::string plan_to_json(const SavedPlan& saved)
 {
     const Plan& plan = saved.plan;
     Json json = {{"format", plan_tag},
-                 {"version", plan.computed ? plan_version : 1},
+                 {"version", version_for(plan)},
                  {"destination", file_name_to_json(saved.destination)},
                  {"recipe", parse_json(recipe_to_json(plan.recipe))},
                  {"entries", Json::array()},

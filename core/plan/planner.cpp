@@ -2,6 +2,8 @@
 
 #include "core/model/format_traits.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/checked_bytes.hpp"
+#include "core/plan/compact_plan.hpp"
 #include "core/plan/computation.hpp"
 #include "core/plan/left_out.hpp"
 #include "core/plan/lower/lowering.hpp"
@@ -27,10 +29,10 @@ std::uint64_t saved_bytes_of(const Draft& draft)
                             : draft.saved->size_bytes();
 }
 
-void plan_data(PlanEntry& entry, Draft& draft)
+void plan_data(PlanEntry& entry, Draft& draft, Views views)
 {
     const DType saved = draft.saved->type->dtype;
-    entry.pieces = with_leaf_named(draft.leaf, [&] { return pieces_of(*draft.derived()); });
+    entry.pieces = with_leaf_named(draft.leaf, [&] { return pieces_of(*draft.derived(), views); });
     for (const Piece& piece : entry.pieces) {
         entry.bytes.read += piece.is_fill ? 0 : piece.from.element_count() * item_bytes(saved);
     }
@@ -42,13 +44,13 @@ void plan_data(PlanEntry& entry, Draft& draft)
     }
 }
 
-void add_entry(Plan& plan, Draft draft)
+void add_entry(Plan& plan, Draft draft, Views views)
 {
     PlanEntry entry{
         .path = draft.leaf.path, .verdict = draft.verdict, .origin = draft.origin, .equal_copies = draft.equal_copies};
     const bool is_skipped = draft.verdict == Verdict::Placeholder || draft.verdict == Verdict::Unused;
     if (draft.verdict == Verdict::Load && draft.leaf.has_data()) {
-        plan_data(entry, draft);
+        plan_data(entry, draft, views);
     } else if (is_skipped) {
         entry.bytes.skipped = saved_bytes_of(draft);
         draft.changes.clear();
@@ -129,14 +131,7 @@ void rehearse_writing(Plan& plan)
     }
 }
 
-} // namespace
-
-Plan make_plan(const Checkpoint& source, const Recipe& recipe)
-{
-    return make_plan(std::array{&source}, recipe);
-}
-
-Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
+Plan plan_with(Views views, std::span<const Checkpoint* const> sources, const Recipe& recipe)
 {
     Resolution resolution = resolve(sources, recipe);
     require_wholly_computed(*sources.front());
@@ -155,7 +150,7 @@ Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
     bool has_unasked_loss = false;
     for (Draft& draft : resolution.drafts) {
         const bool has_cast_rule = draft.has_cast_rule;
-        add_entry(plan, std::move(draft));
+        add_entry(plan, std::move(draft), views);
         has_unasked_loss = has_unasked_loss || (plan.entries.back().is_lossy && !has_cast_rule);
     }
     if (const auto lossy = std::ranges::count(plan.entries, true, &PlanEntry::is_lossy); lossy > 0) {
@@ -172,9 +167,27 @@ Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
     if (plan.computed) {
         count_saved_bytes(plan, *sources.front());
     }
+    count_checked_bytes(plan, sources);
     name_the_rest(plan);
     rehearse_writing(plan);
     return plan;
+}
+
+} // namespace
+
+Plan make_plan(const Checkpoint& source, const Recipe& recipe)
+{
+    return make_plan(std::array{&source}, recipe);
+}
+
+Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
+{
+    return plan_with(Views::Never, sources, recipe);
+}
+
+Plan make_compact_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
+{
+    return plan_with(Views::WhereFewer, sources, recipe);
 }
 
 } // namespace shardscope

@@ -33,7 +33,7 @@ std::vector<Transfer> transfers_into(const PlanEntry& entry, const Box& box, std
         const auto shards = distinct_shards(*saved.layout, source.mesh, saved.type->shape);
         for (const Box& needed : source_boxes(piece, *wanted)) {
             for (const Shard& shard : shards) {
-                if (const auto part = intersect(needed, shard.box)) {
+                if (const auto part = intersect(saved_hull(piece, saved.type->shape, needed), shard.box)) {
                     transfers.push_back({piece.origin, saved.rank.value_or(shard.rank), *part,
                                          is_plain(piece)
                                              ? shifted(shifted(*part, piece.from.offset, -1), piece.to.offset, 1)

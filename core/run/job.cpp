@@ -6,6 +6,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/planner.hpp"
+#include "core/run/engine/owed_checks.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/plan_sources.hpp"
 #include "core/run/write/bucket_terms.hpp"
@@ -212,6 +213,7 @@ private:
                      resolved_path(destination_).parent());
             }
             staged_ = *found;
+            workers_->set_spill_folder(is_distant() ? "" : staged_.parent().key());
         });
     }
 
@@ -258,9 +260,18 @@ private:
         begin(Phase::Copying, own_bytes_);
         notices_ = team_surprise_warnings(
             plan_, watched([&] {
-                return surprises_to_json(writer_ ? copy_leaves(plan_, pointers_, *writer_, *workers_, upload_bytes())
+                return surprises_to_json(writer_ ? copy_leaves(plan_, pointers_, *writer_, *workers_, upload_bytes(),
+                                                               team_.size() > 1 ? &owed_ : nullptr)
                                                  : LeafSurprises{});
             }));
+
+        if (team_.size() > 1) {
+            const Json summaries = steps_.brief([&] { return Json(owed_.summary()); });
+            watched([&] {
+                owed_.settle(summaries.get<std::vector<std::vector<std::uint64_t>>>(), team_.member(), pointers_,
+                             *workers_);
+            });
+        }
 
         begin(Phase::Syncing, own_bytes_);
         const Json receipts = watched([&] { return writer_ ? finish_files() : ""; });
@@ -360,6 +371,7 @@ private:
     /// How many data files there are to divide.
     std::size_t files_ = 0;
     std::uint64_t own_bytes_ = 0;
+    OwedChecks owed_;
     CarriedFiles carried_;
     std::vector<Notice> notices_;
 };

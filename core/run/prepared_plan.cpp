@@ -4,9 +4,9 @@
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/plan/check/capacity.hpp"
+#include "core/plan/compact_plan.hpp"
 #include "core/plan/computation.hpp"
 #include "core/plan/messages.hpp"
-#include "core/plan/planner.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/plan_sources.hpp"
 #include "core/run/write/carrying.hpp"
@@ -28,7 +28,7 @@ void recover_facts(Plan& plan, std::span<const Checkpoint* const> sources)
     }
     std::map<std::string, Message> known;
     try {
-        for (const Problem& problem : make_plan(sources, plan.recipe).problems) {
+        for (const Problem& problem : make_compact_plan(sources, plan.recipe).problems) {
             known.emplace(problem.message, problem.details);
         }
     } catch (const Error&) {
@@ -119,7 +119,7 @@ PreparedPlan PreparedPlan::for_destination(const Location& destination) const
     if (recipe.format == plan().recipe.format || own_problems_ > 0) {
         return *this;
     }
-    return {make_plan(checkpoints(), recipe), sources()};
+    return {make_compact_plan(checkpoints(), recipe), sources()};
 }
 
 std::vector<Suggestion> PreparedPlan::suggestions() const
@@ -170,7 +170,7 @@ PreparedPlan prepare_plan(SourcePtr first, Recipe recipe, const Preparation& how
     if (waits_for_rules) {
         sources = known.gather(std::move(first), expansion.recipe, how.like);
     }
-    Plan plan = make_plan(checkpoints_of(sources), expansion.recipe);
+    Plan plan = make_compact_plan(checkpoints_of(sources), expansion.recipe);
     if (how.revise) {
         plan = how.revise(std::move(plan), sources);
     }

@@ -161,9 +161,7 @@ void stream_leaf(const Source& source, std::size_t leaf, const std::optional<Box
         cursor.read(*slab, bytes);
         consume(bytes);
     }
-    if (wanted.shape == reader.type().shape) {
-        reader.finish();
-    }
+    reader.finish();
 }
 
 std::string_view reason_of(const Checkpoint& /*checkpoint*/, const Finding& finding)

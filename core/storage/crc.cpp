@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/kernels/buffer.hpp"
 #include "core/storage/read_ahead.hpp"
+#include "core/storage/remote/waiting.hpp"
 
 #include <isa-l/crc.h>
 
@@ -68,6 +69,7 @@ public:
             const auto [begin, end] = first_gap(source.size_bytes());
             const auto bytes = buffer.take(std::min(end - begin, std::uint64_t{1} << 20U));
             if (!bytes.empty()) {
+                remote::poll_waiting();
                 streaming.reach(begin, end);
                 (cursor ? *cursor : source).read_at(begin, bytes);
             }
@@ -126,6 +128,14 @@ public:
     {
         bytes_->read_at(offset_bytes, out);
         tally_->add(*bytes_, offset_bytes, out);
+    }
+
+    void read_ranges(std::span<const RangeRead> reads) const override
+    {
+        bytes_->read_ranges(reads);
+        for (const RangeRead& read : reads) {
+            tally_->add(*bytes_, read.offset_bytes, read.out);
+        }
     }
 
     [[nodiscard]] std::unique_ptr<ByteSource> open_cursor() const override

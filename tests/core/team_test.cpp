@@ -158,6 +158,46 @@ class TeamTest : public QObject {
     }
 
 private slots:
+    void rowsToColumnsShareTheChecksums()
+    {
+        constexpr int members = 6;
+        const TensorType type{DType::Float32, {240, 3072}};
+        const auto data = noise(type.size_bytes());
+        for (const std::string format : {"hdf5", "dcp"}) {
+            const Scratch scratch;
+            const SourcePtr rows = run_recipe(CheckpointBuilder().tensor("w", type, data).build(), scratch / "rows",
+                                              {"--to", format, "--ranks", "4"});
+            const Plan plan = plan_of(rows, {"--ranks", std::to_string(members), "--shard", "w=-,ranks"});
+            const auto run_to = [&](const char* name) {
+                return on_threads(members, [&](Team& team) {
+                    const SourcePtr own = open_checkpoint(scratch / "rows");
+                    run_job_together(team, make_plan(own->checkpoint(), plan.recipe), {own}, scratch / name);
+                });
+            };
+            std::atomic<std::uint64_t> read_bytes = 0;
+            {
+                const ScopedFileHook hook([&](FileOperation operation, const fs::path&, std::uint64_t size) {
+                    read_bytes += operation == FileOperation::Read ? size : 0;
+                    return 0;
+                });
+                QCOMPARE(run_to("columns"), Words(members));
+            }
+            QVERIFY2(read_bytes < type.size_bytes() * 23 / 10, std::to_string(read_bytes).c_str());
+            QVERIFY(open_checkpoint(scratch / "columns")->read("w") == data);
+
+            for (const std::string& name : names_in(scratch / "rows")) {
+                if (const fs::path file = scratch / "rows" / name; fs::file_size(file) > type.size_bytes() / 4) {
+                    flip_bit(file, type.size_bytes() / 8);
+                    for (const std::string& failure : run_to("damaged")) {
+                        QVERIFY2(failure.find("checksum") != std::string::npos, (name + ": " + failure).c_str());
+                    }
+                    QVERIFY(!fs::exists(scratch / "damaged"));
+                    flip_bit(file, type.size_bytes() / 8);
+                }
+            }
+        }
+    }
+
     void filesAreDividedInRunsOfNearlyEqualBytes()
     {
         std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)

@@ -9,8 +9,6 @@
 namespace shardscope {
 namespace {
 
-/// Reading over a gap this short is cheaper than another system call.
-constexpr std::int64_t max_gap_bytes = 4096;
 constexpr std::int64_t max_scratch_bytes = std::int64_t{512} << 10U;
 constexpr std::size_t max_batch_reads = 256;
 
@@ -20,6 +18,13 @@ struct Axis {
     std::int64_t stored;
     std::int64_t out;
 };
+
+/// The gap after a run that is worth reading over: one that costs less than another system call, and that wastes
+/// little.
+std::int64_t cheap_gap(std::int64_t run, std::int64_t item)
+{
+    return std::clamp<std::int64_t>(run * item / 2, 512, 4096) / item;
+}
 
 class PartReader {
 public:
@@ -34,7 +39,7 @@ public:
         std::size_t outer = axes.size();
         std::int64_t run = 1;
         bool in_place = true;
-        for (; outer > 0 && axes[outer - 1].stored <= run + max_gap_bytes / item_; --outer) {
+        for (; outer > 0 && axes[outer - 1].stored <= run + cheap_gap(run, item_); --outer) {
             const Axis& axis = axes[outer - 1];
             in_place = in_place && axis.stored == run && axis.out == run;
             run += (axis.size - 1) * axis.stored;
@@ -158,6 +163,27 @@ void for_each_distant_run(const Box& part, const Shape& strides, std::size_t ite
         run += (axes.back().size - 1) * axes.back().stored;
     }
     visit_runs(axes, first, [&](std::int64_t start) { visit(start * item_bytes, run * item_bytes); });
+}
+
+double read_cost_bytes(const Box& part, const Shape& strides, std::size_t item_bytes, bool is_distant)
+{
+    constexpr std::int64_t call_bytes = 1024;
+    const auto item = static_cast<std::int64_t>(item_bytes);
+    const auto distant_gap = static_cast<std::int64_t>(ReadForecast::cheap_gap_bytes) / item;
+    std::vector<Axis> axes = axes_of(part, strides, strides).first;
+    std::int64_t run = 1;
+    for (; !axes.empty() && axes.back().stored <= run + (is_distant ? distant_gap : cheap_gap(run, item));
+         axes.pop_back()) {
+        run += (axes.back().size - 1) * axes.back().stored;
+    }
+    // A lone run is continued by the next slab's.
+    auto cost = static_cast<double>(std::max(run * item, axes.empty() ? 0
+                                                         : is_distant ? distant_gap * item
+                                                                      : call_bytes));
+    for (const Axis& axis : axes) {
+        cost *= static_cast<double>(axis.size);
+    }
+    return cost;
 }
 
 void require_chunk_fits(const Chunk& chunk, const Shape& shape, std::size_t item_bytes)

@@ -14,6 +14,9 @@ void require_chunk_fits(const Chunk& chunk, const Shape& shape, std::size_t item
 void read_chunk_part(const Chunk& chunk, const ByteSource& bytes, const Box& part, std::size_t item_bytes,
                      std::byte* out, const Shape& out_strides, Buffer& scratch);
 
+/// About the bytes that are read for `part` of a chunk, with each of many short reads counted as a longer one.
+double read_cost_bytes(const Box& part, const Shape& strides, std::size_t item_bytes, bool is_distant);
+
 /// The ranges, counted from a chunk's first element, in which `part` of it is best fetched from a distant store.
 void for_each_distant_run(const Box& part, const Shape& strides, std::size_t item_bytes,
                           const std::function<void(std::uint64_t offset_bytes, std::uint64_t size_bytes)>& visit);

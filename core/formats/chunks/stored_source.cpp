@@ -5,9 +5,39 @@
 #include "core/model/fail.hpp"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
+#include <shared_mutex>
 
 namespace shardscope {
 namespace {
+
+class CheckedChunks {
+public:
+    /// The leaf and the chunk.
+    using Key = std::pair<std::size_t, std::size_t>;
+
+    std::optional<Chunk> find(const Key& key)
+    {
+        const std::shared_lock lock(mutex_);
+        const auto found = chunks_.find(key);
+        return found != chunks_.end() ? std::optional(found->second) : std::nullopt;
+    }
+
+    void add(const Key& key, const Chunk& chunk)
+    {
+        constexpr std::size_t most_chunks = 20'000;
+        const std::scoped_lock lock(mutex_);
+        if (chunks_.size() == most_chunks) {
+            chunks_.clear();
+        }
+        chunks_.emplace(key, chunk);
+    }
+
+private:
+    std::shared_mutex mutex_;
+    std::map<Key, Chunk> chunks_;
+};
 
 class StoredSource final : public Source {
 public:
@@ -23,7 +53,15 @@ public:
         if (!locators_.at(leaf)) {
             throw Error(damage_of(checkpoint().leaves[leaf]), ErrorKind::Corrupt);
         }
-        return locators_[leaf]();
+        StoredTensor stored = locators_[leaf]();
+        if (!stored.computer && !stored.remember) {
+            stored.open = [this, leaf, open = std::move(stored.open)](std::size_t i) {
+                auto known = checked_.find({leaf, i});
+                return known ? *std::move(known) : open(i);
+            };
+            stored.remember = [this, leaf](std::size_t i, const Chunk& chunk) { checked_.add({leaf, i}, chunk); };
+        }
+        return stored;
     }
 
     [[nodiscard]] std::vector<Message> file_faults(bool reads_data, const std::function<void()>& poll) const override
@@ -39,6 +77,7 @@ private:
     std::vector<SourceBuilder::Locate> locators_;
     std::vector<Message> faults_;
     SourceBuilder::DataCheck data_check_;
+    mutable CheckedChunks checked_;
 };
 
 } // namespace

@@ -19,6 +19,8 @@ struct Chunk {
     std::function<void(std::span<std::byte>)> decode;
     /// Set where the format usually has a checksum, but this chunk was saved without.
     bool lacks_checksum = false;
+    /// Set where `bytes` checks as it goes, and so reads more than it is asked for: the same bytes without that.
+    ByteSourcePtr unchecked;
 };
 
 /// All that a format says about where a tensor's bytes are.
@@ -34,6 +36,8 @@ struct StoredTensor {
     /// Set if `open` has to read a short head and tail around each chunk's elements. Gives those three together, and
     /// reads nothing.
     std::function<ByteSourcePtr(std::size_t i)> envelope;
+    /// If set, takes a chunk that has been checked for the sake of a part of it, so that `open` can give that again.
+    std::function<void(std::size_t i, const Chunk& checked)> remember;
 };
 
 /// A tensor that lies in one chunk.

@@ -36,6 +36,11 @@ public:
         virtual ~Cursor() = default;
         /// Fills `out` with `box`, which is not empty, in C order.
         virtual void read(const Box& box, std::byte* out) = 0;
+        /// The same into an array of those strides, if it can do that without a copy.
+        virtual bool read_strided(const Box& /*box*/, std::byte* /*out*/, const Shape& /*out_strides*/)
+        {
+            return false;
+        }
     };
 
     virtual ~TensorComputer() = default;

@@ -1,13 +1,18 @@
 #include "core/formats/chunks/tensor_reader.hpp"
 
 #include "core/formats/chunks/chunk_read.hpp"
+#include "core/formats/chunks/viewed_computer.hpp"
+#include "core/model/address.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/kernels/strided_copy.hpp"
+#include "core/model/slabs.hpp"
+#include "core/storage/digest.hpp"
 #include "core/storage/read_ahead.hpp"
 #include "core/storage/remote/waiting.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace shardscope {
 
@@ -52,8 +57,9 @@ auto TensorReader::naming_leaf(const Body& body) const
     }
 }
 
-TensorReader::TensorReader(const Source& source, std::size_t leaf)
-    : source_(source), leaf_(require_readable(source.checkpoint(), leaf)), stored_(naming_leaf([&] {
+TensorReader::TensorReader(const Source& source, std::size_t leaf, Checks checks)
+    : source_(source), leaf_(require_readable(source.checkpoint(), leaf)), type_(*leaf_.type), checks_(checks),
+      stored_(naming_leaf([&] {
           StoredTensor stored = source.stored(leaf);
           if (const auto fault = coverage_fault(type().shape, stored.boxes)) {
               fail(Cause::Coverage, "{}: {}", file_name(source.checkpoint().location), *fault);
@@ -64,7 +70,31 @@ TensorReader::TensorReader(const Source& source, std::size_t leaf)
 {
 }
 
-const Chunk& TensorReader::chunk(std::size_t i) const
+TensorReader::TensorReader(const std::shared_ptr<const TensorReader>& base, const Shape& view)
+    : source_(base->source_), leaf_(base->leaf_), type_{base->type_.dtype, view}, checks_(base->checks_), base_(base),
+      stored_{.sequential = base->is_sequential()}, index_([&] {
+          const SplitShape split = SplitShape::of(base->type_.shape, view).value();
+          if (base->stored_.computer) {
+              stored_.computer = viewed_computer(base, split);
+              return std::vector{Box::whole(view)};
+          }
+          std::vector<Box> boxes;
+          for (std::size_t i = 0; i < base->index_.boxes().size(); ++i) {
+              std::ranges::move(split.parts_of(base->index_.boxes()[i]), std::back_inserter(boxes));
+              base_chunks_.resize(boxes.size(), i);
+          }
+          return boxes;
+      }())
+{
+}
+
+TensorReader::TensorReader(const TensorReader& like, std::shared_ptr<const TensorComputer> computer)
+    : source_(like.source_), leaf_(like.leaf_), type_(like.type_), stored_{.computer = std::move(computer)},
+      index_({Box::whole(type_.shape)})
+{
+}
+
+const TensorReader::OpenChunk& TensorReader::chunk(std::size_t i) const
 {
     {
         const std::scoped_lock lock(mutex_);
@@ -72,14 +102,65 @@ const Chunk& TensorReader::chunk(std::size_t i) const
             return found->second;
         }
     }
-    Chunk chunk = stored_.open(i);
-    const Shape& shape = index_.boxes()[i].shape;
-    if (chunk.strides.empty()) {
-        chunk.strides = dense_strides(shape);
-    }
-    require_chunk_fits(chunk, shape, item_bytes(type().dtype));
+    OpenChunk opened = open_chunk(i);
     const std::scoped_lock lock(mutex_);
-    return opened_.emplace(i, std::move(chunk)).first->second;
+    return opened_.emplace(i, std::move(opened)).first->second;
+}
+
+TensorReader::OpenChunk TensorReader::open_chunk(std::size_t i) const
+{
+    const Box& box = index_.boxes()[i];
+    if (base_) {
+        const SplitShape split = SplitShape::of(base_->type_.shape, type_.shape).value();
+        const Shape start = split.hull_of(box).offset;
+        OpenChunk part = base_->chunk(base_chunks_[i]);
+        for (std::size_t d = 0; d < start.size(); ++d) {
+            const std::int64_t skipped = start[d] - base_->index_.boxes()[base_chunks_[i]].offset[d];
+            part.offset_bytes += skipped * part.strides[d] * item_bytes(type_.dtype);
+        }
+        part.strides = split.strides_from(part.strides);
+        return part;
+    }
+    OpenChunk opened{stored_.open(i), std::make_shared<Use>()};
+    if (opened.strides.empty()) {
+        opened.strides = dense_strides(box.shape);
+    }
+    require_chunk_fits(opened, box.shape, item_bytes(type_.dtype));
+    return opened;
+}
+
+const ByteSource& TensorReader::bytes_for(std::size_t i, const OpenChunk& opened, const Box& part) const
+{
+    const bool is_left =
+        checks_ == Checks::Shared && opened.unchecked && !is_one_run(part.shape, index_.boxes()[i].shape);
+    return is_left ? *opened.unchecked : *opened.bytes;
+}
+
+Shape TensorReader::strides_under(const Box& box) const
+{
+    const auto hits = stored_.computer ? std::vector<std::size_t>() : index_.overlapping(box);
+    return hits.empty() ? dense_strides(type_.shape) : naming_leaf([&] { return chunk(hits.front()).strides; });
+}
+
+std::vector<std::size_t> TensorReader::stored_order(const Box& box) const
+{
+    const Shape strides = strides_under(box);
+    std::vector<std::size_t> order(strides.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater{}, [&](std::size_t d) { return strides[d]; });
+    return order;
+}
+
+double TensorReader::cost_bytes(const Box& box) const
+{
+    const auto hits = index_.overlapping(box);
+    if (hits.empty()) {
+        return 0;
+    }
+    const Box part = *intersect(box, index_.boxes()[hits.front()]);
+    return read_cost_bytes(part, strides_under(part), item_bytes(type_.dtype),
+                           is_address(source_.checkpoint().location)) *
+           static_cast<double>(box.element_count()) / static_cast<double>(part.element_count());
 }
 
 bool TensorReader::is_transposed(const Box& box) const
@@ -138,9 +219,9 @@ void TensorReader::forecast_chunk(std::size_t i, const Box& box, ReadForecast& o
     std::ranges::transform(part.offset, whole.offset, part.offset.begin(), std::minus{});
     const std::size_t item = item_bytes(type().dtype);
     if (!stored_.envelope) {
-        const Chunk& opened = chunk(i);
+        const OpenChunk& opened = chunk(i);
         for_each_distant_run(part, opened.strides, item, [&](std::uint64_t offset_bytes, std::uint64_t size_bytes) {
-            opened.bytes->forecast(opened.offset_bytes + offset_bytes, size_bytes, out);
+            bytes_for(i, opened, part).forecast(opened.offset_bytes + offset_bytes, size_bytes, out);
         });
         return;
     }
@@ -155,16 +236,51 @@ void TensorReader::forecast_chunk(std::size_t i, const Box& box, ReadForecast& o
     }
 }
 
+bool TensorReader::is_read_whole(std::size_t i, const OpenChunk& opened) const
+{
+    return opened.use->elements >= index_.boxes()[i].element_count() && !opened.use->was_unchecked;
+}
+
 void TensorReader::finish() const
+{
+    // A short chunk is checked again sooner than it is found among those remembered.
+    constexpr std::uint64_t remembered_from_bytes = std::uint64_t{64} << 10U;
+    for (const std::size_t i : leave_owed()) {
+        const OpenChunk& opened = chunk(i);
+        opened.use->was_unchecked ? check_chunk(i) : naming_leaf([&] { opened.bytes->check_whole(); });
+        if (stored_.remember && opened.bytes->size_bytes() >= remembered_from_bytes) {
+            stored_.remember(i, opened);
+        }
+    }
+}
+
+std::vector<std::size_t> TensorReader::leave_owed() const
 {
     if (stored_.computer) {
         stored_.computer->finish();
     }
+    std::vector<std::size_t> owed;
     const std::scoped_lock lock(mutex_);
     naming_leaf([&] {
-        for (const auto& [i, chunk] : opened_) {
-            chunk.bytes->check_whole();
+        for (const auto& [i, opened] : opened_) {
+            if (is_read_whole(i, opened)) {
+                opened.bytes->check_whole();
+            } else if (opened.use->elements > 0 && (!opened.unchecked || opened.use->was_unchecked)) {
+                owed.push_back(i);
+            }
         }
+    });
+    return owed;
+}
+
+void TensorReader::check_chunk(std::size_t i) const
+{
+    naming_leaf([&] {
+        const OpenChunk& opened = chunk(i);
+        if (opened.unchecked) {
+            std::ignore = digest_of(*opened.bytes->open_cursor()); // Reading is what checks it.
+        }
+        opened.bytes->check_whole();
     });
 }
 
@@ -198,6 +314,9 @@ void TensorCursor::compute(const Box& box, std::byte* out, const Shape& out_stri
     if (!computing_) {
         computing_ = reader_.stored_.computer->open_cursor(cache_bytes_);
     }
+    if (computing_->read_strided(box, out, out_strides)) {
+        return;
+    }
     const Shape dense = dense_strides(box.shape);
     if (out_strides == dense) {
         computing_->read(box, out);
@@ -220,7 +339,7 @@ void TensorCursor::read(const Box& box, std::byte* out, const Shape& out_strides
     std::size_t kept_bytes = 0;
     reader_.naming_leaf([&] {
         for (const std::size_t i : reader_.index_.overlapping(box)) {
-            const Chunk& chunk = reader_.chunk(i);
+            const TensorReader::OpenChunk& chunk = reader_.chunk(i);
             const Box& chunk_box = reader_.index_.boxes()[i];
             Box part = *intersect(box, chunk_box);
             std::int64_t out_position = 0;
@@ -229,6 +348,12 @@ void TensorCursor::read(const Box& box, std::byte* out, const Shape& out_strides
                 out_position += (part.offset[d] - box.offset[d]) * out_strides[d];
                 reaches_end = reaches_end && part.end(d) == chunk_box.end(d);
                 part.offset[d] -= chunk_box.offset[d];
+            }
+            chunk.use->elements += part.element_count();
+            if (const ByteSource& bytes = reader_.bytes_for(i, chunk, part); &bytes != chunk.bytes.get()) {
+                chunk.use->was_unchecked = true;
+                read_chunk_part(chunk, bytes, part, item, out + out_position * item, out_strides, scratch_);
+                continue;
             }
             const auto earlier = cursors_.find(i);
             auto cursor = earlier != cursors_.end() ? std::move(earlier->second) : nullptr;

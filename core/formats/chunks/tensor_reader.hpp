@@ -6,6 +6,7 @@
 #include "core/model/error.hpp"
 #include "core/model/kernels/buffer.hpp"
 
+#include <atomic>
 #include <mutex>
 
 namespace shardscope {
@@ -30,15 +31,33 @@ const Leaf& require_readable(const Checkpoint& checkpoint, std::size_t position)
 /// Reads boxes of one leaf of any format. Shared by threads, each with its own TensorCursor. Errors name the leaf.
 class TensorReader {
 public:
-    /// Throws unless the leaf has readable data. `source` must outlive this.
-    TensorReader(const Source& source, std::size_t leaf);
+    enum class Checks : bool {
+        Own,
+        /// Other processes read other parts, so chunks that are read in part are left to leave_owed().
+        Shared,
+    };
 
-    [[nodiscard]] const TensorType& type() const { return *leaf_.type; }
+    /// Throws unless the leaf has readable data. `source` must outlive this.
+    TensorReader(const Source& source, std::size_t leaf, Checks checks = Checks::Own);
+
+    /// `base` as `view`, which must be a SplitShape of it. Finishing `base` covers what this reads.
+    TensorReader(const std::shared_ptr<const TensorReader>& base, const Shape& view);
+
+    /// The elements of `like` as `computer` gives them.
+    TensorReader(const TensorReader& like, std::shared_ptr<const TensorComputer> computer);
+
+    [[nodiscard]] const TensorType& type() const { return type_; }
     [[nodiscard]] const BoxIndex& chunks() const { return index_; }
     [[nodiscard]] bool is_sequential() const { return stored_.sequential; }
 
     /// Whether the chunks under `box` are stored in another axis order, so that thin slabs would mean tiny reads.
     [[nodiscard]] bool is_transposed(const Box& box) const;
+
+    /// The dimensions, from the slowest to the fastest in the first chunk under `box`.
+    [[nodiscard]] std::vector<std::size_t> stored_order(const Box& box) const;
+
+    /// As read_cost_bytes, from the first chunk under `box`.
+    [[nodiscard]] double cost_bytes(const Box& box) const;
 
     /// Adds what reading `box` would fetch from distant stores. A fault of the data is left for that read to report.
     void forecast(const Box& box, ReadForecast& out) const;
@@ -46,6 +65,10 @@ public:
     /// Completes the checksums that cover whole chunks, for every chunk that was read from. Call it after reading
     /// all that is wanted of a tensor, and before trusting it.
     void finish() const;
+
+    /// finish(), but for the chunks that were read in part, which it gives. Some process must check_chunk() each.
+    [[nodiscard]] std::vector<std::size_t> leave_owed() const;
+    void check_chunk(std::size_t i) const;
 
     /// Whether a chunk that was read from has Chunk::lacks_checksum.
     [[nodiscard]] bool lacked_checksum() const;
@@ -58,18 +81,38 @@ public:
 private:
     friend class TensorCursor;
 
-    const Chunk& chunk(std::size_t i) const;
+    struct Use {
+        std::atomic<std::int64_t> elements = 0;
+        std::atomic<bool> was_unchecked = false;
+    };
+
+    struct OpenChunk : Chunk {
+        /// Of the saved chunk, which a view may see as several.
+        std::shared_ptr<Use> use;
+    };
+
+    const OpenChunk& chunk(std::size_t i) const;
+    [[nodiscard]] OpenChunk open_chunk(std::size_t i) const;
     [[nodiscard]] bool is_open(std::size_t i) const;
+    [[nodiscard]] bool is_read_whole(std::size_t i, const OpenChunk& opened) const;
+    /// What `part` of chunk `i` is read from.
+    [[nodiscard]] const ByteSource& bytes_for(std::size_t i, const OpenChunk& opened, const Box& part) const;
+    [[nodiscard]] Shape strides_under(const Box& box) const;
     void forecast_chunk(std::size_t i, const Box& box, ReadForecast& out) const;
     template <typename Body>
     auto naming_leaf(const Body& body) const;
 
     const Source& source_;
     const Leaf& leaf_;
+    TensorType type_;
+    Checks checks_ = Checks::Own;
+    /// Of a view: what it views, and for each of its own boxes the chunk of that.
+    std::shared_ptr<const TensorReader> base_;
+    std::vector<std::size_t> base_chunks_;
     StoredTensor stored_;
     BoxIndex index_;
     mutable std::mutex mutex_;
-    mutable std::map<std::size_t, Chunk> opened_;
+    mutable std::map<std::size_t, OpenChunk> opened_;
 };
 
 /// One thread's way through a tensor. Boxes that follow each other in C order are cheapest.

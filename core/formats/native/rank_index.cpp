@@ -5,6 +5,7 @@
 #include "core/storage/digest.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 namespace shardscope::native {
@@ -12,8 +13,12 @@ namespace {
 
 class BlockChecked final : public ByteSource {
 public:
-    BlockChecked(ByteSourcePtr bytes, std::span<const Block> blocks, bool is_cursor)
-        : bytes_(std::move(bytes)), blocks_(blocks), is_cursor_(is_cursor)
+    enum class State : std::uint8_t { Unchecked, BeingChecked, Checked };
+    /// By block, shared with all cursors.
+    using States = std::shared_ptr<std::vector<std::atomic<State>>>;
+
+    BlockChecked(ByteSourcePtr bytes, std::span<const Block> blocks, States states, bool is_cursor)
+        : bytes_(std::move(bytes)), blocks_(blocks), states_(std::move(states)), is_cursor_(is_cursor)
     {
     }
 
@@ -23,7 +28,7 @@ public:
 
     [[nodiscard]] std::unique_ptr<ByteSource> open_cursor() const override
     {
-        return std::make_unique<BlockChecked>(bytes_, blocks_, true);
+        return std::make_unique<BlockChecked>(bytes_, blocks_, states_, true);
     }
 
     void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const override
@@ -36,7 +41,7 @@ public:
         auto i = static_cast<std::size_t>(std::ranges::upper_bound(blocks_, offset_bytes, {}, &Block::end_bytes) -
                                           blocks_.begin());
         while (!out.empty()) {
-            // Whole blocks are read straight into place, and one that is needed in part goes through the cache.
+            // Whole blocks are read straight into place, and one that is needed in part is read whole only once.
             std::size_t stop = i;
             while (begin_of(i) == offset_bytes && stop < blocks_.size() &&
                    blocks_[stop].end_bytes <= offset_bytes + out.size() &&
@@ -47,8 +52,10 @@ public:
                 std::min<std::uint64_t>(blocks_[std::max(stop, i + 1) - 1].end_bytes - offset_bytes, out.size());
             if (stop > i) {
                 read_blocks(i, stop, out.first(size));
+            } else if (cached_ == i || caches_unchecked(i)) {
+                std::memcpy(out.data(), &cache_.take(size_of(i))[offset_bytes - begin_of(i)], size);
             } else {
-                std::memcpy(out.data(), &cached_block(i)[offset_bytes - begin_of(i)], size);
+                bytes_->read_at(offset_bytes, out.first(size));
             }
             i = std::max(stop, i + 1);
             offset_bytes += size;
@@ -83,19 +90,34 @@ private:
         }
     }
 
-    std::span<const std::byte> cached_block(std::size_t i) const
+    /// Reads a block into the cache, unless a cursor has checked it already. Waits for one that is checking it.
+    bool caches_unchecked(std::size_t i) const
     {
-        const auto block = cache_.take(size_of(i));
-        if (cached_ != i) {
-            cached_.reset();
-            read_blocks(i, i + 1, block);
-            cached_ = i;
+        std::atomic<State>& state = (*states_)[i];
+        for (State seen = State::Unchecked; !state.compare_exchange_strong(seen, State::BeingChecked);
+             seen = State::Unchecked) {
+            if (seen == State::Checked) {
+                return false;
+            }
+            state.wait(seen);
         }
-        return block;
+        cached_.reset();
+        try {
+            read_blocks(i, i + 1, cache_.take(size_of(i)));
+        } catch (...) {
+            state = State::Unchecked;
+            state.notify_all();
+            throw;
+        }
+        cached_ = i;
+        state = State::Checked;
+        state.notify_all();
+        return true;
     }
 
     ByteSourcePtr bytes_;
     std::span<const Block> blocks_;
+    States states_;
     bool is_cursor_;
     mutable Buffer cache_;
     mutable std::optional<std::size_t> cached_;
@@ -186,7 +208,8 @@ std::string shard_dataset_name(std::string_view path, const Box& box)
 
 ByteSourcePtr checked_by_blocks(ByteSourcePtr bytes, std::span<const Block> blocks)
 {
-    return std::make_shared<BlockChecked>(std::move(bytes), blocks, false);
+    return std::make_shared<BlockChecked>(std::move(bytes), blocks,
+                                          std::make_shared<BlockChecked::States::element_type>(blocks.size()), false);
 }
 
 } // namespace shardscope::native

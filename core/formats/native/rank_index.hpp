@@ -47,7 +47,8 @@ private:
 /// `model|mlp.weight[0:4,0:8]`: flat, readable, and unique within a rank file.
 std::string shard_dataset_name(std::string_view path, const Box& box);
 
-/// `bytes` with every read checked against the blocks that it touches. `blocks` must outlive the result.
+/// `bytes` with every read checked against the blocks that it touches; one that it touches in part is checked only the
+/// first time. `blocks` must outlive the result.
 ByteSourcePtr checked_by_blocks(ByteSourcePtr bytes, std::span<const Block> blocks);
 
 } // namespace shardscope::native

@@ -37,14 +37,14 @@ public:
 
     [[nodiscard]] const Message& damage() const { return damage_; }
 
-    ByteSourcePtr shard_bytes(std::size_t leaf, std::size_t shard, std::string_view path, const Box& box)
+    Chunk shard_chunk(std::size_t leaf, std::size_t shard, std::string_view path, const Box& box)
     {
         load();
         const auto [offset_bytes, blocks] = with_context(file_->name(), [&] { return index_->find(leaf, shard); });
         const std::uint64_t size_bytes = blocks.empty() ? 0 : blocks.back().end_bytes;
-        return checked_by_blocks(rewritten_ ? library_->dataset(path_, shard_dataset_name(path, box))
-                                            : byte_range(file_, offset_bytes, size_bytes),
-                                 blocks);
+        const ByteSourcePtr bytes = rewritten_ ? library_->dataset(path_, shard_dataset_name(path, box))
+                                               : byte_range(file_, offset_bytes, size_bytes);
+        return {.bytes = checked_by_blocks(bytes, blocks), .unchecked = rewritten_ ? nullptr : bytes};
     }
 
     void check()
@@ -144,8 +144,8 @@ public:
         }
         const StoredShards& shards = *shards_[leaf];
         return {shards.index.boxes(), [this, leaf, &shards](std::size_t i) {
-                    return Chunk{files_[shards.ranks[i]]->shard_bytes(leaf, i, checkpoint().leaves[leaf].path,
-                                                                      shards.index.boxes()[i])};
+                    return files_[shards.ranks[i]]->shard_chunk(leaf, i, checkpoint().leaves[leaf].path,
+                                                                shards.index.boxes()[i]);
                 }};
     }
 

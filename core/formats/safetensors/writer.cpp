@@ -79,6 +79,10 @@ public:
     {
         return places_[leaf].file != nullptr;
     }
+    [[nodiscard]] std::size_t file_of(std::size_t leaf, std::size_t /*box*/) const override
+    {
+        return places_[leaf].file_number;
+    }
     [[nodiscard]] std::vector<Location> own_files() const override { return paths_; }
 
     [[nodiscard]] const BoxIndex& stored_boxes(std::size_t leaf) const override { return boxes_[leaf]; }
@@ -100,6 +104,7 @@ private:
     struct Place {
         FileWriter* file;
         std::size_t tensor;
+        std::size_t file_number;
     };
 
     void add_files(const std::vector<Shard>& shards, const WriterContext& context)
@@ -116,7 +121,7 @@ private:
                            .get();
             }
             for (std::size_t i = 0; i < shards[k].tensors.size(); ++i) {
-                places_.push_back({file, i});
+                places_.push_back({file, i, k});
             }
         }
     }

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <new>
 #include <span>
 
 namespace shardscope {
@@ -13,26 +12,24 @@ public:
     /// Growing loses the content.
     std::span<std::byte> take(std::size_t size_bytes)
     {
-        if (size_bytes > capacity_) {
+        if (size_bytes > capacity()) {
             data_.reset();
-            capacity_ = 0;
-            data_.reset(static_cast<std::byte*>(::operator new(size_bytes, alignment)));
-            capacity_ = size_bytes;
+            data_ = {allocate(size_bytes), Release{size_bytes}};
         }
         return {data_.get(), size_bytes};
     }
 
-    [[nodiscard]] std::size_t capacity() const { return capacity_; }
+    [[nodiscard]] std::size_t capacity() const { return data_ ? data_.get_deleter().size_bytes : 0; }
 
 private:
-    static constexpr std::align_val_t alignment{64};
-
     struct Release {
-        void operator()(std::byte* data) const { ::operator delete(data, alignment); }
+        std::size_t size_bytes;
+        void operator()(std::byte* data) const;
     };
 
+    static std::byte* allocate(std::size_t size_bytes);
+
     std::unique_ptr<std::byte, Release> data_;
-    std::size_t capacity_ = 0;
 };
 
 } // namespace shardscope

@@ -2,6 +2,7 @@
 
 #include "core/model/text.hpp"
 #include "core/plan/messages.hpp"
+#include "core/plan/piece.hpp"
 
 namespace shardscope::check {
 namespace {
@@ -68,7 +69,7 @@ void GeometryProof::prove_source(const Leaf& leaf, const Piece& piece)
         problems_.push_back(problem_of(Problem::Kind::Damage, leaf.path, unreadable(saved)));
         return;
     }
-    if (!saved.has_data() || !piece.from.lies_within(saved.type->shape)) {
+    if (!saved.has_data() || !reads_within(piece, saved.type->shape)) {
         mismatch(say("it reads {} of {}, which has no such data", describe(piece.from), named(saved)));
         return;
     }

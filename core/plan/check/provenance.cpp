@@ -1,5 +1,7 @@
 #include "core/plan/check/provenance.hpp"
 
+#include "core/plan/piece.hpp"
+
 #include <algorithm>
 #include <numeric>
 #include <variant>
@@ -167,14 +169,18 @@ DerivationPtr as_derivation(const Piece& piece, const Shape& saved_shape)
     if (piece.is_fill) {
         return derive({.step = Step::Pad, .shape = {piece.to.element_count()}, .inputs = {derive({.shape = {0}})}});
     }
-    std::vector<std::size_t> unturned(saved_shape.size());
+    const Shape& viewed = piece.view.empty() ? saved_shape : piece.view;
+    std::vector<std::size_t> unturned(viewed.size());
     std::iota(unturned.begin(), unturned.end(), 0);
-    if (!piece.from.lies_within(saved_shape) || piece.from.element_count() != piece.to.element_count() ||
+    if (!reads_within(piece, saved_shape) || piece.from.element_count() != piece.to.element_count() ||
         (!piece.axes.empty() && !std::ranges::is_permutation(piece.axes, unturned))) {
         return nullptr;
     }
     DerivationPtr node = derive({.shape = saved_shape, .leaf = piece.origin});
-    if (piece.from.shape != saved_shape) {
+    if (!piece.view.empty()) {
+        node = derive({.step = Step::Reshape, .shape = viewed, .inputs = {node}});
+    }
+    if (piece.from.shape != viewed) {
         node = derive({.step = Step::Slice, .shape = piece.from.shape, .inputs = {node}, .offset = piece.from.offset});
     }
     if (!piece.axes.empty()) {
@@ -207,7 +213,8 @@ bool agree(const Box& region, const Shape& piece_offset, const Derivation& claim
 
 bool reads_as_derived(const Piece& piece, const Shape& saved_shape, const Derivation& wanted)
 {
-    if (wanted.step == Step::Saved && !piece.is_fill && piece.axes.empty() && piece.from == piece.to) {
+    if (wanted.step == Step::Saved && !piece.is_fill && piece.axes.empty() && piece.view.empty() &&
+        piece.from == piece.to) {
         return piece.origin == wanted.leaf;
     }
     const DerivationPtr read = as_derivation(piece, saved_shape);

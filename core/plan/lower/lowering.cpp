@@ -6,6 +6,8 @@
 #include "core/plan/piece.hpp"
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 
 // Turns a derivation, the tree of shape rules that leads to a tensor, into pieces that the executor can copy.
 //
@@ -21,6 +23,9 @@
 //
 //     w[0:1, 0:4] -> [0:1, 0:4]      w[0:1, 4:6] -> [1:2, 0:2]      w[1:2, 0:2] -> [1:2, 2:4]
 //
+// Strided rules would be cut into a piece for each row, or each element. So a piece may instead see its saved leaf with
+// dimensions split, as its target box needs them: the even columns of w are then one box of w as [2, 3, 2].
+//
 // The checker shares none of this code: check/provenance.cpp follows each piece back through the derivation.
 
 namespace shardscope {
@@ -29,14 +34,6 @@ namespace {
 using Pieces = std::vector<Piece>;
 /// Two boxes, in two shapes of one tensor, that hold the same elements in the same order.
 using BoxPair = std::pair<Box, Box>;
-
-void require_few(std::size_t count)
-{
-    if (count > max_pieces_per_tensor) {
-        fail(ErrorKind::Unsupported, "its shape rules cut it into more than the limit of {}; apply them in two jobs",
-             count_of(max_pieces_per_tensor, "piece"));
-    }
-}
 
 Shape sub(const Shape& values, std::size_t begin, std::size_t end)
 {
@@ -71,131 +68,9 @@ std::vector<Cluster> clusters_of(const Shape& a, const Shape& b)
     return clusters;
 }
 
-/// Cuts the C-order positions [begin, end) into runs that are boxes of both shapes, and adds those to `pairs`.
-void pair_run(const Shape& a, const Shape& b, std::int64_t begin, std::int64_t end, std::vector<BoxPair>& pairs)
-{
-    const auto in_a = boxes_of_flat_range(a, begin, end);
-    const auto in_b = boxes_of_flat_range(b, begin, end);
-    if (in_a.size() == 1 && in_b.size() == 1) {
-        pairs.emplace_back(in_a.front(), in_b.front());
-        require_few(pairs.size());
-        return;
-    }
-    for (const Box& box : in_a.size() > 1 ? in_a : in_b) {
-        pair_run(a, b, begin, begin + box.element_count(), pairs);
-        begin += box.element_count();
-    }
-}
-
-/// `box` of shape `a`, in parts that are boxes of the reshaped `b` too.
-std::vector<BoxPair> reshaped_parts(const Box& box, const Shape& a, const Shape& b)
-{
-    std::vector<BoxPair> pairs(1);
-    for (const Cluster& cluster : clusters_of(a, b)) {
-        const Box whole = Box::whole(sub(a, cluster.a_begin, cluster.a_end));
-        const Box part{sub(box.offset, cluster.a_begin, cluster.a_end), sub(box.shape, cluster.a_begin, cluster.a_end)};
-        std::int64_t run = 1;
-        for (std::size_t d = part.dimensions(); d-- > 0;) {
-            run *= part.shape[d];
-            if (part.shape[d] != whole.shape[d]) {
-                break;
-            }
-        }
-        std::vector<BoxPair> own;
-        for (SlabWalker runs(part, run); const auto slab = runs.next();) {
-            const std::int64_t begin = whole.position_of(slab->offset);
-            pair_run(whole.shape, sub(b, cluster.b_begin, cluster.b_end), begin, begin + slab->element_count(), own);
-        }
-        require_few(pairs.size() * own.size());
-        const auto joined = [](Box outer, const Box& inner) {
-            outer.offset.insert(outer.offset.end(), inner.offset.begin(), inner.offset.end());
-            outer.shape.insert(outer.shape.end(), inner.shape.begin(), inner.shape.end());
-            return outer;
-        };
-        std::vector<BoxPair> product;
-        for (const BoxPair& outer : pairs) {
-            for (const BoxPair& inner : own) {
-                product.emplace_back(joined(outer.first, inner.first), joined(outer.second, inner.second));
-            }
-        }
-        pairs = std::move(product);
-    }
-    return pairs;
-}
-
 std::size_t source_axis(const Piece& piece, std::size_t d)
 {
     return piece.axes.empty() ? d : piece.axes[d];
-}
-
-/// What `piece` puts into `part` of its target box.
-Pieces restricted(const Piece& piece, const Box& part)
-{
-    if (piece.is_fill || part == piece.to) {
-        return {{piece.origin, piece.from, part, piece.axes, piece.is_fill}};
-    }
-    Pieces pieces;
-    for (const auto& [to, from] :
-         reshaped_parts(shifted(part, piece.to.offset, -1), piece.to.shape, transposed_shape(piece))) {
-        Piece& smaller = pieces.emplace_back(piece);
-        smaller.to = shifted(to, piece.to.offset, 1);
-        for (std::size_t d = 0; d < from.dimensions(); ++d) {
-            smaller.from.offset[source_axis(piece, d)] += from.offset[d];
-            smaller.from.shape[source_axis(piece, d)] = from.shape[d];
-        }
-    }
-    return pieces;
-}
-
-void add_reshaped(const Piece& piece, const Shape& before, const Shape& after, Pieces& pieces)
-{
-    for (const auto& [old_box, new_box] : reshaped_parts(piece.to, before, after)) {
-        Pieces parts = restricted(piece, old_box);
-        if (parts.size() == 1) {
-            pieces.emplace_back(std::move(parts.front())).to = new_box;
-            require_few(pieces.size());
-            continue;
-        }
-        for (const Piece& part : parts) {
-            add_reshaped(part, before, after, pieces);
-        }
-    }
-}
-
-/// Adds `piece` with its target box transposed. A piece transposes before it reshapes, so each target dimension must be
-/// made of whole source dimensions. Where several share one, the piece is first cut into layers.
-void add_transposed(const Piece& piece, const std::vector<std::size_t>& axes, Pieces& pieces)
-{
-    std::vector<std::vector<std::size_t>> made_of(piece.to.dimensions());
-    Piece turned{.origin = piece.origin, .from = piece.from, .to = piece.to, .is_fill = piece.is_fill};
-    const auto clusters = piece.is_fill ? std::vector<Cluster>{} : clusters_of(piece.to.shape, transposed_shape(piece));
-    for (const Cluster& cluster : clusters) {
-        if (cluster.a_end - cluster.a_begin > 1) {
-            Box layer = piece.to;
-            layer.shape[cluster.a_begin] = 1;
-            for (; layer.offset[cluster.a_begin] < piece.to.end(cluster.a_begin); ++layer.offset[cluster.a_begin]) {
-                std::ranges::for_each(restricted(piece, layer),
-                                      [&](const Piece& part) { add_transposed(part, axes, pieces); });
-            }
-            return;
-        }
-        for (std::size_t d = cluster.b_begin; d < cluster.b_end; ++d) {
-            (cluster.a_end > cluster.a_begin ? made_of[cluster.a_begin] : turned.axes).push_back(source_axis(piece, d));
-        }
-    }
-    for (std::size_t d = 0; d < axes.size(); ++d) {
-        turned.to.offset[d] = piece.to.offset[axes[d]];
-        turned.to.shape[d] = piece.to.shape[axes[d]];
-        turned.axes.insert(turned.axes.end(), made_of[axes[d]].begin(), made_of[axes[d]].end());
-    }
-    // Where the dimensions of size 1 go makes no difference.
-    std::vector<std::size_t> moving = turned.axes;
-    std::erase_if(moving, [&](std::size_t axis) { return piece.from.shape[axis] == 1; });
-    if (std::ranges::is_sorted(moving)) {
-        turned.axes.clear();
-    }
-    pieces.push_back(std::move(turned));
-    require_few(pieces.size());
 }
 
 void add_padding(const Shape& inner, const Shape& outer, Pieces& pieces)
@@ -212,41 +87,263 @@ void add_padding(const Shape& inner, const Shape& outer, Pieces& pieces)
     }
 }
 
-} // namespace
-
-std::vector<Piece> pieces_of(const Derivation& derivation)
+/// Splits the source dimension that comes `d`-th into one of `inner` elements and one outside it, if the box allows.
+bool split_dimension(Piece& piece, std::size_t d, std::int64_t inner)
 {
-    using enum Derivation::Step;
-    const Box whole = Box::whole(derivation.shape);
-    if (derivation.step == Saved) {
-        return {{derivation.leaf, whole, whole}};
+    const std::size_t axis = source_axis(piece, d);
+    if (piece.view[axis] % inner != 0 || piece.from.offset[axis] % inner != 0 || piece.from.shape[axis] % inner != 0 ||
+        piece.view.size() == max_dimensions) {
+        return false;
     }
-    Pieces pieces;
-    Shape start = whole.offset;
-    for (const DerivationPtr& input : derivation.inputs) {
-        for (Piece& piece : element_count(input->shape) > 0 ? pieces_of(*input) : Pieces{}) {
-            if (derivation.step == Transpose) {
-                add_transposed(piece, derivation.axes, pieces);
-            } else if (derivation.step == Reshape) {
-                add_reshaped(piece, input->shape, derivation.shape, pieces);
-            } else if (derivation.step != Slice) {
-                piece.to = shifted(piece.to, start, 1);
-                pieces.push_back(std::move(piece));
-            } else if (const auto part = intersect(piece.to, {derivation.offset, derivation.shape})) {
-                for (Piece& kept : restricted(piece, *part)) {
-                    kept.to = shifted(kept.to, derivation.offset, -1);
-                    pieces.push_back(std::move(kept));
-                }
+    for (Shape* sizes : {&piece.view, &piece.from.offset, &piece.from.shape}) {
+        (*sizes)[axis] /= inner;
+        sizes->insert(sizes->begin() + static_cast<std::ptrdiff_t>(axis) + 1, sizes == &piece.from.offset ? 0 : inner);
+    }
+    if (!piece.axes.empty()) {
+        for (std::size_t& other : piece.axes) {
+            other += other > axis ? 1 : 0;
+        }
+        piece.axes.insert(piece.axes.begin() + static_cast<std::ptrdiff_t>(d) + 1, axis + 1);
+    }
+    return true;
+}
+
+/// `piece`, with its view split so that each dimension of its target box is made of whole ones, as far as that goes.
+Piece split_to_fit(Piece piece)
+{
+    // Counts down through the source's dimensions as they are transposed.
+    std::size_t d = piece.view.size();
+    for (std::size_t target = piece.to.dimensions(); d > 0 && target-- > 0;) {
+        for (std::int64_t missing = piece.to.shape[target]; missing > 1;) {
+            const std::int64_t size = piece.from.shape[source_axis(piece, d - 1)];
+            if (missing % size == 0) {
+                missing /= size;
+                --d;
+            } else if (const std::int64_t common = std::gcd(missing, size);
+                       common > 1 && split_dimension(piece, d - 1, common)) {
+                missing /= common;
+            } else {
+                return piece;
             }
         }
-        if (derivation.step == Concat) {
-            start[derivation.dimension] += input->shape[derivation.dimension];
+    }
+    return piece;
+}
+
+class Lowering {
+public:
+    Lowering(std::size_t most_pieces, bool has_views) : most_pieces_(most_pieces), has_views_(has_views) {}
+
+    /// Throws Unsupported past the most pieces.
+    Pieces run(const Derivation& derivation) &&
+    {
+        Pieces pieces = lower(derivation);
+        for (Piece& piece : pieces) {
+            if (!piece.view.empty() && piece.view.size() == saved_dimensions_.at(piece.origin)) {
+                piece.view.clear();
+            }
+        }
+        return pieces;
+    }
+
+private:
+    void require_few(std::size_t count) const
+    {
+        if (count > most_pieces_) {
+            fail(ErrorKind::Unsupported,
+                 "its shape rules cut it into more than the limit of {}; apply them in two jobs",
+                 count_of(most_pieces_, "piece"));
         }
     }
-    if (derivation.step == Pad) {
-        add_padding(derivation.inputs.front()->shape, derivation.shape, pieces);
+
+    /// Cuts the C-order positions [begin, end) into runs that are boxes of both shapes, and adds those to `pairs`.
+    void pair_run(const Shape& a, const Shape& b, std::int64_t begin, std::int64_t end,
+                  std::vector<BoxPair>& pairs) const
+    {
+        const auto in_a = boxes_of_flat_range(a, begin, end);
+        const auto in_b = boxes_of_flat_range(b, begin, end);
+        if (in_a.size() == 1 && in_b.size() == 1) {
+            pairs.emplace_back(in_a.front(), in_b.front());
+            require_few(pairs.size());
+            return;
+        }
+        for (const Box& box : in_a.size() > 1 ? in_a : in_b) {
+            pair_run(a, b, begin, begin + box.element_count(), pairs);
+            begin += box.element_count();
+        }
     }
-    return pieces;
+
+    /// `box` of shape `a`, in parts that are boxes of the reshaped `b` too.
+    [[nodiscard]] std::vector<BoxPair> reshaped_parts(const Box& box, const Shape& a, const Shape& b) const
+    {
+        std::vector<BoxPair> pairs(1);
+        for (const Cluster& cluster : clusters_of(a, b)) {
+            const Box whole = Box::whole(sub(a, cluster.a_begin, cluster.a_end));
+            const Box part{sub(box.offset, cluster.a_begin, cluster.a_end),
+                           sub(box.shape, cluster.a_begin, cluster.a_end)};
+            std::int64_t run = 1;
+            for (std::size_t d = part.dimensions(); d-- > 0;) {
+                run *= part.shape[d];
+                if (part.shape[d] != whole.shape[d]) {
+                    break;
+                }
+            }
+            std::vector<BoxPair> own;
+            for (SlabWalker runs(part, run); const auto slab = runs.next();) {
+                const std::int64_t begin = whole.position_of(slab->offset);
+                pair_run(whole.shape, sub(b, cluster.b_begin, cluster.b_end), begin, begin + slab->element_count(),
+                         own);
+            }
+            require_few(pairs.size() * own.size());
+            const auto joined = [](Box outer, const Box& inner) {
+                outer.offset.insert(outer.offset.end(), inner.offset.begin(), inner.offset.end());
+                outer.shape.insert(outer.shape.end(), inner.shape.begin(), inner.shape.end());
+                return outer;
+            };
+            std::vector<BoxPair> product;
+            for (const BoxPair& outer : pairs) {
+                for (const BoxPair& inner : own) {
+                    product.emplace_back(joined(outer.first, inner.first), joined(outer.second, inner.second));
+                }
+            }
+            pairs = std::move(product);
+        }
+        return pairs;
+    }
+
+    /// What `piece` puts into `part` of its target box.
+    [[nodiscard]] Pieces restricted(const Piece& whole, const Box& part) const
+    {
+        if (whole.is_fill || part == whole.to) {
+            return {{whole.origin, whole.from, part, whole.axes, whole.is_fill, whole.view}};
+        }
+        const Piece piece = split_to_fit(whole);
+        Pieces pieces;
+        for (const auto& [to, from] :
+             reshaped_parts(shifted(part, piece.to.offset, -1), piece.to.shape, transposed_shape(piece))) {
+            Piece& smaller = pieces.emplace_back(piece);
+            smaller.to = shifted(to, piece.to.offset, 1);
+            for (std::size_t d = 0; d < from.dimensions(); ++d) {
+                smaller.from.offset[source_axis(piece, d)] += from.offset[d];
+                smaller.from.shape[source_axis(piece, d)] = from.shape[d];
+            }
+        }
+        return pieces;
+    }
+
+    void add_reshaped(const Piece& piece, const Shape& before, const Shape& after, Pieces& pieces) const
+    {
+        for (const auto& [old_box, new_box] : reshaped_parts(piece.to, before, after)) {
+            Pieces parts = restricted(piece, old_box);
+            if (parts.size() == 1) {
+                pieces.emplace_back(std::move(parts.front())).to = new_box;
+                require_few(pieces.size());
+                continue;
+            }
+            for (const Piece& part : parts) {
+                add_reshaped(part, before, after, pieces);
+            }
+        }
+    }
+
+    /// Adds `piece` with its target box transposed. A piece transposes before it reshapes, so each target dimension
+    /// must be made of whole source dimensions. Where several share one, the piece is first cut into layers.
+    void add_transposed(const Piece& whole, const std::vector<std::size_t>& axes, Pieces& pieces) const
+    {
+        const Piece piece = split_to_fit(whole);
+        std::vector<std::vector<std::size_t>> made_of(piece.to.dimensions());
+        Piece turned{
+            .origin = piece.origin, .from = piece.from, .to = piece.to, .is_fill = piece.is_fill, .view = piece.view};
+        const auto clusters =
+            piece.is_fill ? std::vector<Cluster>{} : clusters_of(piece.to.shape, transposed_shape(piece));
+        for (const Cluster& cluster : clusters) {
+            if (cluster.a_end - cluster.a_begin > 1) {
+                Box layer = piece.to;
+                layer.shape[cluster.a_begin] = 1;
+                for (; layer.offset[cluster.a_begin] < piece.to.end(cluster.a_begin); ++layer.offset[cluster.a_begin]) {
+                    std::ranges::for_each(restricted(piece, layer),
+                                          [&](const Piece& part) { add_transposed(part, axes, pieces); });
+                }
+                return;
+            }
+            for (std::size_t d = cluster.b_begin; d < cluster.b_end; ++d) {
+                (cluster.a_end > cluster.a_begin ? made_of[cluster.a_begin] : turned.axes)
+                    .push_back(source_axis(piece, d));
+            }
+        }
+        for (std::size_t d = 0; d < axes.size(); ++d) {
+            turned.to.offset[d] = piece.to.offset[axes[d]];
+            turned.to.shape[d] = piece.to.shape[axes[d]];
+            turned.axes.insert(turned.axes.end(), made_of[axes[d]].begin(), made_of[axes[d]].end());
+        }
+        // Where the dimensions of size 1 go makes no difference.
+        std::vector<std::size_t> moving = turned.axes;
+        std::erase_if(moving, [&](std::size_t axis) { return piece.from.shape[axis] == 1; });
+        if (std::ranges::is_sorted(moving)) {
+            turned.axes.clear();
+        }
+        pieces.push_back(std::move(turned));
+        require_few(pieces.size());
+    }
+
+    [[nodiscard]] Pieces lower(const Derivation& derivation)
+    {
+        using enum Derivation::Step;
+        const Box whole = Box::whole(derivation.shape);
+        if (derivation.step == Saved) {
+            if (has_views_) {
+                saved_dimensions_[derivation.leaf] = whole.dimensions();
+            }
+            return {
+                {.origin = derivation.leaf, .from = whole, .to = whole, .view = has_views_ ? whole.shape : Shape()}};
+        }
+        Pieces pieces;
+        Shape start = whole.offset;
+        for (const DerivationPtr& input : derivation.inputs) {
+            for (Piece& piece : element_count(input->shape) > 0 ? lower(*input) : Pieces{}) {
+                if (derivation.step == Transpose) {
+                    add_transposed(piece, derivation.axes, pieces);
+                } else if (derivation.step == Reshape) {
+                    add_reshaped(piece, input->shape, derivation.shape, pieces);
+                } else if (derivation.step != Slice) {
+                    piece.to = shifted(piece.to, start, 1);
+                    pieces.push_back(std::move(piece));
+                } else if (const auto part = intersect(piece.to, {derivation.offset, derivation.shape})) {
+                    for (Piece& kept : restricted(piece, *part)) {
+                        kept.to = shifted(kept.to, derivation.offset, -1);
+                        pieces.push_back(std::move(kept));
+                    }
+                }
+            }
+            if (derivation.step == Concat) {
+                start[derivation.dimension] += input->shape[derivation.dimension];
+            }
+        }
+        if (derivation.step == Pad) {
+            add_padding(derivation.inputs.front()->shape, derivation.shape, pieces);
+        }
+        return pieces;
+    }
+
+    std::size_t most_pieces_;
+    bool has_views_;
+    std::map<LeafRef, std::size_t> saved_dimensions_;
+};
+
+} // namespace
+
+std::vector<Piece> pieces_of(const Derivation& derivation, Views views)
+{
+    // Older releases can read a plan that has no view.
+    constexpr std::size_t few_pieces = 64;
+    if (views == Views::Never) {
+        return Lowering(max_pieces_per_tensor, false).run(derivation);
+    }
+    try {
+        return Lowering(few_pieces, false).run(derivation);
+    } catch (const Error&) {
+        return Lowering(max_pieces_per_tensor, true).run(derivation);
+    }
 }
 
 } // namespace shardscope

@@ -28,25 +28,48 @@ ActiveLeaf::ActiveLeaf(const WalkContext& context, LeafWalk walk)
                         walk_.region);
         if (walk_.beside) {
             LeafWalk other = whole_leaf(sources[walk_.beside->source]->checkpoint(), *walk_.beside);
-            beside_.emplace(sources, std::move(other.type), std::move(other.pieces));
+            beside_.emplace(sources, std::move(other.type), std::move(other.pieces), nullptr, walk_.region);
         }
-        slab_elements_ = choose_slab_elements();
+        choose_slabs();
         const auto slabs = static_cast<std::int64_t>(context.task_bytes / item_bytes_ / slab_elements_);
         task_elements_ = slab_elements_ * std::clamp<std::int64_t>(slabs, 1, slabs_per_task);
-        tasks_.emplace(whole_, task_elements_);
+        cut_into_lanes();
     });
+}
+
+void ActiveLeaf::cut_into_lanes()
+{
+    const auto tasks = static_cast<std::size_t>(whole_.element_count() / task_elements_);
+    const std::size_t boxes = walk_.fan_out != nullptr ? walk_.fan_out->boxes().size() : 1;
+    const auto lanes = static_cast<std::int64_t>(std::min({context_.lanes, tasks, boxes}));
+    if (lanes < 2 || whole_.shape[0] < lanes) {
+        lanes_.emplace_back(whole_, task_elements_);
+        return;
+    }
+    for (std::int64_t lane = 0; lane < lanes; ++lane) {
+        Box rows = whole_;
+        rows.offset[0] += whole_.shape[0] * lane / lanes;
+        rows.shape[0] = whole_.offset[0] + whole_.shape[0] * (lane + 1) / lanes - rows.offset[0];
+        lanes_.emplace_back(rows, task_elements_);
+    }
 }
 
 std::optional<Box> ActiveLeaf::next_task()
 {
-    if (!tasks_ || whole_.empty()) {
+    if (lanes_.empty() || whole_.empty()) {
         return std::nullopt;
     }
     const std::int64_t rows = whole_.dimensions() == 0 ? 1 : whole_.shape[0];
     const std::int64_t rows_per_task = std::max<std::int64_t>(task_elements_ / (whole_.element_count() / rows), 1);
     const auto seam = seam_from(next_row_ + rows_per_task);
     if (!seam) {
-        return tasks_->next();
+        for (; !lanes_.empty(); lanes_.pop_front()) {
+            if (auto task = lanes_.front().next()) {
+                std::ranges::rotate(lanes_, lanes_.begin() + 1);
+                return task;
+            }
+        }
+        return std::nullopt;
     }
     Box band = whole_;
     band.offset[0] = std::exchange(next_row_, std::min(*seam, whole_.end(0)));
@@ -65,12 +88,12 @@ void ActiveLeaf::forecast(const Box& task, ReadForecast& out) const
 
 void ActiveLeaf::run(const Box& task, WorkerMemory& memory)
 {
+    context_.gate.admit(memory, task_memory_bytes_);
     guarded([&] {
-        const std::size_t cache_bytes = context_.buffer_bytes / (beside_ ? 2 : 1);
-        PieceReader::Cursor cursor(*reader_, memory, cache_bytes);
+        PieceReader::Cursor cursor(*reader_, memory, cache_bytes_);
         std::optional<PieceReader::Cursor> other;
         if (beside_) {
-            other.emplace(*beside_, memory, cache_bytes);
+            other.emplace(*beside_, memory, cache_bytes_);
         }
         SlabWalker slabs(task, slab_elements_);
         for (auto slab = slabs.next(); slab && !damaged_; slab = slabs.next()) {
@@ -117,18 +140,50 @@ std::optional<std::int64_t> ActiveLeaf::seam_from(std::int64_t wanted) const
     return seam;
 }
 
-std::int64_t ActiveLeaf::choose_slab_elements() const
+void ActiveLeaf::choose_slabs()
 {
-    const std::size_t most = context_.buffer_bytes;
-    const std::size_t item = std::max(reader_->widest_item_bytes(), beside_ ? beside_->widest_item_bytes() : 1);
-    std::size_t slab_bytes = std::min(usual_slab_bytes, most);
-    if (whole_.element_count() * item > slab_bytes) {
-        const Box first = *SlabWalker(whole_, static_cast<std::int64_t>(slab_bytes / item)).next();
-        const std::size_t fan = std::max({reader_->fan_in(first), beside_ ? beside_->fan_in(first) : 1,
-                                          walk_.fan_out != nullptr ? walk_.fan_out->overlapping(first).size() : 1});
-        slab_bytes = fan > most / wanted_run_bytes ? most : std::max(slab_bytes, fan * wanted_run_bytes);
+    std::vector<PieceReader*> readers{&*reader_};
+    if (beside_) {
+        readers.push_back(&*beside_);
     }
-    return static_cast<std::int64_t>(slab_bytes / item);
+    std::size_t item = 1;
+    for (const PieceReader* reader : readers) {
+        item = std::max(item, reader->widest_item_bytes());
+    }
+    const std::uint64_t budget = context_.gate.budget_bytes();
+    const std::size_t narrow_bytes = std::min<std::uint64_t>(usual_slab_bytes, budget / 3);
+    const std::size_t wide_bytes = std::max<std::uint64_t>(narrow_bytes, budget / 12);
+    const auto first_slab = [&](std::size_t size_bytes) {
+        return SlabWalker(whole_, static_cast<std::int64_t>(size_bytes / item)).next().value_or(whole_);
+    };
+
+    std::size_t fan_in = 1;
+    std::size_t fan_out = 1;
+    if (const Box first = first_slab(narrow_bytes); first != whole_) {
+        for (const PieceReader* reader : readers) {
+            fan_in = std::max(fan_in, reader->fan_in(first));
+        }
+        fan_out = walk_.fan_out != nullptr ? walk_.fan_out->overlapping(first).size() : 1;
+    }
+    const std::size_t fan = std::max(fan_in, fan_out);
+    std::size_t slab_bytes =
+        fan > wide_bytes / wanted_run_bytes ? wide_bytes : std::max(narrow_bytes, fan * wanted_run_bytes);
+    cache_bytes_ = fan_in > 2 * wide_bytes / usual_slab_bytes ? 0 : fan_in * usual_slab_bytes;
+
+    std::size_t slab_buffers = fan_out > 1 ? 2 : 1;
+    for (PieceReader* reader : readers) {
+        reader->spill_wasteful(first_slab(slab_bytes).shape,
+                               {context_.spill_space, wide_bytes, budget / 2 / readers.size()});
+        task_memory_bytes_ += cache_bytes_ + reader->decoder_bytes(first_slab(slab_bytes).shape);
+        slab_buffers += (reader->is_direct() ? 0 : 2) + (reader == &*reader_ ? 0 : 1);
+    }
+    if (std::ranges::any_of(readers, &PieceReader::has_spills)) {
+        slab_bytes = wide_bytes;
+        task_memory_bytes_ += wide_bytes + usual_slab_bytes;
+    }
+    slab_elements_ = static_cast<std::int64_t>(slab_bytes / item);
+    task_memory_bytes_ +=
+        std::min<std::uint64_t>(slab_bytes, whole_.element_count() * item) * slab_buffers + usual_slab_bytes / 2;
 }
 
 void ActiveLeaf::guarded(const std::function<void()>& body)

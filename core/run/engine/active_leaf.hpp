@@ -2,7 +2,10 @@
 
 #include "core/model/slabs.hpp"
 #include "core/run/engine/leaf_walk.hpp"
+#include "core/run/engine/memory_gate.hpp"
 #include "core/run/engine/piece_reader.hpp"
+
+#include <deque>
 
 namespace shardscope {
 
@@ -11,10 +14,12 @@ struct WalkContext {
     Workers& workers;
     std::span<const Source* const> sources;
     SharedReaders& shared;
-    /// A thread may hold a few buffers of this size.
-    std::size_t buffer_bytes;
+    MemoryGate& gate;
+    const SpillSpace& spill_space;
     /// A task has more only if one slab does.
     std::uint64_t task_bytes;
+    /// At how many places of a tensor its tasks may run, so that threads write to different files.
+    std::size_t lanes;
 };
 
 /// A tensor that is being read. It is cut into tasks, each a box that one thread walks slab by slab.
@@ -34,7 +39,8 @@ public:
 private:
     /// As PieceReader::seam_from, for both tensors.
     [[nodiscard]] std::optional<std::int64_t> seam_from(std::int64_t wanted) const;
-    [[nodiscard]] std::int64_t choose_slab_elements() const;
+    void choose_slabs();
+    void cut_into_lanes();
     void guarded(const std::function<void()>& body);
 
     const WalkContext& context_;
@@ -46,7 +52,11 @@ private:
     std::optional<PieceReader> beside_;
     std::int64_t slab_elements_ = 1;
     std::int64_t task_elements_ = 1;
-    std::optional<SlabWalker> tasks_;
+    std::size_t cache_bytes_ = 0;
+    /// All that a task needs.
+    std::uint64_t task_memory_bytes_ = 0;
+    /// They take turns. There are none if the tensor is damaged.
+    std::deque<SlabWalker> lanes_;
     std::int64_t next_row_ = whole_.dimensions() == 0 ? 0 : whole_.offset[0];
     std::atomic<std::int64_t> elements_left_;
     std::atomic<bool> damaged_ = false;

@@ -2,8 +2,8 @@
 
 #include "core/model/address.hpp"
 #include "core/plan/computation.hpp"
-#include "core/run/engine/active_leaf.hpp"
 #include "core/run/engine/foreseen_tasks.hpp"
+#include "core/run/engine/local_tasks.hpp"
 
 #include <algorithm>
 
@@ -20,37 +20,31 @@ bool reads_from_afar(const Source* source)
            (checkpoint.computed && std::ranges::any_of(checkpoint.computed->inputs, is_address, &PlanSource::location));
 }
 
-void walk_local(const WalkContext& context, const NextWalk& next)
-{
-    std::shared_ptr<ActiveLeaf> current;
-    context.workers.run([&]() -> Workers::Task {
-        while (true) {
-            if (auto task = current ? current->next_task() : std::nullopt) {
-                return [leaf = current, box = *std::move(task)](WorkerMemory& memory) { leaf->run(box, memory); };
-            }
-            current.reset();
-            auto walk = next();
-            if (!walk) {
-                return {};
-            }
-            current = std::make_shared<ActiveLeaf>(context, *std::move(walk));
-        }
-    });
-}
-
 } // namespace
 
 void walk_leaves(Workers& workers, std::span<const Source* const> sources, const NextWalk& next, const WalkHints& hints)
 {
-    SharedReaders shared;
-    if (std::ranges::any_of(sources, reads_from_afar)) {
-        const WalkContext context{workers, sources, shared, workers.buffer_bytes() / 2, distant_task_bytes};
-        ForeseenTasks tasks(context, next, workers.memory_bytes() / 2, hints.reads_everything);
+    const bool reads_afar = std::ranges::any_of(sources, reads_from_afar);
+    const bool keeps_close = reads_afar || hints.writes_afar;
+    const std::uint64_t ahead_bytes = reads_afar ? workers.memory_bytes() / 2 : 0;
+    const std::uint64_t spill_bytes = (workers.memory_bytes() - ahead_bytes) / 4;
+    const PartUses unknown;
+    SharedReaders shared(hints.uses != nullptr ? *hints.uses : unknown, hints.owed);
+    MemoryGate gate(workers.memory_bytes() - ahead_bytes - spill_bytes);
+    const SpillSpace space(spill_bytes, workers.spill_folder());
+    const WalkContext context{workers,
+                              sources,
+                              shared,
+                              gate,
+                              space,
+                              keeps_close ? distant_task_bytes : UINT64_MAX,
+                              keeps_close ? 1 : workers.threads() / 2};
+    if (reads_afar) {
+        ForeseenTasks tasks(context, next, ahead_bytes, hints.reads_everything);
         workers.run([&] { return tasks.take(); });
     } else {
-        walk_local(
-            {workers, sources, shared, workers.buffer_bytes(), hints.writes_afar ? distant_task_bytes : UINT64_MAX},
-            next);
+        LocalTasks tasks(context, next, hints.writes_afar);
+        workers.run([&] { return tasks.take(); });
     }
     shared.finish(workers);
 }

@@ -9,6 +9,8 @@
 namespace shardscope {
 
 class BoxIndex;
+class OwedChecks;
+class PartUses;
 
 /// One tensor to be read slab by slab, on several threads.
 struct LeafWalk {
@@ -42,10 +44,15 @@ struct WalkHints {
     bool reads_everything = false;
     /// Whether the slabs go to a distant store.
     bool writes_afar = false;
+    /// Without these, each walk that takes a part of a saved tensor reads and checks it as if it were the only one.
+    const PartUses* uses = nullptr;
+    /// If set, gets the checks that other processes can share, which the caller must then settle.
+    OwedChecks* owed = nullptr;
 };
 
 /// Reads the tensors that `next` gives until it gives none, in long runs, completing checksums and reporting progress
-/// as it goes. A source byte is read once, unless its piece is transposed or strided. Pieces refer to `sources`.
+/// as it goes. A saved tensor whose order does not suit its pieces is spilled, so no byte is read over and over.
+/// Pieces refer to `sources`.
 void walk_leaves(Workers& workers, std::span<const Source* const> sources, const NextWalk& next,
                  const WalkHints& hints = {});
 

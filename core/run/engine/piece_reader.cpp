@@ -4,9 +4,11 @@
 #include "core/model/kernels/strided_copy.hpp"
 #include "core/model/slabs.hpp"
 #include "core/plan/piece.hpp"
+#include "core/run/engine/spill_choice.hpp"
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 namespace shardscope {
 namespace {
@@ -28,40 +30,40 @@ Shape by_source_dimension(const Piece& piece, const Shape& strides)
     return result;
 }
 
-/// The elements in each of the runs that `part` has in the C order of `whole`.
-std::int64_t run_length(const Shape& part, const Shape& whole)
+/// Those that have elements in `region`, or none at all.
+std::vector<Piece> pieces_within(std::vector<Piece> pieces, const std::optional<Box>& region)
 {
-    std::int64_t length = 1;
-    for (std::size_t d = part.size(); d-- > 0;) {
-        length *= part[d];
-        if (part[d] != whole[d]) {
-            break;
-        }
-    }
-    return length;
+    std::erase_if(pieces,
+                  [&](const Piece& piece) { return region && !piece.to.empty() && !overlaps(*region, piece.to); });
+    return pieces;
 }
 
 } // namespace
 
 PieceReader::PieceReader(std::span<const Source* const> sources, TensorType type, std::vector<Piece> pieces,
                          SharedReaders* shared, const std::optional<Box>& region)
-    : type_(std::move(type)), pieces_(std::move(pieces)), index_(target_boxes(pieces_)), shared_(shared)
+    : type_(std::move(type)), region_(region.value_or(Box::whole(type_.shape))),
+      pieces_(pieces_within(std::move(pieces), region)), index_(target_boxes(pieces_)), shared_(shared),
+      input_of_(pieces_.size())
 {
-    std::map<LeafRef, std::int64_t> taken;
-    for (const Piece& piece : pieces_) {
-        if (!piece.is_fill) {
-            const auto part = region ? intersect(*region, piece.to) : piece.to;
-            taken[piece.origin] += part ? part->element_count() : 0;
-        }
-    }
-    for (const auto& [origin, elements] : taken) {
+    for (const auto& [origin, is_part] : origins_of(sources, pieces_, region)) {
         const Source& source = *sources[origin.source];
-        const auto& saved = source.checkpoint().leaves.at(origin.leaf).type;
-        if (shared != nullptr && saved && elements < element_count(saved->shape)) {
-            readers_.emplace(origin, shared->take(source, origin));
-            shared_elements_.emplace(origin, elements);
-        } else {
-            readers_.emplace(origin, std::make_shared<const TensorReader>(source, origin.leaf));
+        const bool is_shared = shared != nullptr && is_part;
+        origins_.emplace(origin, Origin{is_shared ? shared->take(source, origin)
+                                                  : std::make_shared<OriginReader>(source, origin.leaf,
+                                                                                   TensorReader::Checks::Own, 1),
+                                        is_shared});
+    }
+    for (std::size_t i = 0; i < pieces_.size(); ++i) {
+        if (const Piece& piece = pieces_[i]; !piece.is_fill) {
+            Input& input = inputs_[{piece.origin, piece.view}];
+            if (!input.reader) {
+                std::tie(input.reader, input.is_spilled) = origins_.at(piece.origin).reader->reader_for(piece.view);
+            }
+            if (!piece.to.empty()) {
+                input.pieces.push_back(&piece);
+            }
+            input_of_[i] = &input;
         }
     }
 }
@@ -69,31 +71,100 @@ PieceReader::PieceReader(std::span<const Source* const> sources, TensorType type
 std::size_t PieceReader::widest_item_bytes() const
 {
     std::size_t widest = item_bytes(type_.dtype);
-    for (const auto& [origin, reader] : readers_) {
-        widest = std::max(widest, item_bytes(reader->type().dtype));
+    for (const auto& [key, input] : inputs_) {
+        widest = std::max(widest, item_bytes(input.reader->type().dtype));
     }
     return widest;
+}
+
+bool PieceReader::is_direct() const
+{
+    return std::ranges::all_of(pieces_, [&](const Piece& piece) {
+        return piece.is_fill ||
+               (reader_of(piece).type().dtype == type_.dtype && transposed_shape(piece) == piece.to.shape);
+    });
+}
+
+bool PieceReader::has_spills() const
+{
+    return std::ranges::any_of(inputs_, [](const auto& entry) { return entry.second.is_spilled; });
+}
+
+std::uint64_t PieceReader::decoder_bytes(const Shape& slab) const
+{
+    // Its input and its tables, and a window of the size that usual levels of zstd have.
+    constexpr std::uint64_t fixed_bytes = std::uint64_t{512} << 10U;
+    constexpr std::uint64_t window_bytes = std::uint64_t{2} << 20U;
+    constexpr std::size_t most_samples = 16;
+    if (!is_sequential() || slab.empty() || slab == region_.shape) {
+        return is_sequential() ? fixed_bytes + window_bytes : 0;
+    }
+    std::uint64_t most = 0;
+    // A decoder lives while slabs can still meet its chunk, so all those of one row live together.
+    for (std::size_t sample = 0; sample < pieces_.size(); sample += pieces_.size() / most_samples + 1) {
+        Box row = region_;
+        row.offset[0] = std::max(pieces_[sample].to.offset[0], region_.offset[0]);
+        row.shape[0] = 1;
+        std::uint64_t bytes = 0;
+        for_each_source_box(row, [&](const Piece& piece, const Box& from) {
+            const TensorReader& reader = reader_of(piece);
+            for (const std::size_t i :
+                 reader.is_sequential() ? reader.chunks().overlapping(from) : std::vector<std::size_t>()) {
+                bytes += fixed_bytes +
+                         std::min(window_bytes,
+                                  TensorType{reader.type().dtype, reader.chunks().boxes()[i].shape}.size_bytes());
+            }
+        });
+        most = std::max(most, bytes);
+    }
+    return most;
+}
+
+void PieceReader::spill_wasteful(const Shape& slab, const SpillTerms& terms)
+{
+    const bool has_many_decoders = slab != region_.shape && decoder_bytes(slab) > terms.decoder_bytes;
+    for (auto& [key, input] : inputs_) {
+        if (input.is_spilled || input.pieces.empty() || region_.empty()) {
+            continue;
+        }
+        OriginReader& origin = *origins_.at(key.first).reader;
+        const Reading reading{*input.reader, input.pieces, region_, slab, origin.walks()};
+        if ((has_many_decoders && input.reader->is_sequential()) || is_wasteful(reading)) {
+            input.reader = origin.spill(key.second, spill_layout(reading, terms.band_bytes), terms.space);
+            input.is_spilled = true;
+        }
+    }
+}
+
+bool PieceReader::is_sequential() const
+{
+    return std::ranges::any_of(inputs_, [](const auto& entry) { return entry.second.reader->is_sequential(); });
+}
+
+void PieceReader::for_each_source_box(const Box& box, const std::function<void(const Piece&, const Box&)>& visit) const
+{
+    for (const std::size_t i : index_.overlapping(box)) {
+        const Piece& piece = pieces_[i];
+        for (const Box& from : piece.is_fill ? std::vector<Box>{} : source_boxes(piece, *intersect(box, piece.to))) {
+            visit(piece, from);
+        }
+    }
 }
 
 std::size_t PieceReader::fan_in(const Box& box) const
 {
     std::size_t chunks = 0;
-    for (const std::size_t i : index_.overlapping(box)) {
-        const Piece& piece = pieces_[i];
-        for (const Box& from : piece.is_fill ? std::vector<Box>{} : source_boxes(piece, *intersect(box, piece.to))) {
-            if (!piece.axes.empty() || reader_of(piece).is_transposed(from)) {
-                return SIZE_MAX;
-            }
-            chunks += reader_of(piece).chunks().overlapping(from).size();
-        }
-    }
-    return chunks;
+    bool is_transposed = false;
+    for_each_source_box(box, [&](const Piece& piece, const Box& from) {
+        is_transposed = is_transposed || !piece.axes.empty() || reader_of(piece).is_transposed(from);
+        chunks += is_transposed ? 0 : reader_of(piece).chunks().overlapping(from).size();
+    });
+    return is_transposed ? SIZE_MAX : chunks;
 }
 
 std::optional<std::int64_t> PieceReader::seam_from(std::int64_t wanted) const
 {
-    if (type_.shape.empty() ||
-        std::ranges::none_of(readers_, [](const auto& entry) { return entry.second->is_sequential(); })) {
+    if (type_.shape.empty() || !is_sequential()) {
         return std::nullopt;
     }
     Box row = Box::whole(type_.shape);
@@ -121,21 +192,16 @@ std::optional<std::int64_t> PieceReader::seam_from(std::int64_t wanted) const
 
 void PieceReader::forecast(const Box& box, ReadForecast& out) const
 {
-    for (const std::size_t i : index_.overlapping(box)) {
-        const Piece& piece = pieces_[i];
-        for (const Box& from : piece.is_fill ? std::vector<Box>{} : source_boxes(piece, *intersect(box, piece.to))) {
-            reader_of(piece).forecast(from, out);
-        }
-    }
+    for_each_source_box(box, [&](const Piece& piece, const Box& from) { reader_of(piece).forecast(from, out); });
 }
 
 void PieceReader::finish() const
 {
-    for (const auto& [origin, reader] : readers_) {
-        if (const auto part = shared_elements_.find(origin); part != shared_elements_.end()) {
-            shared_->give_back(origin, part->second);
+    for (const auto& [leaf, origin] : origins_) {
+        if (origin.is_shared) {
+            shared_->give_back(leaf, origin.reader);
         } else {
-            reader->finish();
+            origin.reader->saved().finish();
         }
     }
 }
@@ -143,15 +209,16 @@ void PieceReader::finish() const
 Surprises PieceReader::take_surprises() const
 {
     Surprises all{.overflows = overflows_.exchange(0)};
-    for (const auto& [origin, reader] : readers_) {
-        all += reader->take_surprises();
+    for (const auto& [leaf, origin] : origins_) {
+        all += origin.reader->saved().take_surprises();
     }
     return all;
 }
 
 bool PieceReader::lacked_checksum() const
 {
-    return std::ranges::any_of(readers_, [](const auto& entry) { return entry.second->lacked_checksum(); });
+    return std::ranges::any_of(origins_,
+                               [](const auto& entry) { return entry.second.reader->saved().lacked_checksum(); });
 }
 
 PieceReader::Cursor::Cursor(const PieceReader& reader, WorkerMemory& memory, std::size_t cache_bytes)
@@ -162,7 +229,14 @@ PieceReader::Cursor::Cursor(const PieceReader& reader, WorkerMemory& memory, std
 void PieceReader::Cursor::read(const Box& slab, std::span<std::byte> out)
 {
     const auto hits = reader_.index_.overlapping(slab);
-    std::erase_if(cursors_, [&](const auto& entry) { return !std::ranges::binary_search(hits, entry.first); });
+    // The pieces of one saved tensor share a cursor and its cache, unless each must keep its own place in a stream.
+    const auto key_of = [&](std::size_t i) {
+        const Input* const input = reader_.input_of_[i];
+        return CursorKey(input, input != nullptr && input->reader->is_sequential() ? i : 0);
+    };
+    std::set<CursorKey> keys;
+    std::ranges::transform(hits, std::inserter(keys, keys.end()), key_of);
+    std::erase_if(cursors_, [&](const auto& entry) { return !keys.contains(entry.first); });
     const Shape strides = dense_strides(slab.shape);
     const std::size_t item = item_bytes(reader_.type_.dtype);
     for (const std::size_t i : hits) {
@@ -176,7 +250,7 @@ void PieceReader::Cursor::read(const Box& slab, std::span<std::byte> out)
         }
         const TensorReader& source = reader_.reader_of(piece);
         TensorCursor& cursor =
-            cursors_.try_emplace(i, source, memory_.scratch, cache_bytes_ / hits.size()).first->second;
+            cursors_.try_emplace(key_of(i), source, memory_.scratch, cache_bytes_ / keys.size()).first->second;
         if (source.type().dtype == reader_.type_.dtype && transposed_shape(piece) == piece.to.shape) {
             cursor.read(source_boxes(piece, part).front(), place, by_source_dimension(piece, strides));
         } else if (is_one_run(part.shape, slab.shape)) {

@@ -7,13 +7,42 @@
 
 namespace shardscope {
 
+/// What PieceReader::spill_wasteful may use.
+struct SpillTerms {
+    const SpillSpace& space;
+    std::size_t band_bytes;
+    /// For the decoders that one thread keeps alive.
+    std::uint64_t decoder_bytes;
+};
+
 /// Reads a target leaf that is made of pieces, casting them to its dtype. Shared by threads, each with its own Cursor.
 class PieceReader {
+    /// A saved tensor, as some of the pieces see it.
+    struct Input {
+        std::shared_ptr<const TensorReader> reader;
+        bool is_spilled = false;
+        std::vector<const Piece*> pieces;
+    };
+
 public:
     /// If `shared` is given, it reads the saved tensors that the pieces take only a part of, and checks those.
     /// `region` is all that will be read, if that is not the whole.
     PieceReader(std::span<const Source* const> sources, TensorType type, std::vector<Piece> pieces,
                 SharedReaders* shared = nullptr, const std::optional<Box>& region = {});
+
+    PieceReader(const PieceReader&) = delete;
+    PieceReader& operator=(const PieceReader&) = delete;
+
+    /// Has each saved tensor that slabs of that shape would read over and over read through a spilled copy. Only
+    /// before the first Cursor.
+    void spill_wasteful(const Shape& slab, const SpillTerms& terms);
+    [[nodiscard]] bool has_spills() const;
+
+    /// Whether elements are read straight into their places, with no buffer for a cast or a reshape.
+    [[nodiscard]] bool is_direct() const;
+
+    /// About the memory of the decoders that a thread holds while it reads slabs of that shape.
+    [[nodiscard]] std::uint64_t decoder_bytes(const Shape& slab) const;
 
     /// The size of the widest element that passes through, before or after a cast.
     [[nodiscard]] std::size_t widest_item_bytes() const;
@@ -47,24 +76,40 @@ public:
         void read(const Box& slab, std::span<std::byte> out);
 
     private:
+        using CursorKey = std::pair<const Input*, std::size_t>;
+
         void read_dense(const Piece& piece, TensorCursor& cursor, const Box& part, std::byte* out);
 
         const PieceReader& reader_;
         WorkerMemory& memory_;
         std::size_t cache_bytes_;
-        std::map<std::size_t, TensorCursor> cursors_;
+        std::map<CursorKey, TensorCursor> cursors_;
     };
 
 private:
-    [[nodiscard]] const TensorReader& reader_of(const Piece& piece) const { return *readers_.at(piece.origin); }
+    struct Origin {
+        std::shared_ptr<OriginReader> reader;
+        bool is_shared = false;
+    };
+
+    /// `piece` is one of `pieces_`.
+    [[nodiscard]] const TensorReader& reader_of(const Piece& piece) const
+    {
+        return *input_of_[&piece - pieces_.data()]->reader;
+    }
+    [[nodiscard]] bool is_sequential() const;
+    void for_each_source_box(const Box& box, const std::function<void(const Piece&, const Box&)>& visit) const;
 
     TensorType type_;
+    Box region_;
     std::vector<Piece> pieces_;
     BoxIndex index_;
-    std::map<LeafRef, std::shared_ptr<const TensorReader>> readers_;
     SharedReaders* shared_;
-    /// For each reader that came from there, the elements that are read with it.
-    std::map<LeafRef, std::int64_t> shared_elements_;
+    std::map<LeafRef, Origin> origins_;
+    /// By origin and view.
+    std::map<std::pair<LeafRef, Shape>, Input> inputs_;
+    /// By piece; null for a fill.
+    std::vector<const Input*> input_of_;
     mutable std::atomic<std::uint64_t> overflows_ = 0;
 };
 

@@ -2,9 +2,8 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/storage/local/cores.hpp"
 #include "core/storage/remote/waiting.hpp"
-
-#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -19,11 +18,9 @@ constexpr std::uint64_t buffers_per_thread = 4;
 
 unsigned thread_count(const WorkOptions& options, std::uint64_t memory_bytes)
 {
-    constexpr unsigned most_by_default = 8;
-    cpu_set_t allowed;
-    const int cores = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    const unsigned wanted = options.threads != 0 ? options.threads : std::clamp<unsigned>(cores, 2, most_by_default);
-    return static_cast<unsigned>(std::clamp<std::uint64_t>(memory_bytes / (buffers_per_thread * mebibyte), 1, wanted));
+    // A second thread keeps the disk busy even on one core.
+    const unsigned wanted = options.threads != 0 ? options.threads : std::max(usable_cores(), 2U);
+    return static_cast<unsigned>(std::clamp<std::uint64_t>(memory_bytes / mebibyte, 1, wanted));
 }
 
 } // namespace
@@ -47,17 +44,27 @@ Workers::Workers(const WorkOptions& options, std::uint64_t reserved_bytes)
 void Workers::begin(Phase phase, std::uint64_t total_bytes)
 {
     progress_ = {phase, phase == Phase::Syncing ? total_bytes : 0, total_bytes};
-    advance(0);
+    done_bytes_ = progress_.done_bytes;
+    report();
+    poll();
 }
 
 void Workers::advance(std::uint64_t bytes)
 {
-    if (options_.on_progress) {
-        const std::scoped_lock lock(progress_mutex_);
-        progress_.done_bytes += bytes;
-        options_.on_progress(progress_);
+    done_bytes_ += bytes;
+    // No thread waits for another's report: a later one counts its bytes.
+    if (const std::unique_lock lock(progress_mutex_, std::try_to_lock); lock) {
+        report();
     }
     poll();
+}
+
+void Workers::report()
+{
+    progress_.done_bytes = done_bytes_;
+    if (options_.on_progress) {
+        options_.on_progress(progress_);
+    }
 }
 
 void Workers::poll() const
@@ -71,12 +78,20 @@ void Workers::run(const std::function<Task()>& next)
 {
     std::mutex next_mutex;
     std::exception_ptr failure;
+    std::vector<std::jthread> others;
+    bool is_over = false;
+    std::function<void()> work;
     const auto take = [&] {
         const std::scoped_lock lock(next_mutex);
         poll();
-        return next();
+        Task task = is_over ? Task() : next();
+        is_over = !task;
+        if (task && others.size() + 1 < threads_) {
+            others.emplace_back(work);
+        }
+        return task;
     };
-    const auto work = [&] {
+    work = [&] {
         try {
             const remote::PollScope polling([this] { poll(); });
             WorkerMemory memory;
@@ -89,15 +104,17 @@ void Workers::run(const std::function<Task()>& next)
             }
         }
     };
+    work();
     {
-        std::vector<std::jthread> others;
-        for (unsigned i = 1; i < threads_; ++i) {
-            others.emplace_back(work);
-        }
-        work();
+        const std::scoped_lock lock(next_mutex);
+        is_over = true;
     }
+    others.clear();
     if (failure) {
         std::rethrow_exception(failure);
+    }
+    if (progress_.done_bytes != done_bytes_) {
+        report();
     }
 }
 

@@ -4,10 +4,12 @@
 #include "core/model/kernels/strided_copy.hpp"
 #include "core/model/slabs.hpp"
 #include "core/model/text.hpp"
+#include "core/run/engine/shared_readers.hpp"
 #include "core/storage/remote/service.hpp"
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace shardscope {
 namespace {
@@ -37,19 +39,50 @@ void write_slab(CheckpointWriter& writer, std::size_t leaf, const Region& region
 
 using NextRegion = std::function<std::optional<std::pair<const PlanEntry*, Region>>()>;
 
-NextRegion in_plan_order(const Plan& plan, const CheckpointWriter& writer)
+/// The entries with data, taken in turn from up to `lanes` runs of files. Buffered writes to one file wait for each
+/// other on most file systems.
+std::vector<const PlanEntry*> in_lanes(const Plan& plan, const CheckpointWriter& writer, std::size_t lanes)
 {
-    return [&, next = plan.entries.begin(), regions = std::vector<Region>()]() mutable -> NextRegion::result_type {
-        for (; regions.empty(); ++next) {
-            if (next == plan.entries.end()) {
-                return std::nullopt;
-            }
-            if (!next->pieces.empty()) {
-                regions = own_regions(plan, writer, *next->target);
-                std::ranges::reverse(regions);
+    std::vector<std::vector<const PlanEntry*>> by_file;
+    std::size_t last_file = 0;
+    for (const PlanEntry& entry : plan.entries) {
+        if (entry.pieces.empty()) {
+            continue;
+        }
+        const bool has_one_box = lanes > 1 && writer.stored_boxes(*entry.target).boxes().size() == 1;
+        const std::size_t file = has_one_box ? writer.file_of(*entry.target, 0) : last_file;
+        if (std::exchange(last_file, file) != file || by_file.empty()) {
+            by_file.emplace_back();
+        }
+        by_file.back().push_back(&entry);
+    }
+    std::vector<const PlanEntry*> entries;
+    for (std::size_t first = 0; first < by_file.size(); first += lanes) {
+        const auto group = std::span(by_file).subspan(first, std::min(lanes, by_file.size() - first));
+        const std::size_t longest = std::ranges::max_element(group, {}, std::ranges::size)->size();
+        for (std::size_t i = 0; i < longest; ++i) {
+            for (const auto& file : group) {
+                if (i < file.size()) {
+                    entries.push_back(file[i]);
+                }
             }
         }
-        std::pair found(&*std::prev(next), std::move(regions.back()));
+    }
+    return entries;
+}
+
+NextRegion in_plan_order(const Plan& plan, const CheckpointWriter& writer, std::size_t lanes)
+{
+    return [&, entries = in_lanes(plan, writer, lanes), next = std::size_t{0},
+            regions = std::vector<Region>()]() mutable -> NextRegion::result_type {
+        for (; regions.empty(); ++next) {
+            if (next == entries.size()) {
+                return std::nullopt;
+            }
+            regions = own_regions(plan, writer, *entries[next]->target);
+            std::ranges::reverse(regions);
+        }
+        std::pair found(entries[next - 1], std::move(regions.back()));
         regions.pop_back();
         return found;
     };
@@ -147,12 +180,16 @@ std::vector<Notice> surprise_warnings(const Checkpoint& target, const LeafSurpri
 }
 
 LeafSurprises copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer,
-                          Workers& workers, std::uint64_t upload_bytes)
+                          Workers& workers, std::uint64_t upload_bytes, OwedChecks* owed)
 {
     LeafSurprises surprises;
     std::mutex surprises_mutex;
-    const NextRegion next_region =
-        upload_bytes > 0 ? in_file_order(plan, writer, upload_bytes) : in_plan_order(plan, writer);
+    const NextRegion next_region = upload_bytes > 0 ? in_file_order(plan, writer, upload_bytes)
+                                                    : in_plan_order(plan, writer, std::max(workers.threads() / 2, 1U));
+    PartUses uses;
+    for (const NextRegion rehearsal = next_region; const auto found = rehearsal();) {
+        uses.add(sources, found->first->pieces, found->second.box);
+    }
     const auto next = [&]() -> std::optional<LeafWalk> {
         auto found = next_region();
         if (!found) {
@@ -172,7 +209,8 @@ LeafSurprises copy_leaves(const Plan& plan, std::span<const Source* const> sourc
         };
         return walk;
     };
-    walk_leaves(workers, sources, next, {plan.totals.skipped == 0 && sources.size() == 1, upload_bytes > 0});
+    walk_leaves(workers, sources, next,
+                {plan.totals.skipped == 0 && sources.size() == 1, upload_bytes > 0, &uses, owed});
     return surprises;
 }
 

@@ -19,8 +19,8 @@ using LeafSurprises = std::map<std::size_t, Surprises>;
 std::vector<Notice> surprise_warnings(const Checkpoint& target, const LeafSurprises& surprises);
 
 /// Gives `writer` every byte of the boxes that it owns. `upload_bytes` is the memory of a distant store that
-/// it writes to, and 0 for a local one.
+/// it writes to, and 0 for a local one. `owed` is as in WalkHints.
 LeafSurprises copy_leaves(const Plan& plan, std::span<const Source* const> sources, CheckpointWriter& writer,
-                          Workers& workers, std::uint64_t upload_bytes);
+                          Workers& workers, std::uint64_t upload_bytes, OwedChecks* owed);
 
 } // namespace shardscope

@@ -7,6 +7,7 @@
 #include "core/model/same_value.hpp"
 #include "core/model/slabs.hpp"
 #include "core/model/text.hpp"
+#include "core/run/engine/shared_readers.hpp"
 
 #include <algorithm>
 #include <array>
@@ -121,10 +122,16 @@ void require_result_matches(const Plan& plan, std::span<const Source* const> sou
     const bool has_placeholders = traits_of(plan.target.format).placeholders == FormatTraits::Placeholders::Kept;
     std::vector both(sources.begin(), sources.end());
     both.push_back(&result);
+    PartUses uses;
+    for (const PlanEntry& each : plan.entries) {
+        for (const Region& region : each.pieces.empty() ? std::vector<Region>() : regions_of(*each.target)) {
+            uses.add(sources, each.pieces, region.box);
+        }
+    }
     auto entry = plan.entries.begin();
     LeafWalk walk;
     std::vector<Region> regions;
-    walk_leaves(workers, both, [&]() -> std::optional<LeafWalk> {
+    const auto next = [&]() -> std::optional<LeafWalk> {
         for (; regions.empty() && entry != plan.entries.end(); ++entry) {
             if (!entry->target || (entry->verdict == Verdict::Placeholder && !has_placeholders)) {
                 continue;
@@ -154,7 +161,8 @@ void require_result_matches(const Plan& plan, std::span<const Source* const> sou
         walk.region = regions.back().box;
         regions.pop_back();
         return walk;
-    });
+    };
+    walk_leaves(workers, both, next, {.uses = &uses});
 }
 
 } // namespace shardscope

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace shardscope {
@@ -29,15 +30,39 @@ public:
     void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const override
     {
         require_range(offset_bytes, out.size());
-        if (out.empty()) {
-            return;
+        if (!out.empty()) {
+            read_ranges(std::array{RangeRead{offset_bytes, out}});
         }
+    }
+
+    void read_ranges(std::span<const RangeRead> reads) const override
+    {
         const auto file = lease();
+        bool is_whole = true;
+        for (const auto& [offset_bytes, out] : reads) {
+            require_range(offset_bytes, out.size());
+            is_whole = is_whole && fill(*file, offset_bytes, out);
+        }
+        // After the reads, so that no byte of a later save is ever mixed with an earlier one.
+        struct stat now{};
+        if (::fstat(file->get(), &now) != 0) {
+            fail_system("read", name_, errno);
+        }
+        if (!is_whole || std::cmp_not_equal(now.st_size, size_bytes_) || version_of(now) != version_ ||
+            (now.st_nlink == 0 && !is_still_named())) {
+            fail_changed(name());
+        }
+    }
+
+private:
+    /// False if the file ends first.
+    [[nodiscard]] bool fill(const Descriptor& file, std::uint64_t offset_bytes, std::span<std::byte> out) const
+    {
         while (!out.empty()) {
             const auto detour = copy_detour(offset_bytes, reinterpret_cast<std::uintptr_t>(out.data()), out.size());
             const auto into = detour.empty() ? out : detour;
             const ssize_t count = hook_allows(FileOperation::Read, file_.path(), into.size())
-                                      ? ::pread(file->get(), into.data(), into.size(), static_cast<off_t>(offset_bytes))
+                                      ? ::pread(file.get(), into.data(), into.size(), static_cast<off_t>(offset_bytes))
                                       : -1;
             if (count == 0) {
                 break;
@@ -50,18 +75,9 @@ public:
                 fail_system("read", name_, errno);
             }
         }
-        // After the read, so that no byte of a later save is ever mixed with an earlier one.
-        struct stat now{};
-        if (::fstat(file->get(), &now) != 0) {
-            fail_system("read", name_, errno);
-        }
-        if (!out.empty() || std::cmp_not_equal(now.st_size, size_bytes_) || version_of(now) != version_ ||
-            (now.st_nlink == 0 && !is_still_named())) {
-            fail_changed(name());
-        }
+        return out.empty();
     }
 
-private:
     /// Some file systems, and files that live only in memory, have no links at all.
     [[nodiscard]] bool is_still_named() const
     {

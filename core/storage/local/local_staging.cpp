@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/storage/local/permissions.hpp"
 #include "core/storage/local/staging_folder.hpp"
+#include "core/storage/remote/waiting.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -72,7 +73,19 @@ public:
     {
         require_held();
         inherit_permissions(folder_.staged(), destination_);
-        for_each_under(folder_.staged(), sync_path);
+        std::vector<fs::path> files;
+        std::vector<fs::path> folders;
+        for_each_under(folder_.staged(),
+                       [&](const fs::path& path) { (is_folder(path) ? folders : files).push_back(path); });
+        // Side by side, since each sync is mostly a wait for the device or a server. A few descriptors are enough.
+        constexpr std::size_t lanes = 8;
+        for (const auto* paths : {&files, &folders}) {
+            remote::in_parallel(std::min(lanes, paths->size()), [&](std::size_t lane) {
+                for (std::size_t i = lane; i < paths->size(); i += lanes) {
+                    sync_path((*paths)[i]);
+                }
+            });
+        }
     }
 
     void publish(bool replace) override

@@ -11,7 +11,7 @@ namespace {
 
 struct Pool {
     std::mutex mutex;
-    std::list<const PooledFile*> recent_first;
+    std::list<const PooledFile*> newest_first;
 };
 
 Pool& pool()
@@ -39,40 +39,48 @@ PooledFile::~PooledFile()
 
 std::shared_ptr<const Descriptor> PooledFile::lease() const
 {
-    auto& [mutex, recent_first] = pool();
-    {
-        const std::scoped_lock lock(mutex);
-        if (open_) {
-            recent_first.splice(recent_first.begin(), recent_first, position_);
-            return open_;
-        }
-    }
-    // Opened outside the lock, because that can take milliseconds on a network file system.
-    std::shared_ptr<const Descriptor> opened(new Descriptor(open_descriptor(path_, flags_)), [this](Descriptor* file) {
-        if (::close(file->release()) != 0 && errno != EINTR) {
-            close_error_ = errno;
-        }
-        delete file;
-    });
-    const std::size_t most = capacity();
-    const std::scoped_lock lock(mutex);
+    const std::scoped_lock lock(mutex_);
+    was_used_.store(true, std::memory_order_relaxed);
     if (!open_) {
-        open_ = std::move(opened);
-        position_ = recent_first.insert(recent_first.begin(), this);
-    }
-    while (recent_first.size() > most) {
-        recent_first.back()->open_.reset();
-        recent_first.pop_back();
+        open_.reset(new Descriptor(open_descriptor(path_, flags_)), [this](Descriptor* file) {
+            if (::close(file->release()) != 0 && errno != EINTR) {
+                close_error_ = errno;
+            }
+            delete file;
+        });
+        enter_pool();
     }
     return open_;
 }
 
+void PooledFile::enter_pool() const
+{
+    auto& [mutex, newest_first] = pool();
+    const std::size_t most = capacity();
+    std::unique_lock lock(mutex);
+    position_ = newest_first.insert(newest_first.begin(), this);
+    for (std::size_t tries = 2 * newest_first.size(); newest_first.size() > most && tries > 0; --tries) {
+        const PooledFile& oldest = *newest_first.back();
+        if (&oldest == this || oldest.was_used_.exchange(false, std::memory_order_relaxed) ||
+            !oldest.mutex_.try_lock()) {
+            newest_first.splice(newest_first.begin(), newest_first, oldest.position_);
+            continue;
+        }
+        // Closing can take milliseconds on a network file system.
+        newest_first.pop_back();
+        lock.unlock();
+        oldest.open_.reset();
+        oldest.mutex_.unlock();
+        lock.lock();
+    }
+}
+
 int PooledFile::close() const
 {
-    const std::scoped_lock lock(pool().mutex);
-    if (open_) {
-        pool().recent_first.erase(position_);
-        open_.reset();
+    const std::scoped_lock own(mutex_);
+    if (const auto was_open = std::move(open_)) {
+        const std::scoped_lock lock(pool().mutex);
+        pool().newest_first.erase(position_);
     }
     return close_error_;
 }

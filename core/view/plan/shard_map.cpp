@@ -69,8 +69,9 @@ std::vector<Transfer> sound_transfers(const PlanEntry& entry, const Shape& shape
             continue;
         }
         const bool plain = is_plain(piece);
-        const PlanEntry alone{.pieces = {plain ? piece : Piece{piece.origin, piece.from, piece.from}}};
-        for (Transfer& transfer : transfers_into(alone, plain ? *part : piece.from, sources)) {
+        const Box from = saved_hull(piece, readable_leaf(piece.origin, sources)->type->shape, piece.from);
+        const PlanEntry alone{.pieces = {plain ? piece : Piece{piece.origin, from, from}}};
+        for (Transfer& transfer : transfers_into(alone, plain ? *part : from, sources)) {
             if (!plain) {
                 transfer.to = *part;
             }
@@ -159,7 +160,7 @@ const Leaf* readable_leaf(const LeafRef& ref, std::span<const Checkpoint* const>
 bool is_sound(const Piece& piece, const Shape& shape, std::span<const Checkpoint* const> sources)
 {
     const Leaf* saved = piece.is_fill ? nullptr : readable_leaf(piece.origin, sources);
-    return saved != nullptr && piece.from.lies_within(saved->type->shape) && piece.to.lies_within(shape) &&
+    return saved != nullptr && reads_within(piece, saved->type->shape) && piece.to.lies_within(shape) &&
            piece.from.element_count() == piece.to.element_count();
 }
 

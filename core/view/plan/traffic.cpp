@@ -261,7 +261,7 @@ Traffic traffic_of(const Plan& plan, std::span<const Checkpoint* const> sources)
                 piece.origin.source <= plan.recipe.fallbacks.size() && !piece.to.empty()) {
                 const Leaf& saved = *readable_leaf(piece.origin, sources);
                 kinds[{End{&sources[piece.origin.source]->mesh, saved.layout.get(), saved.type->shape, saved.rank,
-                           piece.from},
+                           saved_hull(piece, saved.type->shape, piece.from)},
                        End{&plan.target.mesh, leaf->layout.get(), leaf->type->shape, leaf->rank, piece.to},
                        is_plain(piece)}] += item_bytes(leaf->type->dtype);
             }
