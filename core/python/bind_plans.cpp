@@ -4,6 +4,7 @@
 #include "core/plan/messages.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
 #include "core/python/requests.hpp"
+#include "core/run/addresses.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/plan_sources.hpp"
 #include "core/run/prepared_plan.hpp"
@@ -201,7 +202,7 @@ void bind_plans(nb::module_& module)
         .def_prop_ro("warnings", warnings_of)
         .def_prop_ro("risks",
                      [](const CheckedPlan& checked) { return to_sentences(checked.notices(), Notice::Level::Warning); })
-        .def_prop_ro("summary", [](const CheckedPlan& checked) { return summarize(checked.plan()); })
+        .def_prop_ro("summary", [](const CheckedPlan& checked) { return summarize(checked, {}); })
         .def_prop_ro("verdict", [](const CheckedPlan& checked) { return verdict_of(checked.check()); })
         .def_prop_ro("problems", problems_of)
         .def("require_sound", &CheckedPlan::require_sound)

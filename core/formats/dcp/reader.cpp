@@ -7,6 +7,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/files.hpp"
+#include "core/storage/look_ahead.hpp"
 
 #include <set>
 
@@ -56,6 +57,7 @@ public:
             TreeOrder().sort(names_);
             checkpoint.notes.emplace_back("Each rank saved on its own, so whatever is not sharded is per-rank state.");
         }
+        fetch_objects_ahead();
         for (Versions& versions : names_) {
             add(versions, uncoordinated);
         }
@@ -85,6 +87,23 @@ private:
             }
             names_[position->second].by_rank.emplace_back(rank, std::move(entry));
         }
+    }
+
+    /// Whatever is no tensor is read as the checkpoint opens, and is nearly always short.
+    void fetch_objects_ahead() const
+    {
+        constexpr std::uint64_t head_bytes = std::uint64_t{16} << 10U;
+        std::vector<DataFiles::Extent> objects;
+        for (const Versions& versions : names_) {
+            for (const auto& [rank, entry] : versions.by_rank) {
+                if (!entry.is_tensor && entry.damage.empty()) {
+                    objects.push_back(entry.items.front().extent);
+                }
+            }
+        }
+        look_ahead(folder_.path, objects.size(), [&](std::size_t i) {
+            std::ignore = files_->open(objects[i])->read_string(0, std::min(objects[i].size_bytes, head_bytes));
+        });
     }
 
     /// A rank with nothing to save leaves an empty file, which the metadata does not name.
