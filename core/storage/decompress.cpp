@@ -9,6 +9,7 @@
 #include <zstd.h>
 
 #include <array>
+#include <atomic>
 
 namespace shardscope {
 namespace {
@@ -24,7 +25,8 @@ public:
         if (compression == Compression::Zstd) {
             zstd_ = ZSTD_createDCtx();
         }
-        if (compression == Compression::Zstd ? zstd_ == nullptr : inflateInit2(&zlib_, -MAX_WBITS) != Z_OK) {
+        const int window_bits = compression == Compression::Zlib ? MAX_WBITS : -MAX_WBITS;
+        if (compression == Compression::Zstd ? zstd_ == nullptr : inflateInit2(&zlib_, window_bits) != Z_OK) {
             throw std::bad_alloc();
         }
     }
@@ -122,14 +124,23 @@ private:
 
 class Decompressed final : public ByteSource {
 public:
-    Decompressed(ByteSourcePtr compressed, Compression compression, std::uint64_t size_bytes, bool is_cursor)
-        : compressed_(std::move(compressed)), compression_(compression), size_bytes_(size_bytes), is_cursor_(is_cursor)
+    Decompressed(ByteSourcePtr compressed, Compression compression, std::uint64_t size_bytes, bool is_cursor,
+                 std::shared_ptr<std::atomic<bool>> has_ended)
+        : compressed_(std::move(compressed)), compression_(compression), size_bytes_(size_bytes), is_cursor_(is_cursor),
+          has_ended_(std::move(has_ended))
     {
     }
 
     [[nodiscard]] Message name() const override { return compressed_->name(); }
     [[nodiscard]] std::uint64_t size_bytes() const override { return size_bytes_; }
-    void check_whole() const override { compressed_->check_whole(); }
+
+    void check_whole() const override
+    {
+        if (compression_ == Compression::Zlib && !*has_ended_) {
+            read_at(size_bytes_, {});
+        }
+        compressed_->check_whole();
+    }
 
     /// Only the start of the stream, since its decoder fetches ahead for itself.
     void forecast(std::uint64_t offset_bytes, std::uint64_t /*size_bytes*/, ReadForecast& out) const override
@@ -142,7 +153,7 @@ public:
 
     [[nodiscard]] std::unique_ptr<ByteSource> open_cursor() const override
     {
-        return std::make_unique<Decompressed>(compressed_, compression_, size_bytes_, true);
+        return std::make_unique<Decompressed>(compressed_, compression_, size_bytes_, true, has_ended_);
     }
 
     void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const override
@@ -165,6 +176,9 @@ public:
             fail(ErrorKind::Corrupt, "{} is corrupt: its compressed data holds more than the {} bytes expected", name(),
                  size_bytes_);
         }
+        if (position_ == size_bytes_) {
+            *has_ended_ = true;
+        }
     }
 
 private:
@@ -182,6 +196,8 @@ private:
     Compression compression_;
     std::uint64_t size_bytes_;
     bool is_cursor_;
+    /// Whether any cursor has decoded the stream to its end.
+    std::shared_ptr<std::atomic<bool>> has_ended_;
     mutable std::unique_ptr<Decoder> decoder_;
     mutable std::uint64_t position_ = 0;
 };
@@ -190,7 +206,8 @@ private:
 
 ByteSourcePtr decompressed(ByteSourcePtr compressed, Compression compression, std::uint64_t size_bytes)
 {
-    return std::make_shared<Decompressed>(std::move(compressed), compression, size_bytes, false);
+    return std::make_shared<Decompressed>(std::move(compressed), compression, size_bytes, false,
+                                          std::make_shared<std::atomic<bool>>());
 }
 
 std::string decompress_all(const ByteSourcePtr& compressed, Compression compression, std::uint64_t limit_bytes)

@@ -7,6 +7,7 @@ namespace shardscope {
 enum class Compression : std::uint8_t {
     Deflate, ///< Raw, as in zip.
     Zstd,    ///< One frame or several, with or without a stated size.
+    Zlib,    ///< Deflate with a header and an Adler-32, as in HDF5. check_whole completes that.
 };
 
 /// The decompressed bytes, streamed in fixed memory. Reading from the middle decodes all before it, so a tensor over

@@ -1,5 +1,6 @@
 #include "core/formats/keras/weights_file.hpp"
 
+#include "core/formats/codecs/hdf5/deflated_chunks.hpp"
 #include "core/model/damage.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/path.hpp"
@@ -85,8 +86,12 @@ void WeightsFile::add_leaf(SourceBuilder& builder, Leaf leaf, const hdf5::Storag
         return;
     }
     SourceBuilder::Locate locate = [library = library_, path = path_, bytes = bytes_, extent = extent_, decode,
-                                    name = join(keys_of(leaf.path), "/"), shape = leaf.type->shape] {
-        return single_chunk(shape, {library->dataset(path, name, extent, bytes), 0, {}, decode}, true);
+                                    name = join(keys_of(leaf.path), "/"), type = *leaf.type, kind = leaf.kind] {
+        if (const std::string chunks = kind == LeafKind::Tensor ? library->deflated_chunks(path, name, extent) : "";
+            !chunks.empty()) {
+            return hdf5::stored_in_deflated_chunks(chunks, bytes, type, decode);
+        }
+        return single_chunk(type.shape, {library->dataset(path, name, extent, bytes), 0, {}, decode}, true);
     };
     builder.add(std::move(leaf), std::move(locate));
 }

@@ -1,5 +1,6 @@
 #include "core/formats/codecs/hdf5/isolated.hpp"
 
+#include "core/formats/codecs/hdf5/deflated_chunks.hpp"
 #include "core/formats/codecs/hdf5/walk.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/json.hpp"
@@ -19,23 +20,32 @@ namespace {
 constexpr std::chrono::seconds patience{60};
 constexpr std::size_t max_request_bytes = std::size_t{4} << 20U;
 constexpr std::size_t min_cache_bytes = std::size_t{1} << 20U;
-constexpr std::size_t max_cache_bytes = std::size_t{64} << 20U;
+constexpr std::size_t usual_cache_bytes = std::size_t{64} << 20U;
 constexpr std::size_t max_open_datasets = 4;
+/// For all the datasets that need more than the usual cache, together.
+constexpr std::size_t large_caches_bytes = std::size_t{2} << 30U;
 
-/// Room for one row of chunks, which reads in C order come back to again and again.
+/// Room for one row of chunks, which reads in C order come back to again and again. A filtered chunk that
+/// did not stay would be decoded whole for each read.
 std::size_t chunk_cache_bytes(hid_t creation, const Shape& shape, std::int64_t item_bytes)
 {
     std::vector<hsize_t> chunk(shape.size());
     double row_bytes = 0;
+    double most_bytes = usual_cache_bytes;
     if (!shape.empty() && H5Pget_layout(creation) == H5D_CHUNKED) {
         check(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
         row_bytes = static_cast<double>(item_bytes) * static_cast<double>(chunk[0]);
+        double chunk_bytes = row_bytes;
         for (std::size_t d = 1; d < shape.size(); ++d) {
             const auto width = static_cast<double>(std::max<hsize_t>(chunk[d], 1));
             row_bytes *= std::ceil(static_cast<double>(shape[d]) / width) * width;
+            chunk_bytes *= width;
+        }
+        if (H5Pget_nfilters(creation) > 0) {
+            most_bytes = std::clamp<double>(chunk_bytes, large_caches_bytes, UINT32_MAX);
         }
     }
-    return static_cast<std::size_t>(std::clamp<double>(row_bytes, min_cache_bytes, max_cache_bytes));
+    return static_cast<std::size_t>(std::clamp<double>(row_bytes, min_cache_bytes, most_bytes));
 }
 
 class OpenDataset {
@@ -51,10 +61,14 @@ public:
         shape_ = shape_of(Handle(H5Dget_space(dataset_)));
         // The cache is sized when a dataset is opened, but its chunks are known only after that.
         dataset_ = {};
-        check(H5Pset_chunk_cache(access, 10007, chunk_cache_bytes(creation, shape_, item_bytes_), 1));
+        cache_bytes_ = chunk_cache_bytes(creation, shape_, item_bytes_);
+        check(H5Pset_chunk_cache(access, 10007, cache_bytes_, 1));
         dataset_ = Handle(H5Dopen2(file.id(), name_.c_str(), access));
     }
 
+    [[nodiscard]] hid_t id() const { return dataset_; }
+    [[nodiscard]] std::size_t cache_bytes() const { return cache_bytes_; }
+    [[nodiscard]] bool is_large() const { return cache_bytes_ > usual_cache_bytes; }
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] std::int64_t size_bytes() const { return element_count(shape_) * item_bytes_; }
 
@@ -79,9 +93,11 @@ private:
     Handle type_;
     Shape shape_;
     std::int64_t item_bytes_ = 1;
+    std::size_t cache_bytes_ = 0;
 };
 
-/// A request is words joined by NUL: the file and its extent, then "list", "size" NAME or "read" NAME OFFSET SIZE.
+/// A request is words joined by NUL: the file and its extent, then "list", "size" NAME, "chunks" NAME or
+/// "read" NAME OFFSET SIZE.
 class Server {
 public:
     std::string answer(std::string_view request)
@@ -97,7 +113,14 @@ public:
             return encode(list_file(*file_));
         }
         const OpenDataset& dataset = open(words.at(4));
-        return words[3] == "size" ? std::to_string(dataset.size_bytes()) : dataset.read(number(5), number(6));
+        if (words[3] != "read") {
+            return words[3] == "size" ? std::to_string(dataset.size_bytes()) : list_deflated_chunks(dataset.id());
+        }
+        std::string bytes = dataset.read(number(5), number(6));
+        if (dataset.is_large() && number(5) + number(6) == dataset.size_bytes()) {
+            datasets_.pop_front();
+        }
+        return bytes;
     }
 
 private:
@@ -109,10 +132,15 @@ private:
             datasets_.splice(datasets_.begin(), datasets_, found);
             return datasets_.front();
         }
-        if (datasets_.size() == max_open_datasets) {
-            datasets_.pop_back();
-        }
-        return datasets_.emplace_front(*file_, std::string(name));
+        const OpenDataset& opened = datasets_.emplace_front(*file_, std::string(name));
+        std::size_t usual = 0;
+        std::size_t large_bytes = 0;
+        datasets_.remove_if([&](const OpenDataset& dataset) {
+            const bool is_over = dataset.is_large() ? (large_bytes += dataset.cache_bytes()) > large_caches_bytes
+                                                    : ++usual > max_open_datasets;
+            return is_over && &dataset != &opened;
+        });
+        return opened;
     }
 
     std::string file_name_;
@@ -172,6 +200,11 @@ ByteSourcePtr IsolatedReader::dataset(const Location& file, const std::string& n
                                       ByteSourcePtr witness)
 {
     return std::make_shared<Dataset>(shared_from_this(), file, name, extent, std::move(witness));
+}
+
+std::string IsolatedReader::deflated_chunks(const Location& file, const std::string& name, Extent extent)
+{
+    return ask(file, extent, fmt::format("chunks{}{}", '\0', name));
 }
 
 Listing IsolatedReader::list(const Location& file, Extent extent)

@@ -28,6 +28,9 @@ public:
     [[nodiscard]] ByteSourcePtr dataset(const Location& file, const std::string& name, Extent extent = {},
                                         ByteSourcePtr witness = nullptr);
 
+    /// What list_deflated_chunks says of a dataset.
+    [[nodiscard]] std::string deflated_chunks(const Location& file, const std::string& name, Extent extent = {});
+
     /// Sends a request about `file` to the child, starting one if need be.
     std::string ask(const Location& file, Extent extent, std::string_view request);
 
