@@ -2,7 +2,7 @@
 #include "core/formats/kit/python_hints.hpp"
 #include "core/model/fail.hpp"
 #include "core/model/layout_pool.hpp"
-#include "core/python/bindings.hpp"
+#include "core/python/requests.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -14,11 +14,18 @@ using namespace nb::literals;
 
 using Axes = std::vector<std::vector<std::string>>;
 /// The offset and shape of a box that this process holds, and its elements.
-using Parts = std::vector<std::tuple<Shape, Shape, ConstMemory>>;
+using Parts = std::vector<std::tuple<Shape, Shape, std::variant<ConstMemory, FetchedBytes>>>;
 
 ContainerKind parse_container(std::string_view name)
 {
     return container_kind_named(name).value();
+}
+
+ByteSourcePtr bytes_of_part(const std::variant<ConstMemory, FetchedBytes>& elements)
+{
+    const auto* memory = std::get_if<ConstMemory>(&elements);
+    return memory != nullptr ? borrowed_bytes("<memory>", std::as_bytes(std::span(memory->data(), memory->size())))
+                             : std::get<FetchedBytes>(elements).bytes;
 }
 
 /// Builds a checkpoint of which this process may hold only some shards, or none.
@@ -131,10 +138,9 @@ private:
         std::vector<Box> boxes(shards.size());
         std::ranges::transform(shards, boxes.begin(), &Shard::box);
         return {boxes, [boxes, parts = std::move(parts)](std::size_t i) {
-                    for (const auto& [offset, shape, memory] : *parts) {
+                    for (const auto& [offset, shape, elements] : *parts) {
                         if (boxes[i] == Box{offset, shape}) {
-                            return Chunk{
-                                borrowed_bytes("<memory>", std::as_bytes(std::span(memory.data(), memory.size())))};
+                            return Chunk{bytes_of_part(elements)};
                         }
                     }
                     fail(ErrorKind::Usage,

@@ -103,6 +103,18 @@ std::vector<nb::str> suggestions_of(const CheckedPlan& checked)
     return sentences;
 }
 
+std::vector<std::optional<Memory>> map_leaves(const CheckedPlan& checked)
+{
+    checked.require_sound();
+    const std::vector<MappedBox> boxes = [&] {
+        const nb::gil_scoped_release released;
+        return map_planned(checked.plan(), checked.sources());
+    }();
+    std::vector<std::optional<Memory>> memory(boxes.size());
+    std::ranges::transform(boxes, memory.begin(), mapped_memory);
+    return memory;
+}
+
 JobResult run_plan(const CheckedPlan& checked, const Path& destination, bool overwrite, bool verify, const Work& work,
                    nb::handle team, const std::vector<int>& owners)
 {
@@ -214,6 +226,7 @@ void bind_plans(nb::module_& module)
                 return to_sentences(overflows);
             },
             "requests"_a.noconvert(), "work"_a)
+        .def("map", map_leaves)
         .def("run", run_plan, "destination"_a, "overwrite"_a, "verify"_a, "work"_a, "team"_a.none(), "owners"_a);
 }
 

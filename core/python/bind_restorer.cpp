@@ -32,17 +32,26 @@ void bind_status(nb::module_& module)
         .def("require_consumed", &RestoreStatus::require_consumed);
 }
 
+using DeliverFrom = std::function<void(OpenSource, const std::vector<std::pair<std::string, std::size_t>>&)>;
+
+Deliver delivering(const DeliverFrom& deliver)
+{
+    return [&deliver](const SourcePtr& source, const auto& leaves) { deliver(OpenSource{source}, leaves); };
+}
+
+/// With `deliver`, the variable is on a device.
 bool create(Restorer& restorer, std::string name, std::string_view dtype, Shape shape, const Memory& memory,
-            const std::vector<std::pair<Shape, Shape>>& boxes)
+            const std::vector<std::pair<Shape, Shape>>& boxes, const DeliverFrom& deliver)
 {
     Variable variable{std::move(name),
                       {parse_dtype(dtype), std::move(shape)},
                       std::as_writable_bytes(std::span(memory.data(), memory.size())),
-                      std::vector<Box>{}};
+                      std::vector<Box>{},
+                      static_cast<bool>(deliver)};
     for (const auto& [offset, extent] : boxes) {
         variable.boxes->push_back({offset, extent});
     }
-    return restorer.create(variable);
+    return restorer.create(variable, {}, delivering(deliver));
 }
 
 } // namespace
@@ -54,11 +63,13 @@ void bind_restorer(nb::module_& module)
         .def("__init__", [](Restorer* self) { new (self) Restorer(warn); })
         .def(
             "restore",
-            [](Restorer& self, const OpenSource& open, KeyMapping key_of, bool share_keys, int rank) {
-                return self.restore(open.source, {std::move(key_of), share_keys, rank});
+            [](Restorer& self, const OpenSource& open, KeyMapping key_of, bool share_keys, int rank,
+               const DeliverFrom& deliver) {
+                return self.restore(open.source, {std::move(key_of), share_keys, rank}, delivering(deliver));
             },
-            "source"_a, "key_of"_a.none(), "share_keys"_a, "rank"_a, WithoutGil())
-        .def("create", create, "name"_a, "dtype"_a, "shape"_a, "memory"_a.noconvert(), "boxes"_a, WithoutGil())
+            "source"_a, "key_of"_a.none(), "share_keys"_a, "rank"_a, "deliver"_a, WithoutGil())
+        .def("create", create, "name"_a, "dtype"_a, "shape"_a, "memory"_a.noconvert(), "boxes"_a, "deliver"_a.none(),
+             WithoutGil())
         .def(
             "take_value",
             [](Restorer& self, const std::string& name, const nb::object& otherwise) {

@@ -101,7 +101,16 @@ void bind_sources(nb::module_& module)
                 const auto loads = load_requests(requests);
                 run_interruptibly(work, [&](const WorkOptions& options) { load_boxes(*open.source, loads, options); });
             },
-            "requests"_a.noconvert(), "work"_a);
+            "requests"_a.noconvert(), "work"_a)
+        .def(
+            "map",
+            [](const OpenSource& open, std::size_t leaf, const Shape& offset, const Shape& shape) {
+                return mapped_memory([&] {
+                    const nb::gil_scoped_release released;
+                    return map_box(*open.source, leaf, {offset, shape});
+                }());
+            },
+            "leaf"_a, "offset"_a, "shape"_a);
 }
 
 } // namespace shardscope::python

@@ -57,6 +57,7 @@ Value to_value(nb::handle object);
 DType parse_dtype(std::string_view name);
 
 void bind_sources(nb::module_& module);
+void bind_devices(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_plans(nb::module_& module);
 void bind_checks(nb::module_& module);

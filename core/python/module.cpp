@@ -56,6 +56,7 @@ void bind(nb::module_& module)
                                 std::move(progress)};
             },
             "memory"_a = nb::none(), "threads"_a = 0, "progress"_a = nb::none());
+    bind_devices(module);
     bind_sources(module);
     bind_builder(module);
     bind_plans(module);

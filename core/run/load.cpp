@@ -22,7 +22,7 @@ LeafSurprises load(Workers& workers, std::span<const Source* const> sources, con
         const Leaf& leaf = tree.leaves.at(request.leaf);
         require_box_within(tree, leaf, request.box);
         const std::size_t needed = request.box.element_count() * item_bytes(leaf.type->dtype);
-        if (request.into.size() != needed) {
+        if (!request.consume && request.into.size() != needed) {
             fail(ErrorKind::Usage, "{} of {} takes {} bytes, but the buffer has {}", describe(request.box),
                  quoted_name(leaf), needed, request.into.size());
         }
@@ -39,13 +39,18 @@ LeafSurprises load(Workers& workers, std::span<const Source* const> sources, con
         const LoadRequest& request = *next++;
         return LeafWalk{.type = *tree.leaves[request.leaf].type,
                         .pieces = pieces_of(request.leaf),
+                        .consume =
+                            [&request, item = item_bytes(tree.leaves[request.leaf].type->dtype)](
+                                const Box& slab, std::span<const std::byte> bytes, WorkerMemory& /*memory*/) {
+                                request.consume(request.box.position_of(slab.offset) * item, bytes);
+                            },
                         .on_surprises =
                             [&, leaf = request.leaf](const Surprises& met) {
                                 const std::scoped_lock lock(surprises_mutex);
                                 surprises[leaf] += met;
                             },
                         .region = request.box,
-                        .into = request.into};
+                        .into = request.consume ? std::span<std::byte>() : request.into};
     });
     return surprises;
 }

@@ -11,6 +11,9 @@ struct LoadRequest {
     std::size_t leaf = 0;
     Box box;
     std::span<std::byte> into;
+    /// If set, gets the box in place of `into`: each run of its C order once, from several threads and in no order.
+    /// A checksum can still fail after that.
+    std::function<void(std::uint64_t offset_bytes, std::span<const std::byte> bytes)> consume;
 };
 
 /// Reads boxes of a source's leaves on several threads, straight into their memory, which a throw leaves partly filled.

@@ -30,7 +30,7 @@ void require_valid(const Variable& variable)
             }
             size_bytes += box.element_count() * item_bytes(variable.type.dtype);
         }
-        if (size_bytes != variable.data.size()) {
+        if (!variable.is_elsewhere && size_bytes != variable.data.size()) {
             fail(ErrorKind::Usage, "it takes {} bytes, but its buffer has {}", size_bytes, variable.data.size());
         }
     });
@@ -155,7 +155,7 @@ Restorer::~Restorer()
     state_->warn_of_pending("were never restored");
 }
 
-std::size_t Restorer::restore(SourcePtr source, RestoreOptions options)
+std::size_t Restorer::restore(SourcePtr source, RestoreOptions options, const Deliver& deliver)
 {
     const std::scoped_lock lock(state_->mutex);
     const std::size_t position = state_->stack.size();
@@ -176,9 +176,15 @@ std::size_t Restorer::restore(SourcePtr source, RestoreOptions options)
             assignments.push_back({&known, slot, state_->slots_below(position, name)});
         }
     }
-    for (Assignment& assignment : assignments) {
-        assignment.bytes = restoration.read(*assignment.slot, assignment.known->variable);
+    std::vector<std::pair<const Restoration::Slot*, const Variable*>> elsewhere;
+    for (auto& [known, slot, below, bytes] : assignments) {
+        if (known->variable.is_elsewhere) {
+            elsewhere.emplace_back(slot, &known->variable);
+        } else {
+            bytes = restoration.read(*slot, known->variable);
+        }
     }
+    restoration.check_and_deliver(elsewhere, deliver);
     for (const auto& [known, slot, below, bytes] : assignments) {
         std::ranges::copy(bytes, known->variable.data.begin());
         known->source = position;
@@ -188,7 +194,8 @@ std::size_t Restorer::restore(SourcePtr source, RestoreOptions options)
     return position;
 }
 
-bool Restorer::create(const Variable& variable, const std::function<void(std::span<std::byte>)>& initialize)
+bool Restorer::create(const Variable& variable, const std::function<void(std::span<std::byte>)>& initialize,
+                      const Deliver& deliver)
 {
     require_valid(variable);
     const std::scoped_lock lock(state_->mutex);
@@ -208,7 +215,11 @@ bool Restorer::create(const Variable& variable, const std::function<void(std::sp
         restoration.require_fit(*slot, variable);
         state_->require_one_value(restoration, *slot, variable);
         const auto below = state_->slots_below(position, variable.name);
-        std::ranges::copy(restoration.read(*slot, variable), variable.data.begin());
+        if (variable.is_elsewhere) {
+            restoration.check_and_deliver({{slot, &variable}}, deliver);
+        } else {
+            std::ranges::copy(restoration.read(*slot, variable), variable.data.begin());
+        }
         State::settle(*slot, below, variable.name, position);
         source = position;
     } else if (alias != state_->names_at.end() && alias->second != variable.name) {
@@ -294,6 +305,9 @@ SourcePtr Restorer::to_save(bool carry_pending, const KeyMapping& key_of) const
         if (const auto [owner, is_new] = owners.emplace(leaf.path, name); !is_new) {
             fail(ErrorKind::Conflict, "the mapping that was given takes both '{}' and '{}' to the key '{}'; change it",
                  owner->second, name, leaf.path);
+        }
+        if (variable.is_elsewhere) {
+            fail(ErrorKind::Usage, "the variable '{}' is not in this memory, so it cannot be saved from here", name);
         }
         if (variable.boxes && *variable.boxes != std::vector{Box::whole(variable.type.shape)}) {
             fail(ErrorKind::Usage, "the variable '{}' is only a shard, so it cannot be saved from here", name);

@@ -15,7 +15,15 @@ struct Variable {
     std::span<std::byte> data;
     /// This rank's shard, as boxes_of_rank gives it.
     std::optional<std::vector<Box>> boxes;
+    /// Set if the values belong where the library cannot write, such as on a GPU, and a Deliver takes them there.
+    /// `data` then only tells, by its address, which variables are one, and may be a single byte.
+    bool is_elsewhere = false;
 };
+
+/// Fills variables that are elsewhere, each given by its name, from those leaves of `source`, which have just been read
+/// and checked. If it throws, nothing has changed but what it wrote.
+using Deliver =
+    std::function<void(const SourcePtr& source, const std::vector<std::pair<std::string, std::size_t>>& leaves)>;
 
 /// From a variable's name to a checkpoint's path. Empty for the name as it is.
 using KeyMapping = std::function<std::string(std::string_view name)>;
@@ -77,12 +85,13 @@ public:
 
     /// Puts a checkpoint on top, fills the variables that exist, and gives its position. So that a failure changes
     /// nothing, their new values are all read before the first is assigned, which takes as much memory again.
-    std::size_t restore(SourcePtr source, RestoreOptions options = {});
+    std::size_t restore(SourcePtr source, RestoreOptions options = {}, const Deliver& deliver = {});
 
     /// Registers a variable, and fills it from the stack or else calls `initialize`, if given. True if it was
     /// restored. Asking again for the same memory does nothing; other memory replaces the variable of that name.
     /// Reads only now, and throws Corrupt if the checkpoint's files have changed since it was opened.
-    bool create(const Variable& variable, const std::function<void(std::span<std::byte>)>& initialize = {});
+    bool create(const Variable& variable, const std::function<void(std::span<std::byte>)>& initialize = {},
+                const Deliver& deliver = {});
 
     /// The same for a saved value, such as a step count.
     std::optional<Value> take_value(const std::string& name);

@@ -3,13 +3,14 @@
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/huge_pages.hpp"
+#include "core/storage/mapping.hpp"
 
 #include <algorithm>
 
 namespace shardscope {
 namespace {
 
-class Range final : public ByteSource {
+class Range final : public ByteSource, public Mappable {
 public:
     Range(ByteSourcePtr whole, std::uint64_t offset_bytes, std::uint64_t size_bytes)
         : whole_(std::move(whole)), offset_bytes_(offset_bytes), size_bytes_(size_bytes)
@@ -52,6 +53,11 @@ public:
     {
         auto cursor = whole_->open_cursor();
         return cursor ? std::make_unique<Range>(std::move(cursor), offset_bytes_, size_bytes_) : nullptr;
+    }
+
+    [[nodiscard]] std::optional<FilePlace> place_of(std::uint64_t offset_bytes, std::uint64_t size_bytes) const override
+    {
+        return place_in_file(*whole_, offset_bytes_ + offset_bytes, size_bytes);
     }
 
 private:

@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/kernels/buffer.hpp"
+#include "core/storage/mapping.hpp"
 #include "core/storage/read_ahead.hpp"
 
 #include <isa-l/crc.h>
@@ -113,7 +114,7 @@ private:
     std::map<std::uint64_t, Run> runs_;
 };
 
-class CrcChecked final : public ByteSource {
+class CrcChecked final : public ByteSource, public Mappable {
 public:
     CrcChecked(ByteSourcePtr bytes, std::shared_ptr<Tally> tally) : bytes_(std::move(bytes)), tally_(std::move(tally))
     {
@@ -143,6 +144,11 @@ public:
     {
         tally_->complete(*bytes_);
         bytes_->check_whole();
+    }
+
+    [[nodiscard]] std::optional<FilePlace> place_of(std::uint64_t offset_bytes, std::uint64_t size_bytes) const override
+    {
+        return place_in_file(*bytes_, offset_bytes, size_bytes);
     }
 
 private:

@@ -20,8 +20,9 @@ def python_restore(bench):
     saved = {name: bench.work / f"saved-by-{name}" for name in LIBRARIES}
     for name, path in saved.items():
         subprocess.run([*peer(bench), "save", name, path], check=True, stdout=subprocess.DEVNULL)
+    readers = saved | {"shardscope-mmap": saved["shardscope"]}
     for action, title in [("restore", "writing to"), ("peek", "only reading")]:
-        cases = [Case(name, [*peer(bench), action, name, path], self_timed=True) for name, path in saved.items()]
+        cases = [Case(name, [*peer(bench), action, name, path], self_timed=True) for name, path in readers.items()]
         bench.compare(f"Restoring 2 GiB, and {title} every page", cases, warm=saved.values())
     for path in saved.values():
         remove(path)

@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/kernels/buffer.hpp"
 #include "core/storage/digest.hpp"
+#include "core/storage/mapping.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -10,7 +11,7 @@
 namespace shardscope::native {
 namespace {
 
-class BlockChecked final : public ByteSource {
+class BlockChecked final : public ByteSource, public Mappable {
 public:
     BlockChecked(ByteSourcePtr bytes, std::span<const Block> blocks, bool is_cursor)
         : bytes_(std::move(bytes)), blocks_(blocks), is_cursor_(is_cursor)
@@ -64,6 +65,11 @@ public:
             const std::uint64_t begin = begin_of(first - blocks_.begin());
             bytes_->forecast(begin, last->end_bytes - begin, out);
         }
+    }
+
+    [[nodiscard]] std::optional<FilePlace> place_of(std::uint64_t offset_bytes, std::uint64_t size_bytes) const override
+    {
+        return place_in_file(*bytes_, offset_bytes, size_bytes);
     }
 
 private:

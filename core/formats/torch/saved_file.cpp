@@ -7,6 +7,7 @@
 #include "core/model/text.hpp"
 #include "core/storage/archive/zip.hpp"
 #include "core/storage/byte_cursor.hpp"
+#include "core/storage/mapping.hpp"
 
 #include <mutex>
 
@@ -21,7 +22,7 @@ constexpr std::string_view pickle_member = "data.pkl";
 constexpr std::int64_t legacy_version = 1001;
 
 /// A member whose local header is read only with its data, so that opening does not seek all over the file.
-class LazyMember final : public ByteSource {
+class LazyMember final : public ByteSource, public Mappable {
 public:
     LazyMember(ByteSourcePtr file, std::shared_ptr<const ZipArchive> zip, const ZipArchive::Member& member)
         : file_(std::move(file)), zip_(std::move(zip)), member_(member)
@@ -40,6 +41,11 @@ public:
     void forecast(std::uint64_t offset_bytes, std::uint64_t size_bytes, ReadForecast& out) const override
     {
         zip_->forecast(member_, offset_bytes, size_bytes, out);
+    }
+
+    [[nodiscard]] std::optional<FilePlace> place_of(std::uint64_t offset_bytes, std::uint64_t size_bytes) const override
+    {
+        return place_in_file(opened(), offset_bytes, size_bytes);
     }
 
 private:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._devices import Bytes as Bytes
+from ._devices import Resident
 from ._world import World
 from .errors import UnsupportedError
-
-Bytes = NDArray[np.uint8]
 
 
 class Box(NamedTuple):
@@ -35,7 +35,7 @@ class Rule(NamedTuple):
 class Destination(NamedTuple):
     """The memory to fill, and what makes the restored tensor of it afterwards."""
 
-    memory: dict[Box, Bytes]
+    memory: Mapping[Box, Bytes | Resident]
     finish: Callable[[], object]
 
 
@@ -55,8 +55,12 @@ class Array(ABC):
         """What this process's ranks hold."""
         return dict.fromkeys(world.mine, Box.whole(self.shape))
 
+    def make_on(self, device: Any) -> None:  # noqa: B027 - only torch has meta tensors
+        """Says where a meta tensor is to be made."""
+
     @abstractmethod
-    def contents(self, copy: bool) -> dict[Box, Bytes]: ...
+    def contents(self, copy: bool) -> Mapping[Box, Bytes | Resident]:
+        """A Resident is never a copy."""
 
     @abstractmethod
     def destination(self) -> Destination: ...

@@ -143,7 +143,7 @@ class FreshFlat(Flat):
         return load
 
     def optimizer_tensor(self, leaf: _core.Leaf, name: str, parameter: Any, known: Any) -> object:
-        """State with its parameter's shape is sharded as that is. load_state_dict moves the rest to its device."""
+        """State with its parameter's shape is sharded and placed as that is. load_state_dict moves the rest."""
         torch = sys.modules["torch"]
         shape = tuple(leaf.shape)
         if isinstance(known, torch.Tensor) and known.shape == shape:
@@ -156,6 +156,8 @@ class FreshFlat(Flat):
                     f"'{_core.printable(leaf.path)}' has another shape than its sharded parameter, so its shards are "
                     "not known; create the optimizer's state first, by a step with zero gradients"
                 )
+        if getattr(parameter, "is_cuda", False) and parameter.shape == shape and name != "step" and not leaf.is_numpy:
+            return torch.empty(shape, dtype=getattr(torch, leaf.dtype), device=parameter.device)
         return self.new_tensor(leaf, "torch")
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from . import _core
 from ._arrays import Array, Box, Bytes, NumpyArray, Rule
 from ._flatten import Flat, naming
+from ._ring import Fetched
 from ._world import Team, World
 from .errors import ConflictError, Error, UsageError
 
@@ -18,6 +19,9 @@ from .errors import ConflictError, Error, UsageError
 COMPARED_BYTES = 1 << 16
 #: Of a larger one, about this many bytes from all over it, which tells one process's shard from another's.
 SAMPLED_BYTES = 1 << 12
+
+#: By path, the boxes that this process holds.
+Contents = dict[str, dict[Box, Bytes | Fetched]]
 
 
 @dataclass(frozen=True)
@@ -65,13 +69,16 @@ def rule_of(array: Array, boxes: dict[int, Box], world: World, builder: _core.Bu
     return rule
 
 
-def digest_of(memory: Bytes) -> bytes:
+def digest_of(held: Bytes | Fetched) -> bytes:
+    size = held.resident.size if isinstance(held, Fetched) else held.size
     # An odd stride meets every byte of an element in turn.
-    stride = 1 if memory.size <= COMPARED_BYTES else memory.size // SAMPLED_BYTES | 1
-    return hashlib.sha256(memory[::stride].tobytes()).digest()
+    stride = 1 if size <= COMPARED_BYTES else size // SAMPLED_BYTES | 1
+    sample = held.resident.sample(stride) if isinstance(held, Fetched) else held[::stride].tobytes()
+    return hashlib.sha256(sample).digest()
 
 
-def describe(flat: Flat, world: World, contents: dict[str, dict[Box, Bytes]]) -> Description:
+def describe(flat: Flat, world: World, contents: Contents) -> Description:
+    """Of the tensors in `contents` it takes digests, for other processes to compare."""
     description = Description(world.mesh, flat.root, flat.containers, flat.keys)
     builder = _core.Builder(world.mesh, "")
     first_with: dict[Hashable, str] = {}
@@ -126,7 +133,7 @@ class Assembly:
         self.member = world.member
         self.unequal: list[str] = []
 
-    def build(self, contents: dict[str, dict[Box, Bytes]]) -> _core.Source:
+    def build(self, contents: Contents) -> _core.Source:
         self.builder.root(self.views[0].root)
         holders: dict[str, dict[int, Spec]] = defaultdict(dict)
         for member, view in enumerate(self.views):
@@ -137,7 +144,10 @@ class Assembly:
             for path, spec in view.specs.items():
                 holders[path][member] = spec
         for path, specs in holders.items():
-            parts = [(box.offset, box.shape, memory) for box, memory in contents.get(path, {}).items()]
+            parts = [
+                (*box, held.source if isinstance(held, Fetched) else held)
+                for box, held in contents.get(path, {}).items()
+            ]
             if not all(spec.per_rank for spec in specs.values()):
                 self.add_shared(path, specs, parts)
                 continue

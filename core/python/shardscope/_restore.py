@@ -1,5 +1,6 @@
 """Restores a checkpoint into a program's tree, or into a new one."""
 
+import functools
 import os
 from collections import OrderedDict
 from collections.abc import Callable
@@ -9,16 +10,16 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _core
-from ._arrays import Array, Box, Bytes, NumpyArray, Rule, allocate, as_numpy, numpy_dtype
+from ._arrays import Array, Box, Bytes, Destination, NumpyArray, Rule, allocate, as_numpy, numpy_dtype
 from ._flatten import PLACEHOLDER, Flat, Slot, naming
 from ._layouts import Assembly, describe
 from ._plans import Option, Progress, Recipe, StrPath, recipe_of, warn_all
+from ._ring import Request, load
 from ._save import wait_for_saves
 from ._world import FirstChoice, World, jax_team, torch_distributed
 from .errors import ConflictError, UsageError
 
 Framework = Literal["numpy", "torch", "jax"]
-Request = tuple[int, tuple[int, ...], tuple[int, ...], Bytes]
 
 #: Options that say how files are written, and those that the wanted tree's own layout replaces.
 FILE_OPTIONS = {"to", "max-shard-size", "tied"}
@@ -79,22 +80,37 @@ def nest(checkpoint: _core.Checkpoint, leaves: dict[str, Any]) -> Any:
     return build(top, "", checkpoint.root)
 
 
-def restore_whole(plan: _core.Plan, framework: Framework, work: _core.Work) -> Any:
+def new_destination(leaf: _core.Leaf, framework: Framework, device: Any) -> Destination:
+    shape = tuple(leaf.shape)
+    if device is not None and leaf.kind == "tensor":
+        from ._torch_arrays import new_on
+
+        return new_on(device, leaf.dtype, shape)
+    memory = allocate(leaf.dtype, shape)
+    if leaf.kind == "opaque":
+        return Destination({Box.whole(shape): memory}, lambda: Opaque(leaf.opaque_type, memory.tobytes()))
+    return Destination({Box.whole(shape): memory}, lambda: as_tensor(memory, leaf.dtype, shape, framework))
+
+
+def restore_whole(plan: _core.Plan, framework: Framework, device: Any, mmap: bool, work: _core.Work) -> Any:
     leaves: dict[str, Any] = {}
     requests: list[Request] = []
     saved = plan.target.leaves
-    for position, leaf in enumerate(saved):
-        if leaf.kind in ("tensor", "opaque") and leaf.tied_to is None:
-            requests.append((position, *Box.whole(tuple(leaf.shape)), allocate(leaf.dtype, tuple(leaf.shape))))
-    warn_all(plan.load(requests, work), stacklevel=4)
-    memory = {position: data for position, _, _, data in requests}
+    finishes: dict[int, Callable[[], object]] = {}
+    for position, (leaf, mapped) in enumerate(zip(saved, plan.map() if mmap else [None] * len(saved), strict=True)):
+        if mapped is not None:
+            finishes[position] = functools.partial(as_tensor, mapped, leaf.dtype, tuple(leaf.shape), framework)
+        elif leaf.kind in ("tensor", "opaque") and leaf.tied_to is None:
+            with naming(leaf.path):
+                memory, finishes[position] = new_destination(leaf, framework, device)
+            requests += [(position, *box, target) for box, target in memory.items()]
+    warn_all(load(plan.load, requests, work), stacklevel=4)
+    requests.clear()
     for position, leaf in enumerate(saved):
         value = PLACEHOLDER if leaf.kind == "placeholder" else leaf.value
-        if leaf.kind == "opaque":
-            value = Opaque(leaf.opaque_type, memory[position].tobytes())
-        elif position in memory:
+        if position in finishes:
             with naming(leaf.path):
-                value = as_tensor(memory.pop(position), leaf.dtype, tuple(leaf.shape), framework)
+                value = finishes.pop(position)()
         elif leaf.kind == "tensor" and leaf.tied_to is not None:
             value = leaves[leaf.tied_to] if leaf.rank is None else leaves[leaf.tied_to][leaf.rank]
         if leaf.rank is None:
@@ -167,7 +183,7 @@ def restore_into(flat: Flat, plan: _core.Plan, world: World, numbers: set[str], 
         requests[key] = [(position, *box, data) for box, data in memory.items() if data.size]
         finishes[key] = finish
         loading.append((slot, slot.array))
-    overflows = plan.load([request for some in requests.values() for request in some], work)
+    overflows = load(plan.load, [request for some in requests.values() for request in some], work)
     requests.clear()
     results: dict[object, Any] = {key: finishes.pop(key)() for key in list(finishes)}
     for slot, array in loading:
@@ -221,7 +237,9 @@ def restore(
     *,
     like: Any = None,
     recipe: Recipe | StrPath | None = None,
-    framework: Framework = "numpy",
+    framework: Framework | None = None,
+    device: Any = None,
+    mmap: bool = False,
     strict: bool = True,
     group: Any = None,
     progress: Progress | None = None,
@@ -233,9 +251,16 @@ def restore(
     arrays and torch tensors are filled in place, JAX arrays and meta tensors are made anew, and only this process's
     shards are read. PLACEHOLDER in it skips a leaf or a subtree. Unless `strict` is off, any other saved leaf that it
     lacks is an error. All conflicts are found before the first tensor is touched; damage can be found after.
+
+    `framework` is NumPy unless a torch `device` is given, on which new tensors are then made. `mmap` maps the tensors
+    that lie in a local file as they are, and checks no checksum of those; it goes with neither `like` nor `device`.
     """
-    if framework not in ("numpy", "torch", "jax"):
+    if framework not in (None, "numpy", "torch", "jax"):
         raise UsageError(f"the framework must be 'numpy', 'torch' or 'jax', not {framework!r}")
+    if device is not None and framework not in (None, "torch"):
+        raise UsageError(f"`device` is for torch tensors, and does not go with framework={framework!r}")
+    if mmap and (like is not None or device is not None):
+        raise UsageError("mmap=True makes new tensors on the CPU, so it goes with neither `like` nor `device`")
     dropped = FILE_OPTIONS if like is None else FILE_OPTIONS | LAYOUT_OPTIONS
     given = recipe_of(recipe, options).rules
     rules = [rule for rule in given if rule[0] not in dropped]
@@ -247,6 +272,9 @@ def restore(
         plan = _core.Plan.make(source, whole)
         plan.require_sound()
         warn_all(plan.risks)
-        return restore_whole(plan, framework, work)
+        return restore_whole(plan, framework or "numpy", device, mmap, work)
 
+    for slot in flat.slots:
+        if slot.array and device is not None:
+            slot.array.make_on(device)
     return restore_into(flat, *plan_into(flat, source, whole, strict, group), work)

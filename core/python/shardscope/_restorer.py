@@ -1,15 +1,18 @@
 """Restore on create: saved values wait for variables that do not exist yet."""
 
+import functools
 import math
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from . import _core
 from ._arrays import Array, Box, Bytes, allocate
+from ._devices import Resident
 from ._flatten import array_of, naming
 from ._plans import Option, Recipe, StrPath, open_source
+from ._ring import Request, load, upload
 from .errors import ConflictError, UsageError
 
 T = TypeVar("T")
@@ -29,9 +32,11 @@ class _Variable:
     dtype: str
     shape: tuple[int, ...]
     boxes: list[Box]
-    #: What the library fills: the tensor's own memory if it can be, and else a copy's.
+    #: What the library fills: the tensor's own memory if it can be, and else a copy's. On a device, a byte that
+    #: only stands for it.
     memory: Bytes
     identity: Hashable
+    is_resident: bool
 
     def require_same_type(self, name: str) -> None:
         now = _array(name, self.tensor)
@@ -43,15 +48,36 @@ class _Variable:
 
     def assign(self, name: str) -> None:
         """Asks the tensor for its memory anew, since it may have moved."""
+        if self.is_resident:
+            return
         targets, finish = _array(name, self.tensor).destination()
         start = 0
         for box in self.boxes:
             target = targets[box]
             part = self.memory[start : start + target.size]
-            if target.ctypes.data != part.ctypes.data:
+            if isinstance(target, Resident):
+                upload(part, target)
+            elif target.ctypes.data != part.ctypes.data:
                 target[...] = part
             start += target.size
         self.tensor = finish()
+
+
+def _deliver(variables: dict[str, _Variable], source: _core.Source, leaves: Sequence[tuple[str, int]]) -> None:
+    """Streams the values of variables that were created on a device to wherever their tensors are now."""
+    requests: list[Request] = []
+    finishes: list[tuple[_Variable, Callable[[], object]]] = []
+    filled: set[Hashable] = set()
+    for name, position in leaves:
+        array = _array(name, variables[name].tensor)
+        if array.identity is None or array.identity not in filled:
+            filled.add(array.identity)
+            targets, finish = array.destination()
+            requests += [(position, *box, target) for box, target in targets.items()]
+            finishes.append((variables[name], finish))
+    load(source.load, requests, _core.Work())
+    for variable, finish in finishes:
+        variable.tensor = finish()
 
 
 class Restoration:
@@ -133,7 +159,8 @@ class Restorer:
         if key_of is not None:
             self._mappings.append(lambda name: key_of(name))  # noqa: PLW0108 - not every callable has weak references
             weak = weakref.proxy(self._mappings[-1])
-        position = self._core.restore(open_source(path, Recipe(merge=merge)), weak, share_keys, rank)
+        deliver = functools.partial(_deliver, self._variables)
+        position = self._core.restore(open_source(path, Recipe(merge=merge)), weak, share_keys, rank, deliver)
         for name, variable in self._variables.items():
             if self._core.source_of(name) == position:
                 variable.assign(name)
@@ -152,15 +179,18 @@ class Restorer:
         if twin and (twin.tensor is not tensor and _array(name, twin.tensor).identity != array.identity):
             twin = None
         if twin:
-            boxes, memory = twin.boxes, twin.memory
+            boxes, memory, is_resident = twin.boxes, twin.memory, twin.is_resident
         else:
             targets = array.destination().memory
             boxes = list(targets)
             elements = sum(math.prod(box.shape) for box in boxes)
-            memory = targets[boxes[0]] if len(boxes) == 1 else allocate(array.dtype, (elements,))
-        variable = _Variable(tensor, array.dtype, array.shape, boxes, memory, array.identity)
+            target = targets[boxes[0]] if len(boxes) == 1 else allocate(array.dtype, (elements,))
+            is_resident = isinstance(target, Resident)
+            memory = _core.allocate(1) if isinstance(target, Resident) else target
+        variable = _Variable(tensor, array.dtype, array.shape, boxes, memory, array.identity, is_resident)
+        deliver = functools.partial(_deliver, {name: variable}) if is_resident else None
         is_saved = self._core.pending_type(name) is not None
-        self._core.create(name, array.dtype, array.shape, memory, [(box.offset, box.shape) for box in boxes])
+        self._core.create(name, array.dtype, array.shape, memory, [(box.offset, box.shape) for box in boxes], deliver)
         self._drop(name)
         self._variables[name] = variable
         if array.identity is not None:

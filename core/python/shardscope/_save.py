@@ -4,15 +4,18 @@ import contextlib
 import copy
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from . import _core
 from ._arrays import Box, Bytes
+from ._devices import Resident
 from ._flatten import Flat, naming
-from ._layouts import Assembly, Description, agree, describe
+from ._layouts import Assembly, Contents, Description, agree, describe
 from ._plans import Option, Progress, Recipe, StrPath, recipe_of, warn_all
+from ._ring import Fetched, fetched
+from ._staging import Staging
 from ._world import FirstChoice, Team, World, jax_team, torch_distributed, torch_team
 from .errors import ConflictError
 
@@ -33,6 +36,29 @@ def in_background(write: Callable[[], None], path: StrPath) -> Future[None]:
     thread.shutdown(wait=False)
     _running[future] = os.path.realpath(path)
     return future
+
+
+def contents_of(flat: Flat, copying: bool) -> tuple[Contents, Staging]:
+    """With `copying`, nothing of it changes with the tree, whose values are replaced by copies too."""
+    shared: dict[object, Mapping[Box, Bytes | Resident]] = {}
+    keys: dict[str, object] = {}
+    for slot in flat.slots:
+        if array := slot.array:
+            key = keys[slot.path] = array.identity or slot.path
+            with naming(slot.path):
+                shared[key] = shared.get(key) or array.contents(copying)
+        elif slot.kind == "value" and copying:
+            with contextlib.suppress(TypeError):
+                slot.value = copy.copy(slot.value)
+    residents = [held for boxes in shared.values() for held in boxes.values() if isinstance(held, Resident)]
+    staging = Staging(residents if copying else [])
+    ways: Sequence[Bytes | Fetched] = staging.copies if copying else fetched(residents)
+    reached = dict(zip(residents, ways, strict=True))
+    contents: Contents = {
+        path: {box: reached[held] if isinstance(held, Resident) else held for box, held in shared[key].items()}
+        for path, key in keys.items()
+    }
+    return contents, staging
 
 
 def prepare(
@@ -58,21 +84,13 @@ def prepare(
         team = jax_team() if flat.spans() else Team()
 
     world = World()
-    contents: dict[str, dict[Box, Bytes]] = {}
+    contents: Contents = {}
     own: Description | Exception
     try:
         flat.raise_failure()
         world = flat.world(group)
-        shared: dict[object, dict[Box, Bytes]] = {}
-        for slot in flat.slots:
-            if array := slot.array:
-                key = array.identity or slot.path
-                with naming(slot.path):
-                    contents[slot.path] = shared[key] = shared.get(key) or array.contents(copying)
-            elif slot.kind == "value" and copying:
-                with contextlib.suppress(TypeError):
-                    slot.value = copy.copy(slot.value)
-        own = describe(flat, world, contents)
+        contents, staging = contents_of(flat, copying)
+        own = describe(flat, world, contents if team.size > 1 else {})
     except Exception as failure:
         own = failure
     assembly = Assembly(agree(team, own), world, "<memory>")
@@ -90,7 +108,11 @@ def prepare(
 
     def write(progress: Progress | None) -> None:
         others = team if team.size > 1 else None
-        warn_all(plan.run(destination, overwrite, verify, _core.Work(progress=progress), others, world.owners).risks)
+        try:
+            result = plan.run(destination, overwrite, verify, _core.Work(progress=progress), others, world.owners)
+        finally:
+            staging.release()
+        warn_all(result.risks)
 
     return write
 

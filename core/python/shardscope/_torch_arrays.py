@@ -6,19 +6,34 @@ from typing import Any
 
 import torch
 
-from . import _core
+from . import _core, _torch_devices
 from ._arrays import Array, Box, Bytes, Destination, Rule, allocate
+from ._devices import Resident
 from ._world import World, axis_names
 from .errors import UnsupportedError, UsageError
 
 
-def as_torch(memory: Bytes, dtype: str, shape: tuple[int, ...]) -> Any:
-    torch_dtype = getattr(torch, dtype, None)
-    if torch_dtype is None or dtype in ("int2", "int4", "uint2", "uint4"):
+def torch_dtype(dtype: str) -> Any:
+    if not hasattr(torch, dtype) or dtype in ("int2", "int4", "uint2", "uint4"):
         raise UnsupportedError(f"torch has no {dtype}; read it with NumPy, or cast it")
+    return getattr(torch, dtype)
+
+
+def as_torch(memory: Bytes, dtype: str, shape: tuple[int, ...]) -> Any:
     if memory.size == 0:
-        return torch.empty(shape, dtype=torch_dtype, device="cpu")
-    return torch.from_numpy(memory).view(torch_dtype).reshape(shape)
+        return torch.empty(shape, dtype=torch_dtype(dtype), device="cpu")
+    return torch.from_numpy(memory).view(torch_dtype(dtype)).reshape(shape)
+
+
+def resident_of(tensor: Any) -> Resident | None:
+    device = _torch_devices.device_at(tensor.device) if tensor.numel() else None
+    return _torch_devices.TorchResident(tensor, device) if device else None
+
+
+def new_on(device: Any, dtype: str, shape: tuple[int, ...]) -> Destination:
+    array = TorchArray(torch.empty(shape, dtype=torch_dtype(dtype), device="meta"))
+    array.make_on(device)
+    return array.destination()
 
 
 def is_dtensor(tensor: Any) -> bool:
@@ -38,20 +53,26 @@ class TorchArray(Array):
         self.dtype, self.shape = str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape)
         _core.item_bytes(self.dtype)
         self.box: Box | None = Box.whole(self.shape)
+        self.home: Any = "cpu"
         is_plain = not local.is_conj() and not local.is_neg()
         self.is_direct = local.device.type == "cpu" and local.is_contiguous() and is_plain and local.numel() > 0
         if local.numel() and is_plain and not local.is_meta:
             self.identity = (local.device, local.data_ptr(), local.shape, local.stride(), self.dtype)
 
+    def make_on(self, device: Any) -> None:
+        self.home = device
+
     def own_bytes(self) -> Bytes:
-        memory: Bytes = self.local.as_strided((self.local.numel(),), (1,)).view(torch.uint8).numpy()
+        memory: Bytes = _torch_devices.flat_bytes(self.local).numpy()
         return memory
 
-    def contents(self, copy: bool) -> dict[Box, Bytes]:
+    def contents(self, copy: bool) -> dict[Box, Bytes | Resident]:
         if self.local.is_meta:
             raise UsageError("a tensor on the meta device has no data; use PLACEHOLDER to leave it out")
         if self.box is None:
             return {}
+        if resident := resident_of(self.local):
+            return {self.box: resident}
         if self.is_direct and not copy:
             return {self.box: self.own_bytes()}
         memory = allocate(self.dtype, self.box.shape)
@@ -62,19 +83,29 @@ class TorchArray(Array):
         box = self.box
         if box is None:
             return Destination({}, lambda: self.original)
-        memory = self.own_bytes() if self.is_direct else allocate(self.dtype, box.shape)
+        if self.local.is_meta:
+            return self.made_anew(box)
+        memory = resident_of(self.local) or (self.own_bytes() if self.is_direct else allocate(self.dtype, box.shape))
 
         def finish() -> object:
-            if self.local.is_meta:
-                return self.materialized(as_torch(memory, self.dtype, box.shape))
             with torch.inference_mode(self.local.is_inference()):
-                if not self.is_direct:
+                if not self.is_direct and not isinstance(memory, Resident):
                     self.local.copy_(as_torch(memory, self.dtype, box.shape))
                 elif not self.local.is_inference():
                     torch.autograd.graph.increment_version(self.local)
             return self.original
 
         return Destination({box: memory}, finish)
+
+    def made_anew(self, box: Box) -> Destination:
+        if _torch_devices.device_at(torch.empty(0, device=self.home).device):
+            made = torch.empty(box.shape, dtype=self.local.dtype, device=self.home)
+            if resident := resident_of(made):
+                return Destination({box: resident}, lambda: self.materialized(made))
+        memory = allocate(self.dtype, box.shape)
+        return Destination(
+            {box: memory}, lambda: self.materialized(as_torch(memory, self.dtype, box.shape).to(self.home))
+        )
 
     def materialized(self, local: Any) -> Any:
         return local
@@ -85,6 +116,7 @@ class DTensorArray(TorchArray):
         local = tensor.detach().to_local()
         super().__init__(tensor, local.wait() if hasattr(local, "wait") else local)
         self.device_mesh = tensor.device_mesh
+        self.home = self.device_mesh.device_type
         if self.identity:
             self.identity = (self.identity, self.shape, tensor.device_mesh, tensor.placements)
         self.cuts = self.nested_cuts()
@@ -112,6 +144,9 @@ class DTensorArray(TorchArray):
             later.insert(0 if split_factor == 1 else len(later), axis)
         return cuts
 
+    def make_on(self, device: Any) -> None:
+        """Its mesh decides."""
+
     def rule(self) -> Rule:
         names = axis_names(self.device_mesh)
         return Rule(tuple(tuple(names[axis] for axis in axes) for axes in self.cuts))
@@ -121,5 +156,4 @@ class DTensorArray(TorchArray):
 
     def materialized(self, local: Any) -> Any:
         like = self.original
-        local = local.to(self.device_mesh.device_type)
         return type(like).from_local(local, self.device_mesh, like.placements, shape=like.shape, stride=like.stride())

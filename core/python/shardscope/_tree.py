@@ -27,8 +27,8 @@ MOST_ROWS_SHOWN = 40
 class Tensor:
     """A saved tensor. Index it as a NumPy array to read that part."""
 
-    def __init__(self, source: _core.Source, position: int, leaf: _core.Leaf) -> None:
-        self._source, self._position, self._leaf = source, position, leaf
+    def __init__(self, source: _core.Source, position: int, leaf: _core.Leaf, mmap: bool = False) -> None:
+        self._source, self._position, self._leaf, self._mmap = source, position, leaf, mmap
         self.path = leaf.path
         self.shape = tuple(leaf.shape)
         self.ndim, self.size, self.nbytes = len(self.shape), math.prod(self.shape), leaf.size_bytes
@@ -52,8 +52,10 @@ class Tensor:
     def _read(self, box: Box, framework: Framework = "numpy") -> Any:
         if self._leaf.damage:
             raise CorruptError(f"cannot read '{_core.printable(self.path)}': {self._leaf.damage}")
-        memory = allocate(self._leaf.dtype, box.shape)
-        self._source.load([(self._position, *box, memory)], _core.Work(threads=1 if memory.size < 1 << 22 else 0))
+        memory = self._source.map(self._position, *box) if self._mmap else None
+        if memory is None:
+            memory = allocate(self._leaf.dtype, box.shape)
+            self._source.load([(self._position, *box, memory)], _core.Work(threads=1 if memory.size < 1 << 22 else 0))
         with naming(self.path):
             return as_tensor(memory, self._leaf.dtype, box.shape, framework)
 
@@ -156,8 +158,8 @@ class Tree(Mapping[str, Any]):
     A leaf is a Tensor, a plain value, PLACEHOLDER or Opaque; per-rank state is a dict of those by rank.
     """
 
-    def __init__(self, source: _core.Source, branch: _Branch, prefix: str) -> None:
-        self._source, self._branch, self._prefix = source, branch, prefix
+    def __init__(self, source: _core.Source, branch: _Branch, prefix: str, mmap: bool = False) -> None:
+        self._source, self._branch, self._prefix, self._mmap = source, branch, prefix, mmap
         checkpoint = source.checkpoint
         self.format, self.location, self.ranks = checkpoint.format, checkpoint.location, checkpoint.ranks
 
@@ -190,7 +192,7 @@ class Tree(Mapping[str, Any]):
         for position, leaf in branch.leaves:
             value = PLACEHOLDER if leaf.kind == "placeholder" else leaf.value
             if leaf.kind in ("tensor", "opaque"):
-                tensor = Tensor(self._source, position, leaf)
+                tensor = Tensor(self._source, position, leaf, self._mmap)
                 value = tensor if leaf.kind == "tensor" else Opaque(leaf.opaque_type, tensor.read().tobytes())
             by_rank[leaf.rank] = value
         return by_rank.get(None, by_rank)
@@ -208,7 +210,11 @@ class Tree(Mapping[str, Any]):
                 wanted = _core.printable(self._prefix + path)
                 raise NotFoundError(f"{self.location} has no '{wanted}'{self._source.checkpoint.suggest(wanted)}")
             branch = branch.children[part]
-        return Tree(self._source, branch, f"{self._prefix}{path}/") if branch.children else self._leaf_at(branch)
+        return (
+            Tree(self._source, branch, f"{self._prefix}{path}/", self._mmap)
+            if branch.children
+            else self._leaf_at(branch)
+        )
 
     def __iter__(self) -> Iterator[str]:
         return itertools.chain([""] if self._branch.leaves else [], self._branch.children)
@@ -251,12 +257,19 @@ class Tree(Mapping[str, Any]):
 
 
 def open(
-    path: StrPath, *, merge: Option = (), fused: Option = (), step: bool = False, dequantize: str | None = None
+    path: StrPath,
+    *,
+    merge: Option = (),
+    fused: Option = (),
+    step: bool = False,
+    dequantize: str | None = None,
+    mmap: bool = False,
 ) -> Tree:
     """Opens a checkpoint of any format, or the latest finished step of a run, reading only its metadata.
 
     `merge` joins per-rank files, as on the command line, and `step` opens all the members of a training step.
     `dequantize` gives quantised weights their real values in that dtype, and leaves out their scales.
+    With `mmap`, a read maps what lies in a local file as it is, and checks no checksum of that.
     A checkpoint that is one bare tensor has it under "".
     """
     saved = open_source(path, Recipe(merge=merge, fused=fused, step=step))
@@ -268,4 +281,4 @@ def open(
         for key in leaf.path.split("/"):
             branch = branch.children.setdefault(key, _Branch())
         branch.leaves.append((position, leaf))
-    return Tree(source, top, "")
+    return Tree(source, top, "", mmap)

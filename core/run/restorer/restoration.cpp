@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
+#include "core/run/load.hpp"
 
 #include <algorithm>
 
@@ -74,6 +75,29 @@ std::vector<std::byte> Restoration::read(const Slot& slot, const Variable& varia
         rest = rest.subspan(size);
     }
     return bytes;
+}
+
+void Restoration::check_and_deliver(const std::vector<std::pair<const Slot*, const Variable*>>& wanted,
+                                    const Deliver& deliver) const
+{
+    if (wanted.empty()) {
+        return;
+    }
+    if (!deliver) {
+        fail(ErrorKind::Usage, "the variable '{}' is elsewhere; give a function that delivers its value",
+             wanted.front().second->name);
+    }
+    std::vector<LoadRequest> checks;
+    std::vector<std::pair<std::string, std::size_t>> leaves;
+    for (const auto& [slot, variable] : wanted) {
+        leaves.emplace_back(variable->name, slot->leaf);
+        for (const Box& box : variable->boxes.value_or(std::vector{Box::whole(variable->type.shape)})) {
+            checks.push_back(
+                {.leaf = slot->leaf, .box = box, .consume = [](std::uint64_t, std::span<const std::byte>) {}});
+        }
+    }
+    load_boxes(*source_, checks);
+    deliver(source_, leaves);
 }
 
 } // namespace shardscope

@@ -34,6 +34,10 @@ public:
 
     [[nodiscard]] std::vector<std::byte> read(const Slot& slot, const Variable& variable) const;
 
+    /// For variables that are elsewhere. Their values are read twice, so that damage is found before any is touched.
+    void check_and_deliver(const std::vector<std::pair<const Slot*, const Variable*>>& wanted,
+                           const Deliver& deliver) const;
+
     bool is_partial_expected = false;
 
 private:

@@ -3,6 +3,7 @@
 #include "core/storage/files.hpp"
 #include "core/storage/local/copy_detour.hpp"
 #include "core/storage/local/pooled_file.hpp"
+#include "core/storage/mapping.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@ namespace shardscope {
 
 namespace {
 
-class InputFile final : public ByteSource {
+class InputFile final : public ByteSource, public Mappable {
 public:
     // The absolute path keeps working if the program changes its folder.
     InputFile(const Location& file, const StoreEntry& entry)
@@ -59,6 +60,12 @@ public:
             (now.st_nlink == 0 && !is_still_named())) {
             fail_changed(name());
         }
+    }
+
+    [[nodiscard]] std::optional<FilePlace> place_of(std::uint64_t offset_bytes,
+                                                    std::uint64_t /*size_bytes*/) const override
+    {
+        return FilePlace{file_.path().string(), identity_, version_, offset_bytes};
     }
 
 private:

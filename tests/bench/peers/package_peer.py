@@ -37,6 +37,7 @@ def synced(save):
 
 LIBRARIES = {
     "shardscope": (shardscope.save, lambda path: shardscope.restore(path, framework="torch")),
+    "shardscope-mmap": (shardscope.save, lambda path: shardscope.restore(path, framework="torch", mmap=True)),
     "safetensors": (synced(safetensors.torch.save_file), safetensors.torch.load_file),
     "torch": (synced(torch.save), torch.load),
 }
