@@ -3,7 +3,10 @@
 #include "core/formats/open.hpp"
 #include "core/model/text.hpp"
 #include "core/plan/compact_plan.hpp"
+#include "core/plan/checker.hpp"
+#include "core/plan/plan_json.hpp"
 #include "core/run/load.hpp"
+#include "tests/support/writers.hpp"
 #include "core/storage/decompress.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/local/cores.hpp"
@@ -316,7 +319,4 @@ SHARDSCOPE_SUITE(ReadOnceTest)
 } // namespace
 } // namespace shardscope::test
 
-#include "core/plan/checker.hpp"
-#include "core/plan/plan_json.hpp"
 #include "read_once_test.moc"
-#include "tests/support/writers.hpp"

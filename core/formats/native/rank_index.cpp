@@ -3,6 +3,7 @@
 #include "core/model/fail.hpp"
 #include "core/model/kernels/buffer.hpp"
 #include "core/storage/digest.hpp"
+#include "core/storage/mapping.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -11,7 +12,7 @@
 namespace shardscope::native {
 namespace {
 
-class BlockChecked final : public ByteSource {
+class BlockChecked final : public ByteSource, public Mappable {
 public:
     enum class State : std::uint8_t { Unchecked, BeingChecked, Checked };
     /// By block, shared with all cursors.
@@ -71,6 +72,11 @@ public:
             const std::uint64_t begin = begin_of(first - blocks_.begin());
             bytes_->forecast(begin, last->end_bytes - begin, out);
         }
+    }
+
+    [[nodiscard]] std::optional<FilePlace> place_of(std::uint64_t offset_bytes, std::uint64_t size_bytes) const override
+    {
+        return place_in_file(*bytes_, offset_bytes, size_bytes);
     }
 
 private:
