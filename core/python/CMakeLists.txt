@@ -10,6 +10,9 @@ target_compile_options(nanobind-static PRIVATE -w)
 target_link_libraries(shardscope_python PRIVATE shardscope::core)
 # The library's symbols stay private, so that they can never meet another package's.
 target_link_options(shardscope_python PRIVATE LINKER:--exclude-libs,ALL)
+# A RUNPATH would hide the interpreter's own libraries from this module but not from libcurl, and in conda the two would
+# then get the halves of different OpenSSLs.
+target_link_options(shardscope_python PRIVATE LINKER:--disable-new-dtags)
 set_property(SOURCE module.cpp PROPERTY COMPILE_DEFINITIONS SHARDSCOPE_VERSION="${PROJECT_VERSION}")
 
 # With its folder on PYTHONPATH, the package runs from the build tree.

@@ -226,16 +226,21 @@ void bind_plans(nb::module_& module)
             "file"_a, "destination"_a, without_gil)
         .def(
             "load",
-            [](const CheckedPlan& checked, const Requests& requests, const Work& work) {
+            [](const CheckedPlan& checked, const Requests& requests, const Work& work, nb::handle team) {
+                std::optional<PythonTeam> together;
+                if (!team.is_none()) {
+                    together.emplace(team);
+                }
                 checked.require_sound();
                 const auto loads = load_requests(requests);
                 std::vector<Notice> overflows;
                 run_interruptibly(work, [&](const WorkOptions& options) {
-                    overflows = load_planned(checked.plan(), checked.sources(), loads, options);
+                    overflows = load_planned(checked.plan(), checked.sources(), loads, options,
+                                             together ? &*together : nullptr);
                 });
                 return to_sentences(overflows);
             },
-            "requests"_a.noconvert(), "work"_a)
+            "requests"_a.noconvert(), "work"_a, "team"_a = nb::none())
         .def("map", map_leaves)
         .def("run", run_plan, "destination"_a, "overwrite"_a, "verify"_a, "work"_a, "team"_a.none(), "owners"_a);
 }

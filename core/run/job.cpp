@@ -266,11 +266,7 @@ private:
             }));
 
         if (team_.size() > 1) {
-            const Json summaries = steps_.brief([&] { return Json(owed_.summary()); });
-            watched([&] {
-                owed_.settle(summaries.get<std::vector<std::vector<std::uint64_t>>>(), team_.member(), pointers_,
-                             *workers_);
-            });
+            owed_.settle(steps_, team_.member(), pointers_, *workers_);
         }
 
         begin(Phase::Syncing, own_bytes_);

@@ -3,8 +3,10 @@
 #include "core/formats/chunks/tensor_reader.hpp"
 #include "core/model/fail.hpp"
 #include "core/run/engine/leaf_walk.hpp"
+#include "core/run/engine/shared_readers.hpp"
 #include "core/run/write/copying.hpp"
 #include "core/run/write/read_back.hpp"
+#include "core/run/write/team_steps.hpp"
 
 #include <algorithm>
 #include <array>
@@ -15,8 +17,9 @@ namespace {
 
 LeafSurprises load(Workers& workers, std::span<const Source* const> sources, const Checkpoint& tree,
                    std::span<const LoadRequest> requests,
-                   const std::function<std::vector<Piece>(std::size_t leaf)>& pieces_of)
+                   const std::function<std::vector<Piece>(std::size_t leaf)>& pieces_of, OwedChecks* owed = nullptr)
 {
+    PartUses uses;
     std::uint64_t total_bytes = 0;
     for (const LoadRequest& request : requests) {
         const Leaf& leaf = tree.leaves.at(request.leaf);
@@ -27,12 +30,13 @@ LeafSurprises load(Workers& workers, std::span<const Source* const> sources, con
                  quoted_name(leaf), needed, request.into.size());
         }
         total_bytes += needed;
+        uses.add(sources, pieces_of(request.leaf), request.box);
     }
     workers.begin(Phase::Copying, total_bytes);
     LeafSurprises surprises;
     std::mutex surprises_mutex;
     auto next = requests.begin();
-    walk_leaves(workers, sources, [&]() -> std::optional<LeafWalk> {
+    const auto next_walk = [&]() -> std::optional<LeafWalk> {
         if (next == requests.end()) {
             return std::nullopt;
         }
@@ -51,7 +55,8 @@ LeafSurprises load(Workers& workers, std::span<const Source* const> sources, con
                             },
                         .region = request.box,
                         .into = request.consume ? std::span<std::byte>() : request.into};
-    });
+    };
+    walk_leaves(workers, sources, next_walk, {.uses = &uses, .owed = owed});
     return surprises;
 }
 
@@ -69,7 +74,7 @@ void load_boxes(const Source& source, std::span<const LoadRequest> requests, con
 }
 
 std::vector<Notice> load_planned(const Plan& plan, const std::vector<SourcePtr>& sources,
-                                 std::span<const LoadRequest> requests, const WorkOptions& options)
+                                 std::span<const LoadRequest> requests, const WorkOptions& options, Team* team)
 {
     std::vector<const PlanEntry*> entries(plan.target.leaves.size());
     for (const PlanEntry& entry : plan.entries) {
@@ -84,10 +89,22 @@ std::vector<Notice> load_planned(const Plan& plan, const std::vector<SourcePtr>&
         }
     }
     const std::vector<const Source*> pointers = pointers_to(sources);
-    Workers workers(options);
-    require_equal_copies(plan, pointers, workers);
-    return surprise_warnings(plan.target, load(workers, pointers, plan.target, requests,
-                                               [&](std::size_t leaf) { return entries[leaf]->pieces; }));
+    const auto load_with = [&](Workers& workers, OwedChecks* owed) {
+        require_equal_copies(plan, pointers, workers);
+        const auto pieces_of = [&](std::size_t leaf) { return entries[leaf]->pieces; };
+        return surprise_warnings(plan.target, load(workers, pointers, plan.target, requests, pieces_of, owed));
+    };
+    if (team == nullptr) {
+        Workers workers(options);
+        return load_with(workers, nullptr);
+    }
+    TeamSteps steps(*team, options);
+    Workers workers(steps.work());
+    OwedChecks owed;
+    std::vector<Notice> warnings;
+    steps.watched([&] { warnings = load_with(workers, &owed); });
+    owed.settle(steps, team->member(), pointers, workers);
+    return warnings;
 }
 
 } // namespace shardscope

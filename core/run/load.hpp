@@ -6,6 +6,8 @@
 
 namespace shardscope {
 
+class Team;
+
 /// A box of a leaf, and the memory that it is to fill in C order.
 struct LoadRequest {
     std::size_t leaf = 0;
@@ -21,8 +23,10 @@ struct LoadRequest {
 void load_boxes(const Source& source, std::span<const LoadRequest> requests, const WorkOptions& options = {});
 
 /// The same for leaves of the target of a plan that has passed check_plan: what run_job would write there.
-/// Gives a warning for each tensor in which a cast overflowed.
+/// Gives a warning for each tensor in which a cast overflowed. The members of a `team` all call it, and share the
+/// checksums of the chunks that each reads a part of; a failure of one is then thrown by all.
 std::vector<Notice> load_planned(const Plan& plan, const std::vector<SourcePtr>& sources,
-                                 std::span<const LoadRequest> requests, const WorkOptions& options = {});
+                                 std::span<const LoadRequest> requests, const WorkOptions& options = {},
+                                 Team* team = nullptr);
 
 } // namespace shardscope

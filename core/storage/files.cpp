@@ -4,6 +4,8 @@
 #include "core/model/text.hpp"
 #include "core/storage/remote/waiting.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 namespace shardscope {
@@ -30,6 +32,18 @@ bool is_same_file(const Location& a, const Location& b)
     const auto first = a.store().look_for(a);
     const auto second = b.store().look_for(b);
     return first && second && first->identity == second->identity;
+}
+
+std::string identity_among_machines(const Location& location)
+{
+    if (location.store().is_distant()) {
+        return location.text();
+    }
+    // A device has another number on each machine, and no copy can keep the time of the last change of status.
+    struct stat status{};
+    return ::stat(location.text().c_str(), &status) == 0
+               ? fmt::format("{} {}.{}", status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec)
+               : "";
 }
 
 std::vector<std::string> list_folder(const Location& folder)

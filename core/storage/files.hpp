@@ -15,6 +15,10 @@ bool is_folder(const Location& location);
 /// Whether both exist and are one file or folder, as through a link or a second mount.
 bool is_same_file(const Location& a, const Location& b);
 
+/// Equal on two machines only if they reach the very same file or folder there, and not each a copy. Empty if that
+/// cannot be told.
+std::string identity_among_machines(const Location& location);
+
 /// The names in `folder` in natural order.
 std::vector<std::string> list_folder(const Location& folder);
 

@@ -2,11 +2,10 @@
 #include "core/formats/memory_source.hpp"
 #include "core/formats/open.hpp"
 #include "core/model/text.hpp"
-#include "core/plan/compact_plan.hpp"
 #include "core/plan/checker.hpp"
+#include "core/plan/compact_plan.hpp"
 #include "core/plan/plan_json.hpp"
 #include "core/run/load.hpp"
-#include "tests/support/writers.hpp"
 #include "core/storage/decompress.hpp"
 #include "core/storage/files.hpp"
 #include "core/storage/local/cores.hpp"
@@ -15,6 +14,7 @@
 #include "tests/support/files.hpp"
 #include "tests/support/suite.hpp"
 #include "tests/support/tensors.hpp"
+#include "tests/support/writers.hpp"
 
 #include <atomic>
 #include <numeric>

@@ -16,7 +16,7 @@ from ._layouts import Assembly, describe
 from ._plans import Option, Progress, Recipe, StrPath, recipe_of, warn_all
 from ._ring import Request, load
 from ._save import real_place, wait_for_saves
-from ._world import FirstChoice, World, jax_team, torch_distributed
+from ._world import FirstChoice, Team, World, jax_team, job_team, torch_distributed
 from .errors import ConflictError, UsageError
 
 Framework = Literal["numpy", "torch", "jax"]
@@ -158,7 +158,7 @@ def report_state_under_empties(flat: Flat, plan: _core.Plan, strict: bool) -> No
         warn_all([sentence], stacklevel=5)
 
 
-def restore_into(flat: Flat, plan: _core.Plan, world: World, numbers: set[str], work: _core.Work) -> Any:
+def restore_into(flat: Flat, plan: _core.Plan, world: World, numbers: set[str], work: _core.Work, team: Team | None = None) -> Any:
     rank = world.mine[0]
     own = {leaf.path: (i, leaf) for i, leaf in enumerate(plan.target.leaves) if leaf.rank in (None, rank)}
     # Of tensors that are one memory, the last is read, as load_state_dict would leave it.
@@ -183,7 +183,7 @@ def restore_into(flat: Flat, plan: _core.Plan, world: World, numbers: set[str], 
         requests[key] = [(position, *box, data) for box, data in memory.items() if data.size]
         finishes[key] = finish
         loading.append((slot, slot.array))
-    overflows = load(plan.load, [request for some in requests.values() for request in some], work)
+    overflows = load(functools.partial(plan.load, team=team), [request for some in requests.values() for request in some], work)
     requests.clear()
     results: dict[object, Any] = {key: finishes.pop(key)() for key in list(finishes)}
     for slot, array in loading:
@@ -243,6 +243,7 @@ def restore(
     mmap: bool = False,
     strict: bool = True,
     group: Any = None,
+    together: bool = False,
     progress: Progress | None = None,
     **options: Option,
 ) -> Any:
@@ -255,6 +256,9 @@ def restore(
 
     `framework` is NumPy unless a torch `device` is given, on which new tensors are then made. `mmap` maps the tensors
     that lie in a local file as they are, and checks no checksum of those; it goes with neither `like` nor `device`.
+
+    With `like`, `together` promises that every process of `group`, or of the job, makes this call. They then share the
+    checksums of what each reads only a part of, and all raise the damage that one finds.
     """
     if framework not in (None, "numpy", "torch", "jax"):
         raise UsageError(f"the framework must be 'numpy', 'torch' or 'jax', not {framework!r}")
@@ -262,6 +266,8 @@ def restore(
         raise UsageError(f"`device` is for torch tensors, and does not go with framework={framework!r}")
     if mmap and (like is not None or device is not None):
         raise UsageError("mmap=True makes new tensors on the CPU, so it goes with neither `like` nor `device`")
+    if together and like is None:
+        raise UsageError("together=True shares the checks of shards, so it needs `like`")
     dropped = FILE_OPTIONS if like is None else FILE_OPTIONS | LAYOUT_OPTIONS
     given = recipe_of(recipe, options).rules
     rules = [rule for rule in given if rule[0] not in dropped]
@@ -278,4 +284,7 @@ def restore(
     for slot in flat.slots:
         if slot.array and device is not None:
             slot.array.make_on(device)
-    return restore_into(flat, *plan_into(flat, source, whole, strict, group), work)
+    team = job_team(group) if together else None
+    if team:
+        wait_for_saves()  # They talk over the same group.
+    return restore_into(flat, *plan_into(flat, source, whole, strict, group), work, team)

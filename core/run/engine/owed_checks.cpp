@@ -1,9 +1,12 @@
 #include "core/run/engine/owed_checks.hpp"
 
 #include "core/formats/chunks/tensor_reader.hpp"
+#include "core/run/write/team_steps.hpp"
 #include "core/storage/digest.hpp"
+#include "core/storage/files.hpp"
 
 #include <algorithm>
+#include <random>
 #include <unordered_map>
 
 namespace shardscope {
@@ -19,19 +22,35 @@ void OwedChecks::add(LeafRef leaf, const std::vector<std::size_t>& chunks)
     chunks_[leaf] = std::move(all);
 }
 
-std::vector<std::uint64_t> OwedChecks::summary() const
+void OwedChecks::settle(TeamSteps& steps, int member, std::span<const Source* const> sources, Workers& workers) const
 {
+    const Json all = steps.brief([&] { return summary(sources); });
+    steps.watched([&] { check_share(all.get<std::vector<std::vector<std::uint64_t>>>(), member, sources, workers); });
+}
+
+std::vector<std::uint64_t> OwedChecks::summary(std::span<const Source* const> sources) const
+{
+    std::vector<std::uint64_t> copies;
+    std::random_device random;
+    for (const Source* source : sources) {
+        const Checkpoint& checkpoint = source->checkpoint();
+        // A check of another's copy would say nothing of this one.
+        const std::string place =
+            checkpoint.computed || chunks_.empty() ? "" : identity_among_machines(checkpoint.location);
+        copies.push_back(place.empty() ? std::uniform_int_distribution<std::uint64_t>()(random)
+                                       : digest_of(bytes_of(place + checkpoint.fingerprint)));
+    }
     std::vector<std::uint64_t> digests;
     for (const auto& [leaf, chunks] : chunks_) {
         std::vector<std::size_t> words = chunks;
-        words.insert(words.end(), {leaf.source, leaf.leaf});
+        words.insert(words.end(), {leaf.source, leaf.leaf, copies[leaf.source]});
         digests.push_back(digest_of(std::as_bytes(std::span(words))));
     }
     return digests;
 }
 
-void OwedChecks::settle(std::span<const std::vector<std::uint64_t>> summaries, std::size_t member,
-                        std::span<const Source* const> sources, Workers& workers) const
+void OwedChecks::check_share(std::span<const std::vector<std::uint64_t>> summaries, std::size_t member,
+                             std::span<const Source* const> sources, Workers& workers) const
 {
     struct Group {
         std::size_t size = 0;
