@@ -212,15 +212,15 @@ private slots:
 
     void aStridedRuleIsOnePiece()
     {
-        const Numbered tensor = Numbered::counting({256, 64});
+        const Numbered tensor = Numbered::counting({256, 256});
         const SourcePtr source = tensor.source();
         const auto plan_for = [&](const std::vector<std::string>& words) {
             return make_compact_plan(std::array{&source->checkpoint()}, recipe_of(words));
         };
-        const Plan interleaved = plan_for({"--reshape", "w=256,32,2", "--unstack", "w=2:w{}"});
-        const Piece odd{{}, {{0, 0, 1}, {256, 32, 1}}, Box::whole({256, 32}), {}, false, {256, 32, 2}};
+        const Plan interleaved = plan_for({"--reshape", "w=256,128,2", "--unstack", "w=2:w{}"});
+        const Piece odd{{}, {{0, 0, 1}, {256, 128, 1}}, Box::whole({256, 128}), {}, false, {256, 128, 2}};
         QVERIFY(interleaved.entries.at(1).pieces == std::vector{odd});
-        const Plan rope = plan_for({"--reshape", "w=4,32,2,64", "--transpose", "w=0,2,1,3", "--reshape", "w=256,64"});
+        const Plan rope = plan_for({"--reshape", "w=4,32,2,256", "--transpose", "w=0,2,1,3", "--reshape", "w=256,256"});
         QCOMPARE(rope.entries.at(0).pieces.size(), std::size_t{1});
 
         const Plan released = make_plan(source->checkpoint(), interleaved.recipe);
@@ -229,10 +229,10 @@ private slots:
 
     void aViewIsProvedLikeAnyPiece()
     {
-        const Numbered tensor = Numbered::counting({256, 64});
+        const Numbered tensor = Numbered::counting({256, 256});
         const SourcePtr source = tensor.source();
         const Plan sound = make_compact_plan(std::array{&source->checkpoint()},
-                                             recipe_of({"--reshape", "w=256,32,2", "--unstack", "w=2:w{}"}));
+                                             recipe_of({"--reshape", "w=256,128,2", "--unstack", "w=2:w{}"}));
         const auto is_refused = [&](const std::function<void(Piece&)>& spoil) {
             Plan plan = plan_from_json(plan_to_json({sound, ""})).plan;
             spoil(plan.entries.at(1).pieces.at(0));
@@ -240,11 +240,11 @@ private slots:
         };
         QVERIFY(!is_refused([](Piece&) {}));
         QVERIFY(is_refused([](Piece& piece) { piece.from.offset[2] = 0; }));
-        QVERIFY(is_refused([](Piece& piece) { piece.view = {256, 32, 4}; }));
-        QVERIFY(is_refused([](Piece& piece) { piece.view = {256, -32, -2}; }));
+        QVERIFY(is_refused([](Piece& piece) { piece.view = {256, 128, 4}; }));
+        QVERIFY(is_refused([](Piece& piece) { piece.view = {256, -128, -2}; }));
         QVERIFY(is_refused([](Piece& piece) { piece.view.clear(); }));
         // The same elements, but by a view that is no split of the saved shape.
-        QVERIFY(is_refused([](Piece& piece) { piece = {{}, {{0, 1}, {8192, 1}}, piece.to, {}, false, {8192, 2}}; }));
+        QVERIFY(is_refused([](Piece& piece) { piece = {{}, {{0, 1}, {32768, 1}}, piece.to, {}, false, {32768, 2}}; }));
     }
 
     void slicesAreCheckedOnceAndThenReadAlone()
