@@ -1,9 +1,11 @@
 #include "core/model/json.hpp"
 
 #include "core/model/fail.hpp"
+#include "core/model/json_stream.hpp"
 
 #include <nlohmann/json.hpp>
 
+#include <map>
 #include <set>
 
 namespace shardscope {
@@ -17,9 +19,10 @@ std::string_view reason(const Json::exception& error)
     return text.substr(text.find("] ") + 2, longest);
 }
 
-/// Calls `visit(depth, string)` for each string, quotes included, that is followed by a colon.
+/// Calls `visit(depth, string)` for each string, quotes included, that is followed by a colon, and `open(depth)` at
+/// the start of each object.
 template <typename Visit>
-void scan_keys(std::string_view text, const Visit& visit)
+void scan_keys(std::string_view text, const Visit& visit, const std::function<void(int)>& open = {})
 {
     int depth = 0;
     std::string_view last_string;
@@ -37,49 +40,28 @@ void scan_keys(std::string_view text, const Visit& visit)
             --depth;
         } else if ((c == '{' || c == '[') && ++depth > max_json_depth) {
             fail(ErrorKind::Unsupported, "its JSON is nested deeper than the limit of {}", max_json_depth);
+        } else if (c == '{' && open) {
+            open(depth);
         }
     }
 }
 
-void append_lines(std::string& text, const Json& object, std::initializer_list<std::string_view> first,
-                  const std::string& indent)
+std::string key_from(std::string_view quoted)
 {
-    std::vector<std::string> keys(first.begin(), first.end());
-    for (const auto& [key, member] : object.items()) {
-        if (std::ranges::count(first, key) == 0) {
-            keys.push_back(key);
-        }
-    }
-    for (const std::string& key : keys) {
-        const Json& member = object.at(key);
-        text += fmt::format("{}{}{}: ", &key == &keys.front() ? "{" : ",", indent, Json(key).dump());
-        if (member.is_object() && !member.empty() && first.size() > 0) {
-            append_lines(text, member, {}, indent + "  ");
-        } else if (member.is_array() && !member.empty()) {
-            for (const Json& item : member) {
-                text.append(&item == &member.front() ? "[" : ",").append(indent).append("  ").append(item.dump());
-            }
-            text.append(indent).append("]");
-        } else {
-            text += member.dump();
-        }
-    }
-    text.append(indent, 0, indent.size() - 2).append("}");
+    return quoted.find('\\') == std::string_view::npos ? std::string(quoted.substr(1, quoted.size() - 2))
+                                                       : Json::parse(quoted).get<std::string>();
 }
 
-Json parse_with_unique_keys(std::string_view text)
+/// `text` is valid JSON. A callback to the library's parser could do this, but makes it quadratic in a list of objects.
+void require_unique_keys(std::string_view text)
 {
-    std::vector<std::set<std::string>> open_objects;
-    return Json::parse(text, [&](int /*depth*/, Json::parse_event_t event, const Json& parsed) {
-        if (event == Json::parse_event_t::object_start) {
-            open_objects.emplace_back();
-        } else if (event == Json::parse_event_t::object_end) {
-            open_objects.pop_back();
-        } else if (event == Json::parse_event_t::key && !open_objects.back().insert(parsed.get<std::string>()).second) {
-            fail(ErrorKind::Corrupt, "the key {} occurs twice in one object", parsed.dump());
+    std::map<int, std::set<std::string>> keys_by_depth;
+    const auto see = [&](int depth, std::string_view quoted) {
+        if (!keys_by_depth[depth].insert(key_from(quoted)).second) {
+            fail(ErrorKind::Corrupt, "the key {} occurs twice in one object", Json(key_from(quoted)).dump());
         }
-        return true;
-    });
+    };
+    scan_keys(text, see, [&](int depth) { keys_by_depth[depth].clear(); });
 }
 
 } // namespace
@@ -89,7 +71,11 @@ Json parse_json(std::string_view text, JsonKeys keys)
     // The parser is iterative, but copying and printing a value recurse.
     scan_keys(text, [](int /*depth*/, std::string_view /*key*/) {});
     try {
-        return keys == JsonKeys::Unique ? parse_with_unique_keys(text) : Json::parse(text);
+        Json json = Json::parse(text);
+        if (keys == JsonKeys::Unique) {
+            require_unique_keys(text);
+        }
+        return json;
     } catch (const Json::exception& error) {
         fail(ErrorKind::Corrupt, "it is not valid JSON ({})", reason(error));
     }
@@ -97,17 +83,13 @@ Json parse_json(std::string_view text, JsonKeys keys)
 
 std::vector<std::string> json_keys_in_order(std::string_view text, std::string_view member)
 {
-    const auto unquote = [](std::string_view quoted) {
-        return quoted.find('\\') == std::string_view::npos ? std::string(quoted.substr(1, quoted.size() - 2))
-                                                           : Json::parse(quoted).get<std::string>();
-    };
     std::vector<std::string> keys;
     bool inside = false;
     scan_keys(text, [&](int depth, std::string_view quoted) {
         if (member.empty() ? depth == 1 : inside && depth == 2) {
-            keys.push_back(unquote(quoted));
+            keys.push_back(key_from(quoted));
         } else if (depth == 1) {
-            inside = unquote(quoted) == member;
+            inside = key_from(quoted) == member;
         }
     });
     return keys;
@@ -125,8 +107,8 @@ void interpret_json(const Message& name, const std::function<void()>& body)
 std::string json_in_lines(const Json& object, std::initializer_list<std::string_view> first)
 {
     std::string text;
-    append_lines(text, object, first, "\n  ");
-    return text + "\n";
+    write_json_in_lines(object, first, {}, [&](std::string_view part) { text += part; });
+    return text;
 }
 
 std::int64_t json_integer(const Json& number)

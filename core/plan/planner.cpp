@@ -11,7 +11,7 @@
 #include "core/plan/pairing_doubt.hpp"
 #include "core/plan/resolve/casts.hpp"
 #include "core/plan/resolve/computed.hpp"
-#include "core/plan/resolve/resolve.hpp"
+#include "core/plan/resolve/packed.hpp"
 
 #include <algorithm>
 #include <array>
@@ -44,7 +44,7 @@ void plan_data(PlanEntry& entry, Draft& draft, Views views)
     }
 }
 
-void add_entry(Plan& plan, Draft draft, Views views)
+void add_entry(Plan& plan, Draft& draft, Views views)
 {
     PlanEntry entry{
         .path = draft.leaf.path, .verdict = draft.verdict, .origin = draft.origin, .equal_copies = draft.equal_copies};
@@ -131,7 +131,8 @@ void rehearse_writing(Plan& plan)
     }
 }
 
-Plan plan_with(Views views, std::span<const Checkpoint* const> sources, const Recipe& recipe)
+Plan plan_from(std::span<const Checkpoint* const> sources, const Recipe& recipe, Views views,
+               std::optional<PackedResolution>* kept)
 {
     Resolution resolution = resolve(sources, recipe);
     require_wholly_computed(*sources.front());
@@ -145,13 +146,17 @@ Plan plan_with(Views views, std::span<const Checkpoint* const> sources, const Re
 
     const Message doubt = pairing_doubt(resolution.drafts);
     const Message discards = discards_of(resolution.drafts);
-    plan.entries.reserve(resolution.drafts.size());
-    plan.target.leaves.reserve(resolution.drafts.size());
+    const std::size_t count = resolution.drafts.size();
+    if (kept != nullptr) {
+        kept->emplace(PackedResolution{plan.target, plan.problems, PackedDrafts(std::move(resolution.drafts))});
+    }
+    plan.entries.reserve(count);
+    plan.target.leaves.reserve(count);
     bool has_unasked_loss = false;
-    for (Draft& draft : resolution.drafts) {
-        const bool has_cast_rule = draft.has_cast_rule;
-        add_entry(plan, std::move(draft), views);
-        has_unasked_loss = has_unasked_loss || (plan.entries.back().is_lossy && !has_cast_rule);
+    for (std::size_t i = 0; i < count; ++i) {
+        Draft draft = kept != nullptr ? (*kept)->drafts[i] : std::move(resolution.drafts[i]);
+        add_entry(plan, draft, views);
+        has_unasked_loss = has_unasked_loss || (plan.entries.back().is_lossy && !draft.has_cast_rule);
     }
     if (const auto lossy = std::ranges::count(plan.entries, true, &PlanEntry::is_lossy); lossy > 0) {
         add_notice(plan,
@@ -182,12 +187,13 @@ Plan make_plan(const Checkpoint& source, const Recipe& recipe)
 
 Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
 {
-    return plan_with(Views::Never, sources, recipe);
+    return plan_from(sources, recipe, Views::Never, nullptr);
 }
 
-Plan make_compact_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe)
+Plan make_compact_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe,
+                       std::optional<PackedResolution>* kept)
 {
-    return plan_with(Views::WhereFewer, sources, recipe);
+    return plan_from(sources, recipe, Views::WhereFewer, kept);
 }
 
 } // namespace shardscope

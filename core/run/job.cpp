@@ -173,7 +173,7 @@ private:
     [[nodiscard]] StagingTerms staging_terms() const
     {
         if (!is_distant()) {
-            return {};
+            return {.threads = workers_->threads()};
         }
         const Neighbours source = package_ ? Neighbours() : context_of(plan_, pointers_, *workers_).source;
         return {marker_of(plan_, destination_, source), upload_bytes(), options_.verify};

@@ -45,7 +45,7 @@ public:
 
 class Staging;
 
-/// What a store that cannot rename must know to publish a result.
+/// How a result is to be published. A store that can rename needs only `threads`.
 struct StagingTerms {
     /// The file, within a destination that is a folder, whose arrival makes that a checkpoint. Empty for one file.
     std::string marker;
@@ -53,6 +53,8 @@ struct StagingTerms {
     std::uint64_t memory_bytes = std::uint64_t{64} << 20U;
     /// Whether the result will be read before it is published.
     bool reads_back = false;
+    /// How many files may be synced at once.
+    unsigned threads = 1;
 };
 
 /// A tree of named files: the local disk, or anything else in which checkpoints lie. Readers, writers and the search

@@ -127,19 +127,37 @@ private slots:
                  (std::vector{1 / (1 / 4.0F * 448), 1 / (1 / 7.0F * 448)}));
     }
 
+    /// It parts the even and the odd columns of a [2, 130] that counts from 0.
+    void thePlanOfVersion3StillPassesItsCheckAndRuns()
+    {
+        const Scratch scratch;
+        const auto back = qScopeGuard([before = fs::current_path()] { fs::current_path(before); });
+        fs::current_path(project_file("tests/golden/v3"));
+        const Plan plan = load_plan("plan.json").plan;
+        run_job(plan, open_sources(plan), scratch / "out");
+        const SourcePtr result = open_checkpoint(scratch / "out");
+        for (const int column : {0, 1}) {
+            std::vector<std::int32_t> wanted;
+            for (int value = column; value < 260; value += 2) {
+                wanted.push_back(value);
+            }
+            QCOMPARE(values_of<std::int32_t>(*result, "w" + std::to_string(column)), wanted);
+        }
+    }
+
     void aNewerVersionIsRefusedAsSuch()
     {
         const Scratch scratch;
         fs::copy(golden(""), scratch.path(), fs::copy_options::recursive);
         for (const char* name : {"checkpoint/manifest.json", "recipe.json", "plan.json"}) {
             Json json = parse_json(read_file(scratch / name));
-            json["version"] = std::string_view(name) == "plan.json" ? 3 : 2;
+            json["version"] = std::string_view(name) == "plan.json" ? 4 : 2;
             json["unheard_of"] = true;
             write_file(scratch / name, json.dump());
         }
         VERIFY_ERROR(open_checkpoint(scratch / "checkpoint"), ErrorKind::Unsupported, "version 2", "install a newer");
         VERIFY_ERROR(load_recipe(scratch / "recipe.json"), ErrorKind::Unsupported, "version 2", "install a newer");
-        VERIFY_ERROR(load_plan(scratch / "plan.json"), ErrorKind::Unsupported, "version 3", "install a newer");
+        VERIFY_ERROR(load_plan(scratch / "plan.json"), ErrorKind::Unsupported, "version 4", "install a newer");
     }
 
     void aFlippedBitAnywhereIsDetectedOrHarmless()

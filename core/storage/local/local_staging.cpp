@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
 namespace shardscope {
@@ -64,7 +65,10 @@ void require_movable(const fs::path& destination)
 
 class LocalStaging final : public Staging {
 public:
-    explicit LocalStaging(const fs::path& destination) : destination_(destination), folder_(destination) {}
+    LocalStaging(const fs::path& destination, unsigned threads)
+        : destination_(destination), folder_(destination), threads_(threads)
+    {
+    }
 
     [[nodiscard]] std::string id() const override { return folder_.id(); }
     [[nodiscard]] Location path() const override { return folder_.staged(); }
@@ -78,7 +82,7 @@ public:
         for_each_under(folder_.staged(),
                        [&](const fs::path& path) { (is_folder(path) ? folders : files).push_back(path); });
         // Side by side, since each sync is mostly a wait for the device or a server. A few descriptors are enough.
-        constexpr std::size_t lanes = 8;
+        const std::size_t lanes = std::clamp(threads_, 1U, 16U);
         for (const auto* paths : {&files, &folders}) {
             remote::in_parallel(std::min(lanes, paths->size()), [&](std::size_t lane) {
                 for (std::size_t i = lane; i < paths->size(); i += lanes) {
@@ -149,6 +153,7 @@ private:
 
     fs::path destination_;
     StagingFolder folder_;
+    unsigned threads_;
     bool is_published_ = false;
 };
 
@@ -160,10 +165,10 @@ void check_local_publishing(const fs::path& destination, bool is_folder)
     StagingFolder::rehearse(destination, is_folder);
 }
 
-std::unique_ptr<Staging> stage_locally(const fs::path& destination)
+std::unique_ptr<Staging> stage_locally(const fs::path& destination, unsigned threads)
 {
     create_durable_folders(destination.parent_path());
-    return std::make_unique<LocalStaging>(destination);
+    return std::make_unique<LocalStaging>(destination, threads);
 }
 
 } // namespace shardscope

@@ -108,10 +108,9 @@ public:
         check_local_publishing(resolve(destination).key(), is_folder);
     }
 
-    [[nodiscard]] std::unique_ptr<Staging> stage(const Location& destination,
-                                                 const StagingTerms& /*terms*/) const override
+    [[nodiscard]] std::unique_ptr<Staging> stage(const Location& destination, const StagingTerms& terms) const override
     {
-        return stage_locally(resolve(destination).key());
+        return stage_locally(resolve(destination).key(), terms.threads);
     }
 
     [[nodiscard]] std::optional<Location> find_staged(const Location& destination, const std::string& id,
