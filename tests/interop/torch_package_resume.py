@@ -97,6 +97,26 @@ def resume_on_three(rank):
     shardscope.restore("layouts", like={"large": large}, strict=False)
     assert third.nbytes <= bytes_read() - before < 1.3 * third.nbytes
     assert torch.equal(third.flatten(), torch.arange(third.numel(), dtype=torch.int32) + rank * third.numel())
+    share_the_checksum_of_one_file(rank, large, third)
+
+
+def share_the_checksum_of_one_file(rank, large, third):
+    whole = torch.arange(LARGE[0] * LARGE[1], dtype=torch.int32).reshape(LARGE)
+    if rank == 0:
+        torch.save({"large": whole}, "one.pt")
+        damaged = bytearray(Path("one.pt").read_bytes())
+        damaged[len(damaged) // 2] ^= 1
+        Path("damaged.pt").write_bytes(damaged)
+    dist.barrier()
+    third.zero_()
+    before = bytes_read()
+    shardscope.restore("one.pt", like={"large": large}, together=True)
+    read = torch.tensor(bytes_read() - before)
+    dist.all_reduce(read)
+    # Each reads its third, and one reads the whole for its checksum.
+    assert 2 * whole.nbytes <= read < 2.2 * whole.nbytes, read
+    assert torch.equal(third, whole.chunk(3)[rank])
+    expect(errors.CorruptError, "checksum", lambda: shardscope.restore("damaged.pt", like={"large": large}, together=True))
 
 
 def start(work, ranks, folder):

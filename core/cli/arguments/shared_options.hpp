@@ -18,7 +18,7 @@ inline constexpr Option merge_option{"merge", "RULE", merge_help, true};
 inline constexpr Option step_option{"step", "", step_help};
 inline constexpr Option dequantize_option{"dequantize", "DTYPE", dequantize_help};
 inline constexpr Option memory_option{"memory", "SIZE", "Memory for data in flight; 128MiB by default"};
-inline constexpr Option threads_option{"threads", "N", "Threads that move data; by default as many as help"};
+inline constexpr Option threads_option{"threads", "N", "Threads that move data; by default one for each core"};
 inline constexpr Option overwrite_option{"overwrite", "",
                                          "Replace a checkpoint at the destination, once the new one is whole"};
 inline constexpr Option all_option{"all", "",
