@@ -4,6 +4,7 @@
 #include "core/plan/messages.hpp"
 #include "core/plan/spelling/recipe_options.hpp"
 #include "core/python/requests.hpp"
+#include "core/run/addresses.hpp"
 #include "core/run/plan_file.hpp"
 #include "core/run/plan_sources.hpp"
 #include "core/run/prepared_plan.hpp"
@@ -108,6 +109,18 @@ std::vector<nb::str> suggestions_of(const CheckedPlan& checked)
     return sentences;
 }
 
+std::vector<std::optional<Memory>> map_leaves(const CheckedPlan& checked)
+{
+    checked.require_sound();
+    const std::vector<MappedBox> boxes = [&] {
+        const nb::gil_scoped_release released;
+        return map_planned(checked.plan(), checked.sources());
+    }();
+    std::vector<std::optional<Memory>> memory(boxes.size());
+    std::ranges::transform(boxes, memory.begin(), mapped_memory);
+    return memory;
+}
+
 JobResult run_plan(const CheckedPlan& checked, const Path& destination, bool overwrite, bool verify, const Work& work,
                    nb::handle team, const std::vector<int>& owners)
 {
@@ -201,7 +214,7 @@ void bind_plans(nb::module_& module)
         .def_prop_ro("warnings", warnings_of)
         .def_prop_ro("risks",
                      [](const CheckedPlan& checked) { return to_sentences(checked.notices(), Notice::Level::Warning); })
-        .def_prop_ro("summary", [](const CheckedPlan& checked) { return summarize(checked.plan()); })
+        .def_prop_ro("summary", [](const CheckedPlan& checked) { return summarize(checked, {}); })
         .def_prop_ro("verdict", [](const CheckedPlan& checked) { return verdict_of(checked.check()); })
         .def_prop_ro("problems", problems_of)
         .def("require_sound", &CheckedPlan::require_sound)
@@ -213,16 +226,22 @@ void bind_plans(nb::module_& module)
             "file"_a, "destination"_a, without_gil)
         .def(
             "load",
-            [](const CheckedPlan& checked, const Requests& requests, const Work& work) {
+            [](const CheckedPlan& checked, const Requests& requests, const Work& work, nb::handle team) {
+                std::optional<PythonTeam> together;
+                if (!team.is_none()) {
+                    together.emplace(team);
+                }
                 checked.require_sound();
                 const auto loads = load_requests(requests);
                 std::vector<Notice> overflows;
                 run_interruptibly(work, [&](const WorkOptions& options) {
-                    overflows = load_planned(checked.plan(), checked.sources(), loads, options);
+                    overflows = load_planned(checked.plan(), checked.sources(), loads, options,
+                                             together ? &*together : nullptr);
                 });
                 return to_sentences(overflows);
             },
-            "requests"_a.noconvert(), "work"_a)
+            "requests"_a.noconvert(), "work"_a, "team"_a = nb::none())
+        .def("map", map_leaves)
         .def("run", run_plan, "destination"_a, "overwrite"_a, "verify"_a, "work"_a, "team"_a.none(), "owners"_a);
 }
 

@@ -2,7 +2,9 @@
 
 #include "core/model/fail.hpp"
 #include "core/model/kernels/buffer.hpp"
+#include "core/storage/mapping.hpp"
 #include "core/storage/read_ahead.hpp"
+#include "core/storage/remote/waiting.hpp"
 
 #include <isa-l/crc.h>
 
@@ -68,6 +70,7 @@ public:
             const auto [begin, end] = first_gap(source.size_bytes());
             const auto bytes = buffer.take(std::min(end - begin, std::uint64_t{1} << 20U));
             if (!bytes.empty()) {
+                remote::poll_waiting();
                 streaming.reach(begin, end);
                 (cursor ? *cursor : source).read_at(begin, bytes);
             }
@@ -113,7 +116,7 @@ private:
     std::map<std::uint64_t, Run> runs_;
 };
 
-class CrcChecked final : public ByteSource {
+class CrcChecked final : public ByteSource, public Mappable {
 public:
     CrcChecked(ByteSourcePtr bytes, std::shared_ptr<Tally> tally) : bytes_(std::move(bytes)), tally_(std::move(tally))
     {
@@ -126,6 +129,14 @@ public:
     {
         bytes_->read_at(offset_bytes, out);
         tally_->add(*bytes_, offset_bytes, out);
+    }
+
+    void read_ranges(std::span<const RangeRead> reads) const override
+    {
+        bytes_->read_ranges(reads);
+        for (const RangeRead& read : reads) {
+            tally_->add(*bytes_, read.offset_bytes, read.out);
+        }
     }
 
     [[nodiscard]] std::unique_ptr<ByteSource> open_cursor() const override
@@ -143,6 +154,11 @@ public:
     {
         tally_->complete(*bytes_);
         bytes_->check_whole();
+    }
+
+    [[nodiscard]] std::optional<FilePlace> place_of(std::uint64_t offset_bytes, std::uint64_t size_bytes) const override
+    {
+        return place_in_file(*bytes_, offset_bytes, size_bytes);
     }
 
 private:

@@ -4,8 +4,8 @@
 #include "core/formats/safetensors/plain_header.hpp"
 #include "core/model/json.hpp"
 #include "core/model/text.hpp"
+#include "core/plan/compact_plan.hpp"
 #include "core/plan/plan_json.hpp"
-#include "core/plan/planner.hpp"
 #include "core/plan/resolve/packed.hpp"
 #include "core/plan/spelling/renamer.hpp"
 #include "core/plan/spelling/required_text.hpp"
@@ -158,7 +158,7 @@ private slots:
             const Recipe recipe = recipe_of(
                 {"--rename", "a=z", "--cast", "d=int8", "--skip", "e", "--transpose", "f=1,0", "--to", format});
             std::optional<PackedResolution> kept;
-            Plan plan = make_plan(sources, recipe, kept);
+            Plan plan = make_compact_plan(sources, recipe, &kept);
             QCOMPARE(plan_to_json({plan, ""}), plan_to_json({make_plan(sources, recipe), ""}));
             QVERIFY(kept && check_plan_against(plan, sources, *kept).passed());
         }

@@ -51,9 +51,6 @@ struct PackedResolution {
     PackedDrafts drafts;
 };
 
-/// Sets `kept` to what the plan was made from.
-Plan make_plan(std::span<const Checkpoint* const> sources, const Recipe& recipe, std::optional<PackedResolution>& kept);
-
 /// As check_plan. `wanted` is the resolution of the plan's recipe for `sources`.
 CheckReport check_plan_against(const Plan& plan, std::span<const Checkpoint* const> sources,
                                const PackedResolution& wanted);

@@ -9,6 +9,6 @@ namespace shardscope {
 void check_local_publishing(const std::filesystem::path& destination, bool is_folder);
 
 /// Store::stage. Creates the destination's parent folders.
-std::unique_ptr<Staging> stage_locally(const std::filesystem::path& destination);
+std::unique_ptr<Staging> stage_locally(const std::filesystem::path& destination, unsigned threads);
 
 } // namespace shardscope
