@@ -21,7 +21,10 @@ std::size_t count_from(const Json& json)
 
 Json ref_to_json(const LeafRef& leaf)
 {
-    return {{"source", leaf.source}, {"leaf", leaf.leaf}};
+    Json::object_t members;
+    members.emplace("source", leaf.source);
+    members.emplace("leaf", leaf.leaf);
+    return members;
 }
 
 LeafRef ref_from(const Json& json)
@@ -44,8 +47,10 @@ Json piece_to_json(const Piece& piece)
     if (piece.is_fill) {
         return {{"fill", 0}, {"to", box_to_json(piece.to)}};
     }
-    Json json = {
-        {"origin", ref_to_json(piece.origin)}, {"from", box_to_json(piece.from)}, {"to", box_to_json(piece.to)}};
+    Json json;
+    json["origin"] = ref_to_json(piece.origin);
+    json["from"] = box_to_json(piece.from);
+    json["to"] = box_to_json(piece.to);
     if (!piece.axes.empty()) {
         json["axes"] = piece.axes;
     }

@@ -6,6 +6,7 @@
 #include "core/storage/address_text.hpp"
 #include "core/storage/store.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 #include <cmath>

@@ -52,7 +52,9 @@ def jobs(bench, size):
 
     def saved(source, *words):
         remove(work / "saved")
-        subprocess.run(map(str, [bench.shardscope, "restore", source, work / "saved", *words]), check=True, capture_output=True)
+        subprocess.run(
+            map(str, [bench.shardscope, "restore", source, work / "saved", *words]), check=True, capture_output=True
+        )
         return work / "saved"
 
     def job(source, *words):
@@ -60,7 +62,9 @@ def jobs(bench, size):
 
     def by_peer(environment, command):
         remove(work / "saved")
-        subprocess.run(map(str, bench.peer(environment, "awkward_sources.py", command, work / "saved", rows, COLUMNS)), check=True)
+        subprocess.run(
+            map(str, bench.peer(environment, "awkward_sources.py", command, work / "saved", rows, COLUMNS)), check=True
+        )
         return work / "saved"
 
     matrix = safetensors(work / "matrix.safetensors", size, [rows, COLUMNS])
@@ -68,7 +72,14 @@ def jobs(bench, size):
     yield "split interleaved columns", job(matrix, *pairs), size
     native = saved(matrix)
     yield "transpose a native tensor", job(native, "--transpose", "w=1,0"), size
-    rope = ["--reshape", f"w={rows // 128},64,2,{COLUMNS}", "--transpose", "w=0,2,1,3", "--reshape", f"w={rows},{COLUMNS}"]
+    rope = [
+        "--reshape",
+        f"w={rows // 128},64,2,{COLUMNS}",
+        "--transpose",
+        "w=0,2,1,3",
+        "--reshape",
+        f"w={rows},{COLUMNS}",
+    ]
     yield "reorder it for RoPE", job(native, *rope), size
     layers = size // 100 // (64 * 256 * 4) * 64
     stacked = ["--resize", f"w={layers * 100 * 256 // COLUMNS},{COLUMNS}", "--reshape", f"w={layers},100,256"]
@@ -79,7 +90,9 @@ def jobs(bench, size):
     launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 4]
     to_columns = job(saved(matrix, "--ranks", 8), "--ranks", 4, "--shard", "w=-,ranks")
     yield "rows to columns on 4 MPI processes", launcher + to_columns, size
-    python = subprocess.check_output([Path(__file__).resolve().parent.parent / "environment", "python"], text=True).strip()
+    python = subprocess.check_output(
+        [Path(__file__).resolve().parent.parent / "environment", "python"], text=True
+    ).strip()
     for name in ("torch", "dcp"):
         slices = ["env", f"PYTHONPATH={bench.build / 'python'}", python, "-c", SLICES, saved(matrix, "--to", name)]
         yield f"64 slices of a {name} tensor from Python", slices, size
@@ -90,9 +103,17 @@ def jobs(bench, size):
     yield "transpose a compressed chunk", job(one_chunk, "--transpose", "w=2,1,0"), layers * 100 * 1024
     count = size // MIB * 4
     small = deflated_npz(work / "small.npz", {f"l{i}": (MIB // 4, [64, 1024]) for i in range(count)})
-    yield "stack and reshape an npz's members", job(small, "--stack", "w=1:l{}", "--reshape", f"w={count * 16},4096"), size
+    yield (
+        "stack and reshape an npz's members",
+        job(small, "--stack", "w=1:l{}", "--reshape", f"w={count * 16},4096"),
+        size,
+    )
     yield "one gzip HDF5 chunk", job(by_peer("torch", "gzip_chunk")), size
-    yield "Orbax by columns on 512 devices, in 1 MiB", job(by_peer("jax", "by_columns"), "--ranks", 1, "--memory", "1MiB"), size
+    yield (
+        "Orbax by columns on 512 devices, in 1 MiB",
+        job(by_peer("jax", "by_columns"), "--ranks", 1, "--memory", "1MiB"),
+        size,
+    )
     remove(work)
 
 

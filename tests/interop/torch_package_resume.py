@@ -116,7 +116,9 @@ def share_the_checksum_of_one_file(rank, large, third):
     # Each reads its third, and one reads the whole for its checksum.
     assert 2 * whole.nbytes <= read < 2.2 * whole.nbytes, read
     assert torch.equal(third, whole.chunk(3)[rank])
-    expect(errors.CorruptError, "checksum", lambda: shardscope.restore("damaged.pt", like={"large": large}, together=True))
+    expect(
+        errors.CorruptError, "checksum", lambda: shardscope.restore("damaged.pt", like={"large": large}, together=True)
+    )
 
 
 def start(work, ranks, folder):

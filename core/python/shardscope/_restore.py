@@ -158,7 +158,9 @@ def report_state_under_empties(flat: Flat, plan: _core.Plan, strict: bool) -> No
         warn_all([sentence], stacklevel=5)
 
 
-def restore_into(flat: Flat, plan: _core.Plan, world: World, numbers: set[str], work: _core.Work, team: Team | None = None) -> Any:
+def restore_into(
+    flat: Flat, plan: _core.Plan, world: World, numbers: set[str], work: _core.Work, team: Team | None = None
+) -> Any:
     rank = world.mine[0]
     own = {leaf.path: (i, leaf) for i, leaf in enumerate(plan.target.leaves) if leaf.rank in (None, rank)}
     # Of tensors that are one memory, the last is read, as load_state_dict would leave it.
@@ -183,7 +185,9 @@ def restore_into(flat: Flat, plan: _core.Plan, world: World, numbers: set[str], 
         requests[key] = [(position, *box, data) for box, data in memory.items() if data.size]
         finishes[key] = finish
         loading.append((slot, slot.array))
-    overflows = load(functools.partial(plan.load, team=team), [request for some in requests.values() for request in some], work)
+    overflows = load(
+        functools.partial(plan.load, team=team), [request for some in requests.values() for request in some], work
+    )
     requests.clear()
     results: dict[object, Any] = {key: finishes.pop(key)() for key in list(finishes)}
     for slot, array in loading:
