@@ -4,9 +4,9 @@
 #include "core/model/fail.hpp"
 #include "core/run/engine/leaf_walk.hpp"
 #include "core/run/engine/shared_readers.hpp"
+#include "core/run/engine/team_steps.hpp"
 #include "core/run/write/copying.hpp"
 #include "core/run/write/read_back.hpp"
-#include "core/run/write/team_steps.hpp"
 
 #include <algorithm>
 #include <array>

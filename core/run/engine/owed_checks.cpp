@@ -1,7 +1,7 @@
 #include "core/run/engine/owed_checks.hpp"
 
 #include "core/formats/chunks/tensor_reader.hpp"
-#include "core/run/write/team_steps.hpp"
+#include "core/run/engine/team_steps.hpp"
 #include "core/storage/digest.hpp"
 #include "core/storage/files.hpp"
 

@@ -1,4 +1,4 @@
-#include "core/run/write/team_steps.hpp"
+#include "core/run/engine/team_steps.hpp"
 
 #include "core/model/fail.hpp"
 #include "core/model/text.hpp"
