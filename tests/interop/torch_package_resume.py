@@ -113,8 +113,8 @@ def share_the_checksum_of_one_file(rank, large, third):
     shardscope.restore("one.pt", like={"large": large}, together=True)
     read = torch.tensor(bytes_read() - before)
     dist.all_reduce(read)
-    # Each reads its third, and one reads the whole for its checksum.
-    assert 2 * whole.nbytes <= read < 2.2 * whole.nbytes, read
+    # Each reads its third, and one reads the two others too, for the checksum.
+    assert 5 * third.nbytes <= read < 5.1 * third.nbytes, read
     assert torch.equal(third, whole.chunk(3)[rank])
     expect(
         errors.CorruptError, "checksum", lambda: shardscope.restore("damaged.pt", like={"large": large}, together=True)

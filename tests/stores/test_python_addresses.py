@@ -57,6 +57,8 @@ def test_every_function_takes_an_address(server, bucket, tmp_path):
 
     with pytest.raises(errors.UsageError, match="lost a slash"):
         shardscope.save(state_at(1), Path(f"{bucket}/x"))
+    with pytest.raises(errors.NotFoundError, match="both slashes"):
+        shardscope.open(Path(one))
     assert_tidy(server, bucket)
 
 

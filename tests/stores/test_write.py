@@ -185,6 +185,14 @@ def test_a_server_that_ignores_conditions_is_refused(run, server, bucket, proxy,
     assert server.keys(bucket) == []
 
 
+@pytest.mark.parametrize("below", ["y.pt", "deeper/folder"])
+def test_nothing_is_written_below_a_file(run, server, bucket, source, below):
+    run("restore", source, f"{bucket}/f.pt")
+    before = server.keys(bucket)
+    assert f"{bucket}/f.pt is a file" in run("restore", source, f"{bucket}/f.pt/{below}", status=2)
+    assert server.keys(bucket) == before
+
+
 def test_a_refused_part_leaves_nothing(server, bucket, proxy, source):
     proxy.rule = first(1, status(400), when=lambda request: int(request.headers.get("content-length", 0)) > 1 << 20)
     job = start("restore", source, f"{bucket}/out")

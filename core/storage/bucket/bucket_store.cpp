@@ -2,6 +2,7 @@
 
 #include "core/model/fail.hpp"
 #include "core/storage/bucket/staged_store.hpp"
+#include "core/storage/remote/http.hpp"
 #include "core/storage/remote/remote_store.hpp"
 #include "core/storage/remote/waiting.hpp"
 #include "core/storage/staging.hpp"
@@ -113,6 +114,7 @@ public:
     [[nodiscard]] std::unique_ptr<Staging> stage(const Location& destination, const StagingTerms& terms) const override
     {
         check_publishing(destination, !terms.marker.empty());
+        require_no_file_above(key_of(destination));
         return std::make_unique<BucketStaging>(shared_from_this(), Site{bucket_, key_of(destination), terms.marker},
                                                terms);
     }
@@ -143,6 +145,22 @@ public:
     }
 
 private:
+    /// A bucket would take such keys, but the file hides them from readers, and from MinIO's listings too.
+    void require_no_file_above(const std::string& key) const
+    {
+        for (std::size_t slash = key.find('/'); slash != std::string::npos; slash = key.find('/', slash + 1)) {
+            const std::string above = key.substr(0, slash);
+            try {
+                if (bucket_->head(above).value_or(Object()).size_bytes > 0) {
+                    fail(ErrorKind::Usage, "cannot write {}: {} is a file; choose another destination",
+                         bucket_->name_of(key), bucket_->name_of(above));
+                }
+            } catch (const Forbidden&) {
+                continue; // Rights often start at a prefix further down.
+            }
+        }
+    }
+
     std::shared_ptr<const Bucket> bucket_;
 };
 

@@ -329,7 +329,8 @@ private:
     [[noreturn]] void explain(const Message& failure, const Response& response) const
     {
         static const std::map<std::string, const char*> remedies{
-            {"ExpiredToken", "the AWS session has expired; sign in again, and set the new AWS_SESSION_TOKEN"},
+            {"ExpiredToken", "the AWS session has expired; sign in again, and set the new AWS_SESSION_TOKEN, or unset "
+                             "it if the keys are permanent"},
             {"InvalidAccessKeyId", "the server does not know the access key; check AWS_ACCESS_KEY_ID, AWS_PROFILE and "
                                    "AWS_ENDPOINT_URL"},
             {"SignatureDoesNotMatch", "the secret key is wrong; check AWS_SECRET_ACCESS_KEY or the profile"},
