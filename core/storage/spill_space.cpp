@@ -134,9 +134,12 @@ private:
 
 SpillSpace::SpillSpace(std::uint64_t memory_bytes, std::string folder) : room_(std::make_shared<Room>())
 {
-    const std::string chosen = remote::environment_value("TMPDIR");
+    std::string chosen = remote::environment_value("TMPDIR");
     room_->free_memory_bytes = memory_bytes;
-    room_->folder = !chosen.empty() ? chosen : !folder.empty() ? std::move(folder) : "/tmp";
+    room_->folder = chosen.empty() ? std::move(folder) : std::move(chosen);
+    if (room_->folder.empty()) {
+        room_->folder = "/tmp";
+    }
 }
 
 ByteSourcePtr SpillSpace::keep(std::span<const std::byte> bytes) const

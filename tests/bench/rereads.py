@@ -50,20 +50,21 @@ def jobs(bench, size):
     remove(work)
     work.mkdir()
 
+    def command(source, destination, *words):
+        return [bench.shardscope, "reshard" if "--ranks" in words else "restore", source, destination, *words]
+
     def saved(source, *words):
         remove(work / "saved")
-        subprocess.run(
-            map(str, [bench.shardscope, "restore", source, work / "saved", *words]), check=True, capture_output=True
-        )
+        subprocess.run(map(str, command(source, work / "saved", *words)), check=True, capture_output=True)
         return work / "saved"
 
     def job(source, *words):
-        return [bench.shardscope, "restore", source, bench.out, "--threads", 8, *words]
+        return command(source, bench.out, "--threads", 8, *words)
 
-    def by_peer(environment, command):
+    def by_peer(environment, writer):
         remove(work / "saved")
         subprocess.run(
-            map(str, bench.peer(environment, "awkward_sources.py", command, work / "saved", rows, COLUMNS)), check=True
+            map(str, bench.peer(environment, "awkward_sources.py", writer, work / "saved", rows, COLUMNS)), check=True
         )
         return work / "saved"
 
