@@ -169,7 +169,8 @@ void ZipWriter::write(const OutputFile& file, std::size_t member, std::size_t pa
     const std::size_t hole = place.first_hole + part;
     add_to_crc(holes_[hole].crc, layout_->members_[member].parts[part].hole_bytes, offset_bytes, bytes);
     file.write_at(offset_bytes_ + layout_->hole_offsets_[hole] + offset_bytes, bytes);
-    if (bytes.empty() || (std::atomic_ref(holes_[place.first_hole].filled_bytes) += bytes.size()) != place.hole_bytes) {
+    const std::uint64_t filled_bytes = std::atomic_ref(holes_[place.first_hole].filled_bytes) += bytes.size();
+    if (bytes.empty() || filled_bytes != place.hole_bytes) {
         return;
     }
     const bool is_last = --std::atomic_ref(open_members_) == 0;

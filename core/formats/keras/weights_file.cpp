@@ -6,6 +6,7 @@
 #include "core/model/path.hpp"
 #include "core/model/text.hpp"
 #include "core/storage/byte_cursor.hpp"
+#include "core/storage/store.hpp"
 
 #include <algorithm>
 #include <set>

@@ -3,6 +3,9 @@
 #include "core/storage/files.hpp"
 #include "core/storage/local_copy.hpp"
 
+#include <algorithm>
+#include <array>
+
 namespace shardscope::native {
 
 void Skeleton::edit(const std::function<Ranges(const std::string& path)>& change)
@@ -10,7 +13,7 @@ void Skeleton::edit(const std::function<Ranges(const std::string& path)>& change
     const LocalCopy temporary(*owned_bytes("", ""));
     if (size_bytes_ > 0) {
         const OutputFile file(temporary.path(), 0);
-        file.write_at(size_bytes_ - 1, bytes_of({"", 1}));
+        file.write_at(size_bytes_ - 1, std::array{std::byte{0}});
         write_to(file);
         file.close();
     }
@@ -30,9 +33,8 @@ void Skeleton::edit(const std::function<Ranges(const std::string& path)>& change
 
 void Skeleton::write_to(const OutputFile& file) const
 {
-    for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
-        file.write_at(run->first, bytes_of(run->second));
-    }
+    std::for_each(runs_.rbegin(), runs_.rend(),
+                  [&](const auto& run) { file.write_at(run.first, bytes_of(run.second)); });
 }
 
 } // namespace shardscope::native

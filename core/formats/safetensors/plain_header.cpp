@@ -83,7 +83,7 @@ private:
             skip_space();
             const auto [end, error] =
                 std::from_chars(rest_.data(), rest_.data() + rest_.size(), numbers.emplace_back());
-            const std::string_view digits(rest_.data(), end);
+            const std::string_view digits = rest_.substr(0, end - rest_.data());
             rest_.remove_prefix(digits.size());
             return error == std::errc{} && (digits == "0" || digits[0] >= '1');
         });
@@ -107,11 +107,11 @@ private:
         if (!plain_string(member.name) || !take(':')) {
             return false;
         }
-        const char* const start = rest_.data();
+        const std::string_view start = rest_;
         const bool is_plain = member.name == metadata_key
                                   ? list('{', '}', [&] { return any_string() && take(':') && any_string(); })
                                   : tensor(member);
-        member.text = {start, rest_.data()};
+        member.text = start.substr(0, start.size() - rest_.size());
         return is_plain;
     }
 

@@ -69,6 +69,7 @@ void look_ahead_at_files(const Location& folder, const Json& manifest)
     NamedFiles named;
     named.gather(manifest);
     std::vector<Location> files;
+    files.reserve(named.all.size());
     for (const std::string& name : named.all) {
         files.push_back(member_path(folder, name));
     }

@@ -34,7 +34,7 @@ std::string marker_of(const Plan& plan, const Location& destination, const Neigh
     }
     const auto package = package_of(plan, destination);
     const OutputFormat& format = output_format(plan.target.format);
-    const std::string within = package ? package->within : "";
+    std::string within = package ? package->within : "";
     if (!within.empty() && format.is_one_file != nullptr && format.is_one_file(plan.target, destination / within)) {
         return within;
     }

@@ -92,7 +92,7 @@ private:
 
 class BucketStore final : public RemoteStore, public std::enable_shared_from_this<BucketStore> {
 public:
-    explicit BucketStore(const std::shared_ptr<const Bucket>& bucket) : RemoteStore(bucket), bucket_(bucket) {}
+    explicit BucketStore(std::shared_ptr<const Bucket> bucket) : RemoteStore(bucket), bucket_(std::move(bucket)) {}
 
     [[nodiscard]] bool is_unpublished(const Location& folder) const override
     {

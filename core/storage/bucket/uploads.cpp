@@ -148,6 +148,7 @@ private:
             return;
         }
         std::vector<std::string> tags;
+        tags.reserve(tags_.size());
         for (auto& [number, tag] : tags_) {
             tags.push_back(std::move(tag));
         }

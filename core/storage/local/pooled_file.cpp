@@ -42,7 +42,7 @@ std::shared_ptr<const Descriptor> PooledFile::lease() const
     const std::scoped_lock lock(mutex_);
     was_used_.store(true, std::memory_order_relaxed);
     if (!open_) {
-        open_.reset(new Descriptor(open_descriptor(path_, flags_)), [this](Descriptor* file) {
+        open_ = std::shared_ptr<Descriptor>(new Descriptor(open_descriptor(path_, flags_)), [this](Descriptor* file) {
             if (::close(file->release()) != 0 && errno != EINTR) {
                 close_error_ = errno;
             }

@@ -218,7 +218,7 @@ private:
         if (size_bytes > rest_.size()) {
             throw EndOfInput();
         }
-        const std::string_view taken(rest_.data(), size_bytes);
+        const std::string_view taken = rest_.substr(0, size_bytes);
         rest_.remove_prefix(size_bytes);
         return taken;
     }
