@@ -8,6 +8,9 @@
 #include "tests/support/suite.hpp"
 #include "tests/support/tensors.hpp"
 
+#include <algorithm>
+#include <mutex>
+
 namespace shardscope::test {
 namespace {
 
@@ -137,7 +140,9 @@ private slots:
         Names synced;
         Names synced_before_rename;
         {
+            std::mutex mutex;
             const ScopedFileHook hook([&](FileOperation operation, const fs::path& file, std::uint64_t) {
+                const std::scoped_lock lock(mutex);
                 if (operation == FileOperation::Sync) {
                     synced.push_back(file.filename());
                 } else if (operation == FileOperation::RenameWithFlags) {
@@ -149,6 +154,9 @@ private slots:
         }
         Names expected = names_in(scratch / "c");
         expected.emplace_back("c");
+        // The files are synced side by side, and then their folder.
+        QCOMPARE(synced_before_rename.size(), expected.size());
+        std::sort(synced_before_rename.begin(), std::prev(synced_before_rename.end()));
         QCOMPARE(synced_before_rename, expected);
         QCOMPARE(synced, Names{scratch.path().filename()});
     }
